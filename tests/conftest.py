@@ -1,0 +1,13 @@
+import os
+
+# Set before anything is imported, and inherited by every process that a test starts.
+for name in [name for name in os.environ if name.startswith(("AWS_", "CELERY_", "SHOTSCRIBE_"))]:
+    del os.environ[name]
+os.environ.update(
+    AWS_ACCESS_KEY_ID="test",
+    AWS_SECRET_ACCESS_KEY="test",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",  # a test that starts no server reaches none
+    HF_HUB_DISABLE_TELEMETRY="1",
+)
