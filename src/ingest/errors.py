@@ -1,0 +1,8 @@
+"""The one error that ingest blames on its input."""
+
+
+class UnreadableVideo(Exception):
+    """The file cannot be annotated, and trying again won't help. The message gives the cause in plain words.
+
+    Faults of the machine, such as a full disk or no memory, stay `OSError` and `MemoryError`.
+    """

@@ -1,0 +1,32 @@
+"""What a caller may choose, and the fingerprint of those choices. Imports no decoder and no model."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+DETECTORS = ("network", "adaptive", "content", "hash", "histogram", "threshold")
+WEIGHTS = Path(__file__).parent / "shots" / "network.safetensors"
+
+# Raise by hand with any change that moves a boundary, a time or a keyframe.
+ALGORITHM_REVISION = 1
+
+
+@dataclass(frozen=True)
+class IngestOptions:
+    detector: str = "adaptive"
+    keyframe_long_side: int = 1280
+
+    def __post_init__(self) -> None:
+        if self.detector not in DETECTORS:
+            raise ValueError(f"unknown shot detector {self.detector!r}; choose one of {', '.join(DETECTORS)}")
+        if self.keyframe_long_side < 64:
+            raise ValueError(f"keyframe_long_side is {self.keyframe_long_side}; it must be at least 64 pixels")
+
+
+def fingerprint(options: IngestOptions) -> str:
+    """Changes with the options, the weights in use and the algorithm's revision; never with the release."""
+    digest = hashlib.sha256(json.dumps([ALGORITHM_REVISION, asdict(options)], sort_keys=True).encode())
+    if options.detector == "network":
+        digest.update(WEIGHTS.read_bytes())
+    return digest.hexdigest()[:16]
