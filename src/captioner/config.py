@@ -1,21 +1,61 @@
 """The dimensions of a model. A checkpoint carries them, and a recipe sets them."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
-BackboneKind = Literal["dinov2", "resnet50", "vgg16"]
-SaliencyKind = Literal["sam", "elm", "gbvs", "truth", "uniform", "centre"]
-DecoderKind = Literal["soft", "guided", "boosted"]
+
+class Settings:
+    __pydantic_config__: ClassVar = {"extra": "forbid"}  # a misspelt key in a recipe is an error
 
 
 @dataclass(frozen=True)
-class BackboneConfig:
-    kind: BackboneKind = "dinov2"
-    source: str = "facebook/dinov2-small"
-    """A model's name on the Hugging Face hub, or a folder with the same files."""
-    size: tuple[int, int] = (224, 224)
-    """Height and width that every image is scaled to."""
-    layers: tuple[int, ...] = (6, 9, 12)
-    """Blocks (DINOv2) or stages (ResNet, VGG), from 1, whose outputs make up the grid."""
-    int8: bool = True
-    """On an x86 CPU, run DINOv2's matrix products in 8 bits."""
+class BackboneConfig(Settings):
+    kind: Literal["dinov2", "resnet50", "vgg16", "pixels"]
+    source: str  # a model's name on the Hugging Face hub, or a folder with the same files
+    size: tuple[int, int]  # height and width that every image is scaled to
+    layers: tuple[int, ...]  # blocks (DINOv2) or stages (ResNet, VGG), from 1, whose outputs make up the grid
+    int8: bool = False  # on an x86 CPU, run matrix products in 8 bits
+
+
+BACKBONES = {
+    "dinov2": BackboneConfig("dinov2", "facebook/dinov2-small", (224, 224), (6, 9, 12), int8=True),
+    "resnet50": BackboneConfig("resnet50", "microsoft/resnet-50", (224, 224), (4,)),
+    "vgg16": BackboneConfig("vgg16", "timm/vgg16.tv_in1k", (224, 224), (5,)),
+    "pixels": BackboneConfig("pixels", "", (96, 96), ()),
+}
+
+
+@dataclass(frozen=True)
+class SaliencyConfig(Settings):
+    kind: Literal["sam", "elm", "gbvs", "truth", "uniform", "centre", "shuffled"]
+    width: int = 64  # SAM's channels, or the hidden units of each extreme learning machine
+    dropout: float = 0.0
+    neighbours: int = 100  # ELM: how many training images' machines are summed
+    sharpness: float = 1.0  # the map is raised to this power,
+    centre_bias: float = 0.0  # multiplied by the centre prior raised to this one,
+    blur: float = 0.0  # and blurred with this deviation, as a share of its side
+
+
+@dataclass(frozen=True)
+class DecoderConfig(Settings):
+    kind: Literal["soft", "guided", "boosted"]
+    grid: tuple[int, int] = (7, 7)  # features and saliency are pooled to these rows and columns
+    inner_layers: bool = False  # read all of the backbone's chosen layers, not only the last
+    width: int = 512
+    embedding_width: int = 256
+    attention_width: int = 128
+    summary_width: int = 0  # above 0, the LSTM also reads the backbone's summary of the whole image
+    dropout: float = 0.3
+    boost_power: float = 2.0  # α of Paper B's Eq. 3
+    boost_norm: Literal["l1", "peak"] = "l1"
+    beam_width: int = 3
+    length_power: float = 0.0  # finished captions are ranked by log-probability ÷ length to this power
+    max_words: int = 18
+
+
+@dataclass(frozen=True)
+class Channels:
+    """Widths of a backbone's output, known once it has run."""
+
+    grid: int
+    summary: int

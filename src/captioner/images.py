@@ -1,6 +1,5 @@
 """Image files as people save them become upright RGB pictures."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ from PIL import Image, ImageOps
 from captioner.errors import InputError
 
 SUFFIXES = {".avif", ".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+BLANK_RANGE = 12  # of 255 levels
 
 
 def open_image(path: Path) -> Image.Image:
@@ -27,10 +27,32 @@ def as_rgb(image: Image.Image) -> Image.Image:
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def scaled_pixels(images: Sequence[Image.Image], size: tuple[int, int]) -> NDArray[np.uint8]:
-    """[B, H, W, 3]. Pictures are squeezed to the size, never cropped, so maps cover all of them."""
+def scaled_pixels(image: Image.Image, size: tuple[int, int]) -> NDArray[np.uint8]:
+    """[H, W, 3]. A picture is squeezed to the size, never cropped, so that maps cover all of it."""
     height, width = size
-    return np.stack([np.asarray(image.resize((width, height), Image.Resampling.BICUBIC)) for image in images])
+    return np.asarray(image.resize((width, height), Image.Resampling.BICUBIC))
+
+
+def is_blank(pixels: NDArray[np.uint8]) -> bool:
+    """One flat colour, once grain and tape noise are averaged away."""
+    cells = np.asarray(Image.fromarray(pixels).resize((16, 16), Image.Resampling.BOX))
+    return bool(np.ptp(cells, axis=(0, 1)).max() < BLANK_RANGE)
+
+
+def find_images(path: Path) -> list[Path]:
+    """The file itself, or a folder's images at any depth, without hidden files such as macOS's `._a.jpg`."""
+    if not path.is_dir():
+        return [path]
+    found = [
+        file
+        for file in sorted(path.rglob("*"))
+        if file.suffix.lower() in SUFFIXES
+        and file.is_file()
+        and not any(part.startswith(".") for part in file.relative_to(path).parts)
+    ]
+    if not found:
+        raise InputError(f"{path}: no images in this folder (looked for {' '.join(sorted(SUFFIXES))})")
+    return found

@@ -1,52 +1,81 @@
-"""Frozen image encoders. One pass gives the features that every head reads."""
+"""Frozen image encoders. One pass gives the features that every head on that backbone reads."""
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
+from safetensors import SafetensorError
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from captioner.backbones import int8
 from captioner.backbones.convolutional import ResNet, Vgg16
 from captioner.backbones.dinov2 import Dinov2
-from captioner.config import BackboneConfig
+from captioner.config import BACKBONES, BackboneConfig
+from captioner.errors import ModelError
 
 NETWORKS: dict[str, type[Dinov2 | ResNet | Vgg16]] = {"dinov2": Dinov2, "resnet50": ResNet, "vgg16": Vgg16}
-THUMBNAIL_SIDE = 64
+FILES = ("config.json", "model.safetensors")
+IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class Features(NamedTuple):
     grid: Tensor  # [B, C, H, W]: the chosen layers, joined in order
-    summary: Tensor  # [B, D]: the whole image, from the last layer, whose width is D too
-    thumbnail: Tensor  # [B, 3, 64, 64] in 0–1, for saliency that reads pixels
+    summary: Tensor  # [B, D]: the whole image, from the last layer, which is D wide too
 
 
 class Backbone(nn.Module):
+    """With no network, the features are the colours themselves, in 0–1."""
+
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module | None) -> None:
         super().__init__()
         self.network = network
-        self.register_buffer("mean", torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1))
-        self.register_buffer("deviation", torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1))
+        self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(3, 1, 1))
+        self.register_buffer("deviation", torch.tensor(IMAGENET_DEVIATION).view(3, 1, 1))
 
     def forward(self, pixels: Tensor) -> Features:  # [B, H, W, 3] uint8
         colours = pixels.permute(0, 3, 1, 2).to(self.mean.dtype) / 255
-        grid, summary = self.network((colours - self.mean) / self.deviation)
-        return Features(grid, summary, F.adaptive_avg_pool2d(colours, THUMBNAIL_SIDE))
+        if self.network is None:
+            return Features(colours, colours.mean(dim=(2, 3)))
+        normalised = (colours - self.mean) / self.deviation
+        # On a CPU, two images' activations stay in its cache, and larger batches are slower.
+        outputs = [self.network(part) for part in normalised.split(2 if pixels.is_cpu else len(pixels))]
+        return Features(*(torch.cat(parts) for parts in zip(*outputs, strict=True)))
 
 
 def load_backbone(config: BackboneConfig, device: torch.device) -> Backbone:
-    network = NETWORKS[config.kind].from_folder(_weights_folder(config.source), config.layers)
-    backbone = Backbone(network).eval().requires_grad_(False)
+    backbone = Backbone(None if config.kind == "pixels" else _load_network(config)).eval().requires_grad_(False)
     if config.int8 and int8.available(device):
         int8.quantise(backbone)
     return backbone.to(device, torch.float16 if device.type == "cuda" else torch.float32)
 
 
-def _weights_folder(source: str) -> Path:
-    from huggingface_hub import snapshot_download
+def _load_network(config: BackboneConfig) -> nn.Module:
+    source = config.source
+    if source == BACKBONES["dinov2"].source:
+        source = os.environ.get("CAPTIONER_BACKBONE") or source
+    try:
+        return NETWORKS[config.kind].from_folder(_weights_folder(source), config.layers)
+    except ImportError as error:
+        raise ModelError(f"the {config.kind} backbone needs `{error.name}`: install the `train` extra") from error
+    except (OSError, KeyError, RuntimeError, ValueError, SafetensorError) as error:
+        raise ModelError(
+            f"can't load the {config.kind} backbone from {source}: {error}\n"
+            f"Without the Hugging Face hub, put its {' and '.join(FILES)} in a folder, and name that in "
+            "CAPTIONER_BACKBONE (for DINOv2-small) or as the recipe's backbone.source."
+        ) from error
 
-    return Path(snapshot_download(source, allow_patterns=["config.json", "model.safetensors"]))
+
+def _weights_folder(source: str) -> Path:
+    if Path(source).is_dir():
+        return Path(source)
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+    # A worker must start while the hub is down, so files already fetched are used without asking it.
+    cached = [path for name in FILES if isinstance(path := try_to_load_from_cache(source, name), str)]
+    if len(cached) == len(FILES):
+        return Path(cached[0]).parent
+    return Path(snapshot_download(source, allow_patterns=list(FILES)))

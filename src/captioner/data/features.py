@@ -1,42 +1,98 @@
-"""Backbone features of a list of image files, through the cache."""
+"""What the heads read of a set of image files, through the cache."""
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 
+import numpy as np
 import torch
+from torch import Tensor
 
-from captioner.backbones import Backbone, Features, load_backbone
-from captioner.config import BackboneConfig
-from captioner.data import cache
+from captioner.backbones import Features, load_backbone
+from captioner.checkpoint import HeadSpec
+from captioner.config import BackboneConfig, Channels, DecoderConfig
+from captioner.data.cache import Chunk, ChunkCache, Rows, digest
+from captioner.decoders.base import view_of
+from captioner.errors import InputError, refuse_all
+from captioner.heads import SaliencyHead
 from captioner.images import open_image, scaled_pixels
+from captioner.progress import tracked
 
 CHUNK_IMAGES = 128
 
 
-@dataclass
-class FeatureCache:
-    config: BackboneConfig
-    folder: Path
-    device: torch.device
+class ImageSet:
+    """Images numbered through `data_sets`. Chunks are keyed by their images' bytes and never span two data sets,
+    so runs that share a data set share its features, wherever its files lie."""
 
-    @cached_property
-    def backbone(self) -> Backbone:
-        return load_backbone(self.config, self.device)
+    def __init__(self, data_sets: Sequence[Sequence[Path]], cache_folder: Path, device: torch.device) -> None:
+        self.device = device
+        self.paths = [path for paths in data_sets for path in paths]
+        self._cache = ChunkCache(cache_folder)
+        self._groups = [
+            paths[start : start + CHUNK_IMAGES] for paths in data_sets for start in range(0, len(paths), CHUNK_IMAGES)
+        ]
+        self._contents = [[hashlib.sha256(path.read_bytes()).hexdigest() for path in group] for group in self._groups]
 
-    def key(self, paths: Sequence[Path]) -> str:
-        config = self.config
-        contents = [hashlib.sha256(path.read_bytes()).hexdigest() for path in paths]
-        return cache.digest(config.kind, config.source, config.size, config.layers, config.int8, contents)
+    @property
+    def digest(self) -> str:
+        return digest(self._contents)
 
-    def chunks(self, paths: Sequence[Path]) -> list[cache.Chunk]:
-        groups = [paths[start : start + CHUNK_IMAGES] for start in range(0, len(paths), CHUNK_IMAGES)]
-        return cache.fill(self.folder, [self.key(group) for group in groups], lambda index: self.encode(groups[index]))
+    def features(self, config: BackboneConfig) -> Rows:
+        keys = self._keys(config)
+        missing = [group for group, key in zip(self._groups, keys, strict=True) if not self._cache.path(key).exists()]
+        _check_images([path for group in missing for path in group])
+        backbone = cache(lambda: load_backbone(config, self.device))
 
-    @torch.inference_mode()
-    def encode(self, paths: Sequence[Path]) -> cache.Chunk:
-        pixels = torch.from_numpy(scaled_pixels([open_image(path) for path in paths], self.config.size))
-        batches = [self.backbone(batch) for batch in pixels.to(self.device).split(2)]
-        return {name: torch.cat(parts).half().cpu() for name, *parts in zip(Features._fields, *batches, strict=True)}
+        @torch.inference_mode()
+        def encode(index: int) -> Chunk:
+            pixels = np.stack([scaled_pixels(open_image(path), config.size) for path in self._groups[index]])
+            features: Features = backbone()(torch.from_numpy(pixels).to(self.device))
+            return features._asdict()
+
+        return self._cache.fill(keys, encode, "Features")
+
+    def views(self, decoder: HeadSpec[DecoderConfig], saliency: SaliencyHead, truth: Tensor | None = None) -> Rows:
+        """The fields of `View`, and `density`. `truth` [N, 64, 64] stands in for the head's predictions."""
+        seen, looked_at = self.features(decoder.backbone), self.features(saliency.spec.backbone)
+        measured = truth.split([len(group) for group in self._groups]) if truth is not None else None
+        network = saliency.network.to(self.device).eval()
+
+        @torch.inference_mode()
+        def pool(index: int) -> Chunk:
+            density = measured[index].to(self.device) if measured else network(self.of_chunk(looked_at.chunks[index]))
+            view = view_of(self.of_chunk(seen.chunks[index]), density, decoder.config)
+            return {**view._asdict(), "density": density / density.amax(dim=(1, 2), keepdim=True)}
+
+        weights = [truth] if truth is not None else list(network.state_dict().values())
+        recipe = (saliency.spec, [_tensor_digest(tensor) for tensor in weights])
+        shape = (decoder.config.grid, decoder.config.inner_layers)
+        keys = [digest(key, recipe, shape) for key in self._keys(decoder.backbone)]
+        return self._cache.fill(keys, pool, "Saliency")
+
+    def of_chunk(self, chunk: Chunk) -> Features:
+        return Features(*(chunk[field].to(self.device).float() for field in Features._fields))
+
+    def _keys(self, config: BackboneConfig) -> list[str]:
+        settings = (config.kind, config.source, config.size, config.layers, config.int8)
+        return [digest(*settings, contents) for contents in self._contents]
+
+
+def channels_of(features: Rows) -> Channels:
+    return Channels(*(features.chunks[0][field].shape[1] for field in Features._fields))
+
+
+def _tensor_digest(tensor: Tensor) -> str:
+    return hashlib.sha256(tensor.cpu().numpy().tobytes()).hexdigest()
+
+
+def _check_images(paths: Sequence[Path]) -> None:
+    """Decoding takes a hundredth of the backbone's time, so every broken file is named before that is spent."""
+    faults = []
+    for path in tracked(paths, "Checking images"):
+        try:
+            open_image(path)
+        except InputError as error:
+            faults.append(str(error))
+    refuse_all(faults, "can't be read")

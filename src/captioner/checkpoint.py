@@ -1,0 +1,70 @@
+"""Where a model's heads are found, and what describes each. Imports no torch.
+
+A checkpoint is a folder with `<head>.json` and `<head>.safetensors` for each head that it has.
+"""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from captioner.config import BackboneConfig, Channels, DecoderConfig, SaliencyConfig
+from captioner.errors import ModelError
+
+FORMAT_VERSION = 1
+PRESETS = Path(__file__).parent / "presets"
+CAPTION_HEADS = ("saliency", "decoder")
+
+Config = TypeVar("Config", SaliencyConfig, DecoderConfig)
+
+
+@dataclass(frozen=True)
+class HeadSpec(Generic[Config]):
+    """All that is needed to rebuild a head. Each names its own backbone, so any two can be combined."""
+
+    config: Config
+    backbone: BackboneConfig
+    channels: Channels
+    words: tuple[str, ...] = ()
+
+    def to_json(self) -> str:
+        return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, indent=1) + "\n"
+
+
+def presets() -> list[str]:
+    return sorted(folder.name for folder in PRESETS.iterdir() if folder.is_dir())
+
+
+def head_path(model: str, head: str) -> Path:
+    """The JSON file of a preset's or folder's head; the default model's where it has none."""
+    folder = PRESETS / model if model in presets() else Path(model).expanduser()
+    if not any((folder / path.name).is_file() for path in (PRESETS / "default").glob("*.json")):
+        raise ModelError(f"{model} is neither a checkpoint folder nor a preset ({', '.join(presets())})")
+    path = folder / f"{head}.json"
+    return path if path.is_file() or path.with_suffix(".safetensors").is_file() else PRESETS / "default" / path.name
+
+
+def read_spec(path: Path, config_type: type[Config]) -> HeadSpec[Config]:
+    try:
+        stored = json.loads(path.read_bytes(), object_hook=_with_tuples)
+        if stored["format_version"] > FORMAT_VERSION:
+            raise ModelError(f"{path} has format {stored['format_version']}, from a newer shotscribe: upgrade")
+        config, backbone = config_type(**stored["config"]), BackboneConfig(**stored["backbone"])
+        return HeadSpec(config, backbone, Channels(**stored["channels"]), stored["words"])
+    except (OSError, KeyError, TypeError, ValueError) as error:
+        raise ModelError(f"{path} doesn't describe a model head: {error!r}") from error
+
+
+def fingerprint(model: str, heads: tuple[str, ...] = CAPTION_HEADS) -> str:
+    """Changes with the heads' settings and weights, and not with their place or the program's version."""
+    digest = hashlib.sha256()
+    for head in heads:
+        path = head_path(model, head)
+        for file in filter(Path.is_file, (path, path.with_suffix(".safetensors"))):
+            digest.update(file.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}

@@ -1,0 +1,37 @@
+"""The `captioner` command."""
+
+import sys
+
+import typer
+from dotenv import load_dotenv
+
+from captioner.commands.describe import caption, saliency
+from captioner.commands.evaluate import evaluate
+from captioner.commands.train import train
+from captioner.errors import CaptionerError
+
+TRAIN_EXTRA = {"accelerate", "jinja2", "matplotlib", "pycocoevalcap"}
+
+app = typer.Typer(
+    help="Saliency-guided image captioning: run, train and score the models.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(caption)
+app.command()(saliency)
+app.command()(train)
+app.command("eval")(evaluate)
+
+
+def main() -> None:
+    load_dotenv(".env", encoding="utf-8-sig")
+    try:
+        app()
+    except (CaptionerError, OSError) as error:
+        sys.exit(f"Error: {error}")
+    except ModuleNotFoundError as error:
+        if error.name not in TRAIN_EXTRA:
+            raise
+        sys.exit(f"Error: this needs {error.name}. In the project's folder, run: pip install '.[train]'")

@@ -1,0 +1,70 @@
+"""Building, saving and loading the trained parts of a model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import nn
+
+from captioner.checkpoint import Config, HeadSpec, head_path, read_spec
+from captioner.config import DecoderConfig, SaliencyConfig
+from captioner.decoders import DECODERS
+from captioner.decoders.base import Decoder
+from captioner.errors import ModelError
+from captioner.saliency import SOURCES
+from captioner.saliency.base import SaliencySource
+from captioner.vocabulary import Vocabulary
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+@dataclass(frozen=True)
+class Head(Generic[Config, Network]):
+    name: str
+    spec: HeadSpec[Config]
+    network: Network
+
+    def save(self, folder: Path) -> None:
+        if weights := {name: tensor.half().contiguous().cpu() for name, tensor in self.network.state_dict().items()}:
+            (folder / f"{self.name}.safetensors").write_bytes(save(weights))
+        (folder / f"{self.name}.json").write_text(self.spec.to_json())
+
+
+SaliencyHead = Head[SaliencyConfig, SaliencySource]
+DecoderHead = Head[DecoderConfig, Decoder]
+
+
+def new_saliency(spec: HeadSpec[SaliencyConfig]) -> SaliencyHead:
+    return Head("saliency", spec, SOURCES[spec.config.kind](spec.config, spec.channels))
+
+
+def new_decoder(spec: HeadSpec[DecoderConfig]) -> DecoderHead:
+    return Head("decoder", spec, DECODERS[spec.config.kind](spec.config, spec.channels, Vocabulary(spec.words)))
+
+
+def load_saliency(model: str) -> SaliencyHead:
+    path = head_path(model, "saliency")
+    head = new_saliency(read_spec(path, SaliencyConfig))
+    load_weights(head.network, path.with_suffix(".safetensors"))
+    return head
+
+
+def load_decoder(model: str) -> DecoderHead:
+    path = head_path(model, "decoder")
+    head = new_decoder(read_spec(path, DecoderConfig))
+    load_weights(head.network, path.with_suffix(".safetensors"))
+    return head
+
+
+def load_weights(network: nn.Module, path: Path) -> None:
+    try:
+        weights = load_file(path) if network.state_dict() else {}
+        for name, buffer in network.named_buffers(recurse=False):
+            if not buffer.numel():  # an ensemble is as large as its training set was
+                buffer.resize_(weights[name].shape)
+        network.load_state_dict(weights)
+    except (OSError, KeyError, RuntimeError, SafetensorError) as error:
+        raise ModelError(f"can't read the weights in {path}: {error}") from error
+    network.eval()

@@ -1,0 +1,113 @@
+"""A recipe says what to train and how. It is a TOML file, and may extend another."""
+
+import tomllib
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, TypeAdapter, ValidationError
+
+from captioner.checkpoint import head_path, read_spec
+from captioner.config import BACKBONES, BackboneConfig, DecoderConfig, SaliencyConfig, Settings
+from captioner.data.files import read_text
+from captioner.errors import InputError
+
+RECIPES = Path(__file__).parent / "recipes"
+
+Table = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Training(Settings):
+    epochs: PositiveInt = 10
+    max_steps: NonNegativeInt = 0  # above 0, ends the run early
+    batch_size: PositiveInt = 64  # over all processes
+    learning_rate: PositiveFloat = 1e-3
+    weight_decay: NonNegativeFloat = 0.0
+    patience: PositiveInt = 4  # epochs without a better validation score before stopping
+    seed: NonNegativeInt = 0
+    min_word_count: PositiveInt = 5
+    label_smoothing: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    self_critical_samples: NonNegativeInt = 0  # from 2, trains on CIDEr with this many samples an image
+
+
+@dataclass(frozen=True)
+class Recipe(Settings):
+    backbone: BackboneConfig
+    saliency: SaliencyConfig | None = None
+    decoder: DecoderConfig | None = None
+    training: Training = field(default_factory=Training)
+    start_from: str = ""  # a model whose head is trained further
+    saliency_from: str = "default"  # the model whose saliency a decoder reads
+
+    def __post_init__(self) -> None:
+        if (self.saliency is None) == (self.decoder is None):
+            raise ValueError("a recipe has either a [saliency] or a [decoder] table")
+        if self.training.self_critical_samples == 1:
+            raise ValueError("self_critical_samples must be 0, or at least 2")
+
+
+def recipe_names() -> list[str]:
+    return sorted(path.stem for path in RECIPES.glob("*.toml"))
+
+
+def load_recipe(name: str, overrides: Sequence[Table] = ()) -> Recipe:
+    table = _merged(_read(name, Path(), ()), *overrides)
+    try:
+        return TypeAdapter(Recipe).validate_python(_merged(_defaults(table), table))
+    except ValidationError as error:
+        faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".lstrip(": ") for fault in error.errors()]
+        raise InputError(f"recipe {name}: {'; '.join(faults).replace('keyword argument', 'setting')}") from None
+
+
+def parse_override(assignment: str) -> Table:
+    """`training.epochs=3`. A value that isn't TOML is text, as shells take the quotes away."""
+    key, equals, text = assignment.partition("=")
+    if not equals:
+        raise InputError(f"--set takes KEY=VALUE, such as training.epochs=3, not {assignment!r}")
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = text.strip()
+    *tables, name = key.strip().split(".")
+    override = {name: value}
+    for table in reversed(tables):
+        override = {table: override}
+    return override
+
+
+def _read(name: str, beside: Path, extended_by: tuple[Path, ...]) -> Table:
+    path = (RECIPES / f"{name}.toml" if name in recipe_names() else beside / name).resolve()
+    if not path.is_file():
+        raise InputError(f"{name} is neither a TOML file nor a recipe ({', '.join(recipe_names())})")
+    if path in extended_by:
+        raise InputError(f"{path} extends itself")
+    try:
+        table = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {error}") from None
+    parent = table.pop("extends", None)
+    return _merged(_read(str(parent), path.parent, (*extended_by, path)), table) if parent else table
+
+
+def _defaults(table: Table) -> Table:
+    """Dimensions come from the model that training starts from, or else from the backbone's kind."""
+    if start := str(table.get("start_from", "")):
+        if "decoder" in table:
+            decoder = read_spec(head_path(start, "decoder"), DecoderConfig)
+            return {"backbone": asdict(decoder.backbone), "decoder": asdict(decoder.config), "saliency_from": start}
+        saliency = read_spec(head_path(start, "saliency"), SaliencyConfig)
+        return {"backbone": asdict(saliency.backbone), "saliency": asdict(saliency.config)}
+    backbone = table.get("backbone")
+    kind = str(backbone.get("kind")) if isinstance(backbone, dict) else ""
+    return {"backbone": asdict(BACKBONES.get(kind, BACKBONES["dinov2"]))}
+
+
+def _merged(*tables: Table) -> Table:
+    merged: Table = {}
+    for table in tables:
+        for key, value in table.items():
+            both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
+            merged[key] = _merged(merged[key], value) if both_tables else value
+    return merged

@@ -1,0 +1,87 @@
+"""One training run, from its recipe to a checkpoint folder."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate import Accelerator, DistributedDataParallelKwargs
+
+from captioner.checkpoint import FORMAT_VERSION
+from captioner.data.cache import write_whole
+from captioner.devices import choose_device
+from captioner.errors import InputError
+from captioner.progress import note
+from captioner.training.loop import Trainer
+from captioner.training.plot import plot_progress
+from captioner.training.recipe import Recipe
+from captioner.training.state import Progress
+from captioner.training.tasks import Data, Task, caption_task, saliency_task
+
+
+def train(recipe: Recipe, data: Data, out: Path, device_name: str = "auto") -> dict[str, Any]:
+    """Gives the run's record. Called again with the same arguments, it goes on where it was stopped."""
+    head = "decoder" if recipe.decoder else "saliency"
+    record_path, state_path = out / f"{head}.training.json", out / f"{head}.resume.safetensors"
+    accelerator = _accelerator(device_name)
+    record = _read_record(record_path, out)
+    _check_same(record, "recipe", json.loads(json.dumps(asdict(recipe))), out)
+    task = _task(recipe, data, accelerator.device)
+    _check_same(record, "data", task.data_digest, out)
+    if "best" in record:
+        note(f"{out} is already trained")
+        return record
+
+    accelerator.wait_for_everyone()
+    if accelerator.is_main_process:
+        write_whole(record_path, json.dumps(record).encode())
+    if list(task.objective.parameters()):
+        progress = Trainer(task.objective, recipe.training, accelerator, state_path).run()
+    else:
+        progress = Progress(scores=[task.objective.eval().validate()])
+    record |= {"metric": task.objective.metric, "steps": progress.step, "scores": progress.scores}
+    record["best"] = max(progress.scores)
+    if accelerator.is_main_process:
+        for trained in task.heads:
+            trained.save(out)
+        if progress.losses:
+            plot_progress(progress, task.objective.metric, out / "loss.png")
+        write_whole(record_path, json.dumps(record, indent=1).encode())
+        state_path.unlink(missing_ok=True)
+    accelerator.end_training()
+    return record
+
+
+def _task(recipe: Recipe, data: Data, device: torch.device) -> Task:
+    if recipe.decoder:
+        return caption_task(recipe, recipe.decoder, data, device)
+    assert recipe.saliency
+    return saliency_task(recipe, recipe.saliency, data, device)
+
+
+def _accelerator(device_name: str) -> Accelerator:
+    """bfloat16 has float32's range, so there is no loss scale to tune or to save."""
+    device = choose_device(device_name)
+    if device.index is not None:
+        raise InputError(f"training takes --device cuda; choose the cards with CUDA_VISIBLE_DEVICES={device.index}")
+    mixed = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    # Buffers never change in training.
+    distribution = DistributedDataParallelKwargs(broadcast_buffers=False)
+    return Accelerator(
+        cpu=device.type == "cpu", mixed_precision="bf16" if mixed else "no", kwargs_handlers=[distribution]
+    )
+
+
+def _read_record(path: Path, out: Path) -> dict[str, Any]:
+    out.mkdir(parents=True, exist_ok=True)
+    if path.exists():
+        return dict(json.loads(path.read_bytes()))
+    if any((out / f"{head}.json").exists() for head in ("saliency", "decoder")):
+        raise InputError(f"{out} already holds a model: choose another --out")
+    return {"format_version": FORMAT_VERSION}
+
+
+def _check_same(record: dict[str, Any], key: str, value: object, out: Path) -> None:
+    if record.setdefault(key, value) != value:
+        raise InputError(f"{out} holds a run whose {key} was different: choose another --out, or delete it")
