@@ -1,0 +1,21 @@
+"""What can go wrong with storage, sorted by whose fault it is. Commands print these without a traceback."""
+
+
+class ArchiveError(Exception):
+    pass
+
+
+class StoreError(ArchiveError):
+    """The store can't be used now (an outage, throttling, a full disk, bad credentials). No video is to blame."""
+
+
+class Conflict(ArchiveError):
+    """The object is not at the version that a conditional read or write expected."""
+
+
+class Unusable(ArchiveError):
+    """This one object can't be read or written, and trying again won't help: cold storage, an impossible name."""
+
+
+class Refused(ArchiveError):
+    """Going on would put stored work at risk. The message says how to mend that."""

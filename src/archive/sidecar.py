@@ -1,0 +1,170 @@
+"""The sidecar: all that is known of one video. `python -m archive.sidecar` prints its JSON Schema.
+
+Version 1 only ever gains fields, and each new one needs a default so that older sidecars still open.
+"""
+
+import json
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from archive import layout
+
+Unit = Annotated[float, Field(ge=0, le=1)]
+Seconds = Annotated[float, Field(ge=0, description="Seconds from the first frame that a player shows")]
+Box = Annotated[tuple[Unit, Unit, Unit, Unit], Field(description="x, y, width, height, in 0-1 of the whole frame")]
+Asset = Annotated[str, Field(description="A file's path below the annotations root")]
+
+
+class Model(BaseModel):
+    # Fields that a later release wrote pass through this one unharmed.
+    model_config = ConfigDict(extra="allow", allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class Source(Model):
+    key: str
+    """The video's path below the videos root."""
+    uri: str
+    version: str
+    """An object's ETag without quotes, or a file's size and modification time."""
+    bytes: int
+
+
+class Video(Model):
+    duration_s: float
+    """Measured from timestamps, whatever the header claims."""
+    frame_count: int
+    frame_rate: str = Field(pattern=r"^[0-9]+/[0-9]+$")
+    width: int
+    """As displayed: after rotation and pixel aspect ratio."""
+    height: int
+    start_timecode: str | None
+    """Such as 10:00:00:00, with a semicolon before the frames where it is drop-frame."""
+    complete: bool
+    """False if the file ends early or is damaged. The warnings say how."""
+    container: str = ""
+    codec: str = ""
+    variable_frame_rate: bool = False
+    rotation_deg: int = 0
+    """The clockwise turn from stored to displayed, after any mirroring."""
+    mirrored: bool = False
+    interlaced: bool = False
+    hdr: str | None = None
+    """pq or hlg."""
+    audio_tracks: int = 0
+    subtitle_tracks: int = 0
+    title: str | None = None
+
+
+class StageRun(Model):
+    fingerprint: str
+    """Changes with the stage's model, options or algorithm, and with nothing else."""
+    elapsed_s: float
+
+
+class Provenance(Model):
+    generator: str
+    created_at: datetime
+    stages: dict[str, StageRun]
+    """The stages whose results this sidecar holds."""
+
+
+class Word(Model):
+    text: str
+    box: Box
+    """Where the model's attention lay as it chose this word."""
+    salient_share: Unit
+    """How much of that attention fell on salient regions."""
+
+
+class Caption(Model):
+    text: str = Field(min_length=1)
+    confidence: Unit
+    words: list[Word] = []
+
+
+class Region(Model):
+    box: Box
+    mass: Unit
+    """The share of the frame's saliency that this region holds."""
+
+
+class Saliency(Model):
+    map: Asset
+    """A small grey PNG of the whole frame, proportional to the predicted density of eye fixations."""
+    regions: list[Region]
+
+
+class Keyframe(Model):
+    time_s: Seconds
+    frame: int
+    image: Asset
+    """A JPEG of the whole displayed frame."""
+    picture_box: Box
+    """The part inside any black bars."""
+    blank: bool = False
+    """One flat colour or colour bars: nothing to describe."""
+    caption: Caption | None = None
+    saliency: Saliency | None = None
+
+
+class Span(Model):
+    start_s: Seconds
+    end_s: Seconds
+    """Exclusive."""
+
+
+class Shot(Span):
+    id: str
+    """Unique in the archive, and the same for the same key, source version and shots fingerprint."""
+    start_frame: int
+    end_frame: int
+    """Exclusive."""
+    transition: Literal["start", "cut", "gradual"]
+    """How the shot begins."""
+    transition_span_s: tuple[float, float] | None = None
+    """The extent of a gradual transition, whose midpoint is start_s."""
+    kind: str = "picture"
+    """picture, black or bars."""
+    keyframes: list[Keyframe] = Field(min_length=1)
+
+
+class Sidecar(Model):
+    """What shotscribe knows of one video."""
+
+    schema_version: Literal[1]
+    source: Source
+    video: Video
+    provenance: Provenance
+    warnings: list[str]
+    shots: list[Shot] = Field(min_length=1)
+    """In order, with no gap or overlap."""
+
+    def keyframes(self) -> list[Keyframe]:
+        return [keyframe for shot in self.shots for keyframe in shot.keyframes]
+
+    def fingerprints(self) -> dict[str, str]:
+        return {name: run.fingerprint for name, run in self.provenance.stages.items()}
+
+    def assets(self) -> set[str]:
+        """Every file named anywhere in here. Found by path, so those in fields unknown to this release count too."""
+        folder = layout.assets(self.source.key)
+        return {text for text in _strings(self.model_dump()) if text.startswith(folder)}
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
+
+
+def json_schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Sidecar.model_json_schema()}
+
+
+if __name__ == "__main__":
+    print(json.dumps(json_schema(), indent=2))

@@ -1,0 +1,123 @@
+"""Annotating at a person's request, with no queue. It keeps to the workers' protocol, so both can run at once."""
+
+import filecmp
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from archive.errors import ArchiveError, Unusable
+from archive.jobs.record import Job
+from archive.jobs.survey import BAD_NAME, printable
+from archive.library import Archive
+from archive.sidecar import Sidecar, Source
+from archive.stores import S3_SCHEME, open_store, split_s3
+from archive.stores.base import Entry, Store
+from worker import stages
+from worker.models.messages import Progress
+from worker.models.process import ModelProcess
+from worker.runner import Outcome, Runner
+from worker.settings import Settings
+
+HELD_POLL_S = 0.5
+
+
+def find_videos(location: str, archive: Archive) -> list[tuple[Store, str]]:
+    """Each video in a file, folder or `s3://` address, as its store and key. A lone file's key is its name."""
+    if location.startswith(S3_SCHEME):
+        bucket, key = split_s3(location)
+        folder, _, name = key.rpartition("/")
+        parent = open_store(f"{S3_SCHEME}{bucket}/{folder}")
+    else:
+        path = Path(location).expanduser()
+        parent, name = open_store(str(path.parent)), "" if path.is_dir() else path.name
+    if name and parent.stat(name):
+        return [(parent, name)]
+    root = open_store(location)
+    keys = sorted(entry.key for entry in archive.list_videos(root=root))
+    if not keys:
+        missing = name and not location.startswith(S3_SCHEME)
+        raise Unusable("there is no such file or folder" if missing else "there are no videos there")
+    return [(root, key) for key in keys]
+
+
+class Annotator:
+    def __init__(self, archive: Archive, settings: Settings, report: Callable[[str], None]) -> None:
+        """`report` is told in a few words what is going on. Call `close` afterwards."""
+        self.stopping = threading.Event()  # set it to hand the current video back
+        self._archive = archive
+        self._settings = settings
+        self._report = report
+        self._fingerprints = stages.fingerprints(settings, settings.stages)
+        self._models = ModelProcess(settings, lambda progress: report(_in_words(progress)))
+        self._runner = Runner(archive, settings, self._models, self.stopping, unattended=False)
+
+    def annotate(self, videos: Store, key: str) -> Outcome:
+        """Make the sidecar current. Without one in the outcome, its reason says why."""
+        if printable(key) != key:
+            return Outcome("failed", BAD_NAME)
+        tries_left = self._settings.max_tries
+        while True:
+            try:
+                outcome = self._once(videos, key)
+            except ArchiveError as error:
+                return Outcome("failed", str(error))
+            if outcome.kind == "skipped":
+                self._report("waiting for the worker that holds it")
+                time.sleep(HELD_POLL_S)
+            else:
+                tries_left -= 1
+            if outcome.kind in ("done", "failed", "machine_fault") or not tries_left or self.stopping.is_set():
+                return outcome
+
+    def close(self) -> None:
+        self._models.close()
+
+    def _once(self, videos: Store, key: str) -> Outcome:
+        entry = videos.stat(key)
+        if entry is None:
+            return Outcome("failed", "it was deleted")
+        job, sidecar = self._archive.jobs.read(key), self._sidecar(key)
+        if sidecar and not _may_replace(sidecar.source, videos.uri(key), entry):
+            return Outcome(
+                "failed",
+                f"its key is taken by a different video, {sidecar.source.uri}; rename it, annotate a folder that "
+                "holds both, or choose other --annotations",
+            )
+        if sidecar and self._is_current(job, sidecar, entry):
+            return Outcome("done", sidecar=sidecar)
+        return self._runner.annotate(videos, key)
+
+    def _sidecar(self, key: str) -> Sidecar | None:
+        with suppress(Unusable):  # a damaged one is replaced
+            return self._archive.read_sidecar(key)
+        return None
+
+    def _is_current(self, job: Job | None, sidecar: Sidecar, entry: Entry) -> bool:
+        done = job is not None and job.state == "done" and job.version == sidecar.source.version == entry.version
+        return done and not stages.stale(sidecar.fingerprints(), self._fingerprints)
+
+
+def _may_replace(source: Source, uri: str, entry: Entry) -> bool:
+    """Only a new version from the same place may, or the same video from another."""
+    if source.uri == uri:
+        return True
+    paths = [Path(url2pathname(urlsplit(each).path)) for each in (source.uri, uri) if each.startswith("file:")]
+    if len(paths) == 2 and source.bytes == entry.size:
+        with suppress(OSError):
+            return _same_content(*paths)
+    return source.version == entry.version  # moved, or copied within S3
+
+
+def _same_content(first: Path, second: Path) -> bool:
+    return first.samefile(second) or filecmp.cmp(first, second, shallow=False)
+
+
+def _in_words(progress: Progress) -> str:
+    if progress.loading:
+        return f"loading the {progress.stage} stage"
+    minutes, seconds = divmod(int(progress.position_s), 60)
+    return f"{progress.stage} {minutes}:{seconds:02}"

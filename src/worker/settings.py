@@ -1,0 +1,118 @@
+"""Every setting, as docs/settings.md describes it."""
+
+import tempfile
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from dotenv import load_dotenv
+from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from archive.library import Archive
+from archive.stores import S3_SCHEME, split_s3
+from ingest.options import IngestOptions
+from worker import stages
+from worker.errors import SettingsError
+
+PREFIX = "SHOTSCRIBE_"
+DEFAULT_VIDEOS = "./videos"
+
+CommaList = Annotated[tuple[str, ...], NoDecode]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_ignore_empty=True, str_strip_whitespace=True, allow_inf_nan=False, frozen=True
+    )
+
+    videos: str = Field(default=DEFAULT_VIDEOS, min_length=1)
+    annotations: str = ""  # see `annotations_root`
+    extra_extensions: CommaList = ()
+
+    stages: CommaList = stages.DEFAULT
+    detector: str = IngestOptions().detector
+    model: str = "default"
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
+
+    scan_interval_s: float = Field(default=10, gt=0)
+    settle_s: float = Field(default=5, ge=0)
+    lease_s: float = Field(default=30, ge=1)  # S3's clock counts whole seconds
+    max_tries: int = Field(default=3, ge=1)
+    hang_s: float = Field(default=300, gt=0)
+    scratch: Path = Field(default_factory=lambda: Path(tempfile.gettempdir()))
+    events_queue_url: str = ""
+
+    log_format: Literal["auto", "json", "text"] = "auto"
+    metrics_host: str = "127.0.0.1"
+    metrics_port: int | None = Field(default=None, ge=1, le=65535)
+
+    @property
+    def annotations_root(self) -> str:
+        if self.annotations:
+            return self.annotations
+        in_bucket = self.videos.startswith(S3_SCHEME)
+        return f"{S3_SCHEME}{split_s3(self.videos)[0]}/annotations" if in_bucket else "./annotations"
+
+    def open_archive(self) -> Archive:
+        return Archive.open(self.videos, self.annotations_root, self.extra_extensions)
+
+    @field_validator("videos", "annotations")
+    @classmethod
+    def _folder_or_bucket(cls, location: str) -> str:
+        scheme, is_url, rest = location.partition("://")
+        if is_url and (scheme.lower() != "s3" or not rest.partition("/")[0]):
+            raise ValueError("give a folder or s3://bucket/prefix; a server's address goes in AWS_ENDPOINT_URL")
+        return S3_SCHEME + rest if is_url else location
+
+    @field_validator("stages", "extra_extensions", mode="before")
+    @classmethod
+    def _split(cls, value: object) -> object:
+        if isinstance(value, str):
+            return [word.lstrip(".") for word in value.lower().replace(",", " ").split()]
+        return value
+
+    @field_validator("stages")
+    @classmethod
+    def _known_stages(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return stages.choose(names)
+
+    @field_validator("detector")
+    @classmethod
+    def _known_detector(cls, name: str) -> str:
+        return IngestOptions(detector=name).detector
+
+    @model_validator(mode="after")
+    def _roots_apart(self) -> Self:
+        if _normal(self.videos) == _normal(self.annotations_root):
+            raise ValueError(f"{PREFIX}VIDEOS and {PREFIX}ANNOTATIONS are both {self.videos}; they must differ")
+        return self
+
+
+def load_env_file() -> None:
+    """Put `.env` into the environment, where boto3 and Celery see it too. What is set already wins."""
+    try:
+        load_dotenv(".env", encoding="utf-8-sig")
+    except (OSError, ValueError) as error:
+        raise SettingsError(f"can't read .env, which must be UTF-8 text: {error}") from error
+
+
+def load_settings(**flags: Any) -> Settings:
+    """The settings from `.env` and the environment, overridden by each flag that isn't None."""
+    load_env_file()
+    given = {name: value for name, value in flags.items() if value is not None}
+    try:
+        return Settings(**given)
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            message = problem["msg"].removeprefix("Value error, ")
+            if problem["loc"]:
+                field = str(problem["loc"][0])
+                name = "--" + field.replace("_", "-") if field in given else PREFIX + field.upper()
+                message = f"{name} is {problem['input']!r}: {message}"
+            problems.append(message)
+        raise SettingsError("\n".join(problems)) from error
+
+
+def _normal(location: str) -> str:
+    return location.rstrip("/") if location.startswith(S3_SCHEME) else str(Path(location).expanduser().resolve())
