@@ -1,0 +1,1 @@
+"""Choosing the frames that stand for each shot."""

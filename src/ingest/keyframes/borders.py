@@ -1,0 +1,63 @@
+"""Black bars around the picture: letterbox, pillarbox or both."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ingest.results import Box
+
+_BLACKEST_GREY = 32
+_WIDEST_BAR = 0.4  # of the frame; a scope film in an upright frame has 0.38 on each side
+_STRAIGHT_EDGE = 0.4  # of a bar's inner edge must meet lit picture
+
+
+class BorderFinder:
+    """A bar is told from a dark scene by its straight edge. Where none shows, earlier bars hold if still black."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[int, ...], tuple[tuple[int, int], tuple[int, int]]] = {}  # for each frame size
+
+    def picture_box(self, grey: NDArray[np.uint8]) -> Box:
+        height, width = grey.shape
+        rows, columns = self._known.get(grey.shape, ((0, 0), (0, 0)))
+        left, right = _bars(grey.T, columns)
+        top, bottom = _bars(grey[:, left : width - right], rows)
+        if top or bottom:  # in a window box, the sides' edges show only between the top and bottom bars
+            left, right = _bars(grey[top : height - bottom].T, columns)
+        self._known[grey.shape] = (top, bottom), (left, right)
+        box = left / width, top / height, 1 - (left + right) / width, 1 - (top + bottom) / height
+        return round(box[0], 4), round(box[1], 4), int(box[2] * 1e4) / 1e4, int(box[3] * 1e4) / 1e4
+
+
+def _bars(lines: NDArray[np.uint8], known: tuple[int, int]) -> tuple[int, int]:
+    """How many lines at the start and at the end are bars."""
+    count = len(lines)
+    rim = min(lines[: count // 100 + 1], lines[-(count // 100) - 1 :], key=np.mean)
+    black, spread = np.median(rim), np.subtract(*np.percentile(rim, (75, 25)))
+    if black > _BLACKEST_GREY:
+        return 0, 0
+    lit = (lines > black + 6 + 2 * min(spread, 8)).mean(1)
+    ends = lit, lit[::-1]
+    found = [_straight_bar(end) for end in ends]
+    for side in (0, 1):  # subtitles, a logo or a dark scene can hide one bar's edge; its twin shows where it is
+        twin = found[1 - side]
+        if twin and not found[side] and _is_dark(ends[side], twin):
+            found[side] = twin
+    if not any(found) and all(_is_dark(end, size) for end, size in zip(ends, known, strict=True)):
+        return known
+    return found[0], found[1]
+
+
+def _straight_bar(lit: NDArray[np.float64]) -> int:
+    size = int(np.argmax(lit > 0.05))
+    blur = 2 + len(lit) // 200  # scaling and JPEG spread an edge over a few lines
+    edge = lit[size : size + blur + 1]
+    if not 2 <= size <= _WIDEST_BAR * len(lit) or edge.max() < _STRAIGHT_EDGE:
+        return 0
+    size += int(np.argmax(edge >= 0.8 * edge.max()))
+    # A line of lettering on black has a straight edge too, but black again behind it.
+    behind = lit[size : size + len(lit) // 6]
+    return size if np.percentile(behind, 10) > _STRAIGHT_EDGE / 2 else 0
+
+
+def _is_dark(lit: NDArray[np.float64], size: int) -> bool:
+    return size == 0 or bool(lit[:size].mean() < 0.15)

@@ -1,0 +1,31 @@
+"""A chosen frame becomes a JPEG on disk and what is known about it."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from ingest.keyframes.blank import is_black, is_colour_bars, is_flat
+from ingest.keyframes.borders import BorderFinder
+from ingest.keyframes.candidates import Candidate
+from ingest.results import Keyframe, ShotKind
+
+
+class KeyframeWriter:
+    def __init__(self, folder: Path, long_side: int) -> None:
+        self.long_side = long_side
+        self._folder = folder
+        self._borders = BorderFinder()
+
+    def write(self, candidate: Candidate) -> tuple[ShotKind, Keyframe]:
+        jpeg = candidate.jpeg(self.long_side)
+        self._folder.mkdir(parents=True, exist_ok=True)
+        path = self._folder / f"{candidate.index:08d}.jpg"
+        path.write_bytes(jpeg)
+        image = Image.open(io.BytesIO(jpeg))
+        box = x, y, width, height = self._borders.picture_box(np.asarray(image.convert("L")))
+        inside = x * image.width, y * image.height, min(x + width, 1) * image.width, min(y + height, 1) * image.height
+        picture = np.asarray(image.resize((160, 90), Image.Resampling.BOX, inside))
+        kind: ShotKind = "black" if is_black(picture) else "bars" if is_colour_bars(picture) else "picture"
+        return kind, Keyframe(candidate.time_s, candidate.index, path, box, kind != "picture" or is_flat(picture))

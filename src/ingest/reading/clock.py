@@ -1,0 +1,77 @@
+"""A file's timestamps, however broken, become times that start at zero and only go forward."""
+
+from collections import Counter
+from collections.abc import Iterable
+from fractions import Fraction
+
+LONGEST_GAP_S = 10.0  # in a broadcast stream a longer one is a new clock, not a held picture; FFmpeg's tools agree
+_STANDARD_RATES = [Fraction(n * 1000, 1001) for n in (24, 30, 60)] + [Fraction(n) for n in (24, 25, 30, 50, 60)]
+
+
+class Clock:
+    def __init__(self, nominal_step_s: float, may_jump: bool) -> None:
+        self.jumps_s: list[float] = []  # where the file's clock restarted or leapt, on our own
+        self.offset_s: float | None = None  # add to a timestamp, of any track, to get our time
+        self._longest_gap_s = max(LONGEST_GAP_S, 3 * nominal_step_s) if may_jump else float("inf")
+        self._step_s = nominal_step_s  # how long the last frame is taken to last
+        self._time_s: float | None = None
+        self._stamp_s: float | None = None
+        self._steps_ms: Counter[int] = Counter()
+
+    @property
+    def end_s(self) -> float:
+        return 0.0 if self._time_s is None else round(self._time_s + self._step_s, 6)
+
+    def place(self, stamp_s: float | None, next_stamp_s: float | None, duration_s: float | None) -> float:
+        """A frame's time. The next frame's stamp tells one stray stamp from a clock that has really moved."""
+        repeated, self._stamp_s = stamp_s == self._stamp_s, stamp_s
+        time_s = (
+            0.0 if self._time_s is None else self._follow(self._time_s, None if repeated else stamp_s, next_stamp_s)
+        )
+        if self.offset_s is None and stamp_s is not None:
+            self.offset_s = time_s - stamp_s
+        if self._time_s is not None:
+            time_s = max(time_s, self._time_s + 1e-5)
+            self._steps_ms[round((time_s - self._time_s) * 1000)] += 1
+        self._time_s, self._step_s = time_s, duration_s or self._step_s
+        return round(time_s, 6)
+
+    def rate(self, claimed: Iterable[Fraction | None]) -> Fraction:
+        """The header's rate if the frames bear it out, on average or in their usual spacing; else the measured one."""
+        rates = [rate for rate in claimed if rate] + _STANDARD_RATES
+        if not self._steps_ms or not self._time_s:
+            return rates[0]
+        steps = self._steps_ms.total()
+        usual_ms = self._steps_ms.most_common(1)[0][0]
+        fitting = [rate for rate in rates if abs(steps / rate - self._time_s) < 0.002 + self._time_s / 2000]
+        fitting += [rate for rate in rates if abs(1000 / rate - usual_ms) < 1]
+        return fitting[0] if fitting else Fraction(steps / self._time_s).limit_denominator(max(1001, int(self._time_s)))
+
+    @property
+    def variable(self) -> bool:
+        """Whether over one step in a hundred differs from the usual by more than rounding."""
+        usual_ms = max(self._steps_ms, key=self._steps_ms.__getitem__, default=0)
+        odd = sum(count for step_ms, count in self._steps_ms.items() if abs(step_ms - usual_ms) > 1)
+        return odd > max(1, self._steps_ms.total() / 100)
+
+    def _follow(self, last_s: float, stamp_s: float | None, next_stamp_s: float | None) -> float:
+        expected_s = last_s + self._step_s
+        if self.offset_s is None:
+            return expected_s
+        next_s = None if next_stamp_s is None else next_stamp_s + self.offset_s
+        if next_s is not None and not self._plausible(last_s, next_s):
+            next_s = None
+        between_s = expected_s if next_s is None else min(expected_s, (last_s + next_s) / 2)
+        if stamp_s is None:
+            return between_s
+        time_s = stamp_s + self.offset_s
+        if self._plausible(last_s, time_s):
+            return time_s if next_s is None or time_s <= next_s else between_s
+        if next_s is not None:
+            return between_s
+        self.offset_s = expected_s - stamp_s
+        self.jumps_s.append(expected_s)
+        return expected_s
+
+    def _plausible(self, last_s: float, time_s: float) -> bool:
+        return 1e-6 < time_s - last_s <= self._longest_gap_s

@@ -1,0 +1,97 @@
+"""A decoded frame as a player would show it: deinterlaced, with square pixels, the right way up, in SDR."""
+
+import math
+import struct
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Self, cast
+
+import av
+import numpy as np
+from av.sidedata.sidedata import Type
+from av.video.frame import VideoFrame
+from av.video.reformatter import Interpolation, VideoReformatter
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+from ingest.reading.colour import to_rgb
+
+_STILL = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+
+
+@dataclass(frozen=True, slots=True)
+class Orientation:
+    """Mirror left to right first, then turn."""
+
+    mirrored: bool = False
+    clockwise_deg: int = 0
+
+    @classmethod
+    def of(cls, frame: VideoFrame) -> Self:
+        matrix = frame.side_data.get(Type.DISPLAYMATRIX)
+        if matrix is None:
+            return cls()
+        a, b, _, c, d, *_ = struct.unpack("9i", bytes(matrix))  # shown x = a·x + c·y, shown y = b·x + d·y
+        return cls(a * d < b * c, round(math.degrees(math.atan2(-c, d))) % 360)
+
+    @property
+    def sideways(self) -> bool:
+        return self.clockwise_deg in (90, 270)
+
+    def apply(self, image: Image.Image) -> Image.Image:
+        image = ImageOps.mirror(image) if self.mirrored else image
+        return image.rotate(-self.clockwise_deg, Image.Resampling.BICUBIC, expand=self.sideways)
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    """Costs nothing until pixels are asked for."""
+
+    decoded: VideoFrame
+    pixel_aspect: Fraction
+    orientation: Orientation
+
+    @property
+    def size(self) -> tuple[int, int]:
+        width, height = self._unturned_size
+        return (height, width) if self.orientation.sideways else (width, height)
+
+    def glimpse(self, size: tuple[int, int], scaler: VideoReformatter) -> NDArray[np.uint8]:
+        """The whole frame squeezed to `size` as it is stored, unturned: enough to compare it with its neighbours."""
+        return to_rgb(self.decoded, size, scaler, Interpolation.AREA)
+
+    def image(self, long_side: int) -> Image.Image:
+        width, height = self._unturned_size
+        scale = min(long_side / max(width, height), 1)
+        size = max(round(width * scale), 1), max(round(height * scale), 1)
+        frame = self.decoded
+        if frame.height >= 16 and (frame.interlaced_frame or _combed(frame)):
+            frame = _deinterlace(frame)
+        return self.orientation.apply(Image.fromarray(to_rgb(frame, size, VideoReformatter(), _STILL)))
+
+    @property
+    def _unturned_size(self) -> tuple[int, int]:
+        return max(round(self.decoded.width * self.pixel_aspect), 1), self.decoded.height
+
+
+def _combed(frame: VideoFrame) -> bool:
+    """Captures are often interlaced without saying so. Then lines differ more from the next than from the one after."""
+    columns = to_rgb(frame, (64, frame.height), VideoReformatter(), Interpolation.POINT)[..., 1].astype(np.int16)
+    return bool(np.abs(columns[1:] - columns[:-1]).mean() > 1.1 * np.abs(columns[2:] - columns[:-2]).mean() + 0.2)
+
+
+def _deinterlace(frame: VideoFrame) -> VideoFrame:
+    """Rebuilds one field from the other alone, so that no neighbouring frame need be kept."""
+    graph = av.filter.Graph()
+    source = graph.add(
+        "buffer",
+        video_size=f"{frame.width}x{frame.height}",
+        pix_fmt=frame.format.name,
+        time_base="1/1000",
+        colorspace=str(frame.colorspace),
+        range=str(frame.color_range),
+    )
+    graph.link_nodes(source, graph.add("estdif", mode="frame", deint="all"), graph.add("buffersink")).configure()
+    graph.push(frame)
+    graph.push(None)
+    return cast(VideoFrame, graph.pull())

@@ -1,0 +1,191 @@
+"""The one reader: every frame of a video's film, in order, with its time, and then the measured facts."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import chain, pairwise
+from pathlib import Path
+from typing import Any
+
+import av
+from av.container import InputContainer
+from av.format import Flags
+from av.packet import Packet
+from av.video.frame import VideoFrame
+
+from ingest.errors import UnreadableVideo
+from ingest.reading.clock import Clock
+from ingest.reading.colour import hdr_kind
+from ingest.reading.container import MAX_PIXELS, check_duration, check_size, choose_video, open_media, tag
+from ingest.reading.damage import Damage
+from ingest.reading.picture import Orientation, Picture
+from ingest.reading.timecode import start_timecode
+from ingest.results import VideoFacts
+
+_READ_ERRORS_IN_A_ROW = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    index: int
+    time_s: float
+    picture: Picture
+
+
+@contextmanager
+def open_video(path: Path) -> Iterator["Reader"]:
+    with open_media(path) as container:
+        yield Reader(container)
+
+
+class Reader:
+    """Iterate once; `facts` and `warnings` are final after that."""
+
+    def __init__(self, container: InputContainer) -> None:
+        self._container = container
+        self._track = track = choose_video(container)
+        self._decoder = track.codec_context
+        self._rates = [track.guessed_rate, track.average_rate, self._decoder.framerate]
+        self.nominal_rate = next((rate for rate in self._rates if rate and rate <= 300), Fraction(25))
+        step_s = float(1 / self.nominal_rate)
+        self._is_stream = bool(container.format.flags & Flags.ts_discont.value)
+        self._clock = Clock(step_s, may_jump=self._is_stream)
+        self._damage = Damage(container, track, step_s)
+        check_size(track.width, track.height)
+        check_duration(self._damage.stated_duration_s)
+        # A wrapper's pixel shape overrides the codec's; otherwise the codec's is followed, as it can change midway.
+        stated_aspect = track.sample_aspect_ratio
+        self._fixed_aspect = stated_aspect if stated_aspect != self._decoder.sample_aspect_ratio else None
+        self._open_decoder()
+        self._first: VideoFacts | None = None
+        self._count = 0
+        self._interlaced = 0
+
+    def __iter__(self) -> Iterator[Frame]:
+        orientation = Orientation()
+        for current, following in pairwise(chain(self._decode(), [None])):
+            assert current is not None
+            decoded, aspect = current
+            check_size(decoded.width, decoded.height)
+            if not self._count:  # read once: side data ties a frame in a cycle that only the garbage collector frees
+                orientation = Orientation.of(decoded)
+                self._first = self._first_facts(Picture(decoded, aspect, orientation))
+            time_s = self._place(decoded, following[0] if following else None)
+            self._count += 1
+            self._interlaced += decoded.interlaced_frame
+            yield Frame(self._count - 1, time_s, Picture(decoded, aspect, orientation))
+        if not self._count:
+            raise UnreadableVideo("no frame of the video could be decoded: it is empty, damaged or encrypted")
+        if self._count == 1 and self._container.format.name.endswith("_pipe"):
+            raise UnreadableVideo("the file is a still image, not a video")
+
+    @property
+    def facts(self) -> VideoFacts:
+        assert self._first is not None, "no frame has been read"
+        rate = self._clock.rate(self._rates)
+        return replace(
+            self._first,
+            duration_s=self._clock.end_s,
+            frame_count=self._count,
+            frame_rate=f"{rate.numerator}/{rate.denominator}",
+            complete=not self._damage.warnings(self._clock.end_s),
+            variable_frame_rate=self._clock.variable,
+            interlaced=2 * self._interlaced > self._count,
+        )
+
+    @property
+    def warnings(self) -> list[str]:
+        found = self._damage.warnings(self._clock.end_s)
+        if jumps_s := self._clock.jumps_s:
+            times = "once, at" if len(jumps_s) == 1 else f"{len(jumps_s)} times, first at"
+            found.append(f"the file's clock restarts or jumps {times} {jumps_s[0]:.2f} s; times run on across it")
+        return found
+
+    def _open_decoder(self) -> None:
+        self._decoder.thread_type = "AUTO"
+        self._decoder.options = {"max_pixels": str(2 * MAX_PIXELS)}  # twice, as decoders count their padding too
+        try:
+            self._decoder.open()
+        except (MemoryError, BlockingIOError):  # no memory, or no threads: the machine's fault
+            raise
+        except av.FFmpegError as error:
+            raise UnreadableVideo(f"the {self._decoder.name} video's header is damaged or unsupported") from error
+
+    def _packets(self) -> "Iterator[Packet[Any] | None]":
+        """The track's packets, then None to drain the decoder. Demuxers can often go on after an error."""
+        errors = 0
+        while errors < _READ_ERRORS_IN_A_ROW:
+            try:
+                for packet in self._container.demux():
+                    if packet.size:
+                        errors = 0
+                        self._damage.see_packet(packet, self._clock.end_s)
+                        # Half a packet fails in the decoder, and its threads then drop the good frames behind it.
+                        if packet.stream_index == self._track.index and (self._is_stream or not packet.is_corrupt):
+                            yield packet
+                break
+            except MemoryError:
+                raise
+            except av.FFmpegError as error:
+                errors += 1
+                if errors == 1:
+                    self._damage.fault(self._clock.end_s)
+                if errors == _READ_ERRORS_IN_A_ROW:
+                    self._damage.stop(str(error.strerror).lower())
+        yield None
+
+    def _decode(self) -> Iterator[tuple[VideoFrame, Fraction]]:
+        for packet in self._packets():
+            try:
+                frames = self._decoder.decode(packet)
+            except MemoryError:
+                raise
+            except av.FFmpegError as error:
+                if isinstance(error, BlockingIOError):  # an earlier error has jammed the decoder
+                    self._decoder.flush_buffers()
+                if self._count or not self._is_stream:  # a recording of a broadcast begins between keyframes
+                    self._damage.fault(self._clock.end_s)
+                continue
+            for frame in frames:
+                yield frame, self._pixel_aspect()
+
+    def _pixel_aspect(self) -> Fraction:
+        aspect = self._fixed_aspect or self._decoder.sample_aspect_ratio
+        return aspect if aspect and 0.1 <= aspect <= 10 else Fraction(1)
+
+    def _place(self, frame: VideoFrame, following: VideoFrame | None) -> float:
+        due_s = self._clock.end_s
+        next_stamp_s = self._seconds(following.best_effort_timestamp) if following else None
+        time_s = self._clock.place(self._seconds(frame.best_effort_timestamp), next_stamp_s, self._duration_s(frame))
+        self._damage.see_frame(frame, time_s, time_s - due_s)
+        check_duration(time_s)
+        return time_s
+
+    def _duration_s(self, frame: VideoFrame) -> float | None:
+        duration_s = self._seconds(frame.duration)
+        return duration_s if duration_s and duration_s > 0.0015 else None  # one tick of a fine clock is a placeholder
+
+    def _seconds(self, ticks: int | None) -> float | None:
+        unit = self._track.time_base
+        return None if ticks is None or not unit else ticks * unit.numerator / unit.denominator
+
+    def _first_facts(self, picture: Picture) -> VideoFacts:
+        container = self._container
+        return VideoFacts(
+            duration_s=0.0,
+            frame_count=0,
+            frame_rate="",
+            width=picture.size[0],
+            height=picture.size[1],
+            start_timecode=start_timecode(container, self._track, picture.decoded),
+            complete=False,
+            container=container.format.name.split(",")[0],
+            codec=self._decoder.codec.canonical_name,
+            rotation_deg=picture.orientation.clockwise_deg,
+            mirrored=picture.orientation.mirrored,
+            hdr=hdr_kind(picture.decoded),
+            audio_tracks=len(container.streams.audio),
+            subtitle_tracks=len(container.streams.subtitles),
+            title=tag("title", container),
+        )

@@ -1,0 +1,1 @@
+"""Finding where one shot gives way to the next."""
