@@ -14,7 +14,11 @@ class Conflict(ArchiveError):
 
 
 class Unusable(ArchiveError):
-    """This one object can't be read or written, and trying again won't help: cold storage, an impossible name."""
+    """This one object can't be read or written, and trying again won't help: an impossible name, no permission."""
+
+
+class ColdStorage(Unusable):
+    pass
 
 
 class Refused(ArchiveError):

@@ -23,12 +23,14 @@ from worker.settings import Settings
 
 OUTAGE_PATIENCE_S = 900
 
+Kind = Literal["skipped", "done", "failed", "crashed", "interrupted", "machine_fault"]
+
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Outcome:
-    kind: Literal["skipped", "done", "failed", "crashed", "interrupted", "machine_fault"]
+    kind: Kind
     reason: str = ""
     sidecar: Sidecar | None = None
     stages_run: list[str] = field(default_factory=list)

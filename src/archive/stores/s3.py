@@ -16,7 +16,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 from urllib3.exceptions import HTTPError
 
-from archive.errors import Conflict, StoreError, Unusable
+from archive.errors import ColdStorage, Conflict, StoreError, Unusable
 from archive.parallel import THREADS, in_parallel
 from archive.stores.base import Blob, Entry, Store
 
@@ -171,7 +171,7 @@ def _translate(error: ClientError, uri: str) -> Exception:
         case "PreconditionFailed" | "ConditionalRequestConflict" | "InvalidRange" | "409" | "412":
             return Conflict(f"{uri} was changed by somebody else")
         case "InvalidObjectState":
-            return Unusable("it is in cold storage; restore it, then run `shotscribe retry`")
+            return ColdStorage("it is in cold storage; restore it, then run `shotscribe retry`")
         case "KeyTooLongError":
             return Unusable(f"the name {uri} is too long for this store")
         case "AccessDenied" | "InvalidRequest" | "KMS.DisabledException" | "KMS.NotFoundException" | "400" | "403":

@@ -7,7 +7,7 @@ from captioner.errors import ModelError
 from worker.errors import SettingsError
 from worker.stages.base import Stage
 from worker.stages.captions import Captions
-from worker.stages.shots import Shots
+from worker.stages.shots import Shots as Shots
 
 if TYPE_CHECKING:
     from worker.settings import Settings
