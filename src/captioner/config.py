@@ -7,6 +7,12 @@ from typing import ClassVar, Literal
 class Settings:
     __pydantic_config__: ClassVar = {"extra": "forbid"}  # a misspelt key in a recipe is an error
 
+    def _check_positive(self, *names: str) -> None:
+        for name in names:
+            value = getattr(self, name)
+            if min(value if isinstance(value, tuple) else [value]) <= 0:
+                raise ValueError(f"{name} must be above 0, not {value}")
+
 
 @dataclass(frozen=True)
 class BackboneConfig(Settings):
@@ -15,6 +21,12 @@ class BackboneConfig(Settings):
     size: tuple[int, int]  # height and width that every image is scaled to
     layers: tuple[int, ...]  # blocks (DINOv2) or stages (ResNet, VGG), from 1, whose outputs make up the grid
     int8: bool = False  # on an x86 CPU, run matrix products in 8 bits
+
+    def __post_init__(self) -> None:
+        if min(self.size) < 32:
+            raise ValueError(f"size must be at least 32 by 32, not {self.size}")
+        if list(self.layers) != sorted(set(self.layers)):
+            raise ValueError(f"layers must rise, and {self.layers} don't")
 
 
 BACKBONES = {
@@ -35,6 +47,10 @@ class SaliencyConfig(Settings):
     centre_bias: float = 0.0  # multiplied by the centre prior raised to this one,
     blur: float = 0.0  # and blurred with this deviation, as a share of its side
 
+    def __post_init__(self) -> None:
+        self._check_positive("width", "neighbours", "sharpness")
+        _check_dropout(self.dropout)
+
 
 @dataclass(frozen=True)
 class DecoderConfig(Settings):
@@ -52,6 +68,12 @@ class DecoderConfig(Settings):
     length_power: float = 0.0  # finished captions are ranked by log-probability ÷ length to this power
     max_words: int = 18
 
+    def __post_init__(self) -> None:
+        self._check_positive("grid", "width", "embedding_width", "attention_width", "beam_width", "max_words")
+        _check_dropout(self.dropout)
+        if self.kind == "boosted" and min(self.grid) < 3:
+            raise ValueError(f"boosting's 3 by 3 windows don't fit in a grid of {self.grid}")
+
 
 @dataclass(frozen=True)
 class Channels:
@@ -59,3 +81,8 @@ class Channels:
 
     grid: int
     summary: int
+
+
+def _check_dropout(dropout: float) -> None:
+    if not 0 <= dropout < 1:
+        raise ValueError(f"dropout must be from 0 to under 1, not {dropout}")

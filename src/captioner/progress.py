@@ -13,14 +13,14 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_
 
 
 def note(message: str) -> None:
-    if _is_first_process():
+    if is_first_process():
         console.print(message)
 
 
 def tracked(items: Iterable[Item], description: str) -> Iterator[Item]:
-    hidden = not (console.is_terminal and _is_first_process())
+    hidden = not (console.is_terminal and is_first_process())
     yield from track(items, description, console=console, transient=True, disable=hidden)
 
 
-def _is_first_process() -> bool:
+def is_first_process() -> bool:
     return os.environ.get("RANK", "0") == "0"  # torchrun numbers its processes

@@ -23,6 +23,10 @@ class Features(NamedTuple):
     grid: Tensor  # [B, C, H, W]: the chosen layers, joined in order
     summary: Tensor  # [B, D]: the whole image, from the last layer, which is D wide too
 
+    @property
+    def last_layer(self) -> Tensor:
+        return self.grid[:, -self.summary.shape[1] :]
+
 
 class Backbone(nn.Module):
     """With no network, the features are the colours themselves, in 0–1."""
@@ -58,7 +62,7 @@ def _load_network(config: BackboneConfig) -> nn.Module:
     if source == BACKBONES["dinov2"].source:
         source = os.environ.get("CAPTIONER_BACKBONE") or source
     try:
-        return NETWORKS[config.kind].from_folder(_weights_folder(source), config.layers)
+        network = NETWORKS[config.kind].from_folder(_weights_folder(source), config.layers)
     except ImportError as error:
         raise ModelError(f"the {config.kind} backbone needs `{error.name}`: install the `train` extra") from error
     except (OSError, KeyError, RuntimeError, ValueError, SafetensorError) as error:
@@ -67,6 +71,9 @@ def _load_network(config: BackboneConfig) -> nn.Module:
             f"Without the Hugging Face hub, put its {' and '.join(FILES)} in a folder, and name that in "
             "CAPTIONER_BACKBONE (for DINOv2-small) or as the recipe's backbone.source."
         ) from error
+    if not config.layers or config.layers[0] < 1 or config.layers[-1] > network.depth:
+        raise ModelError(f"the {config.kind} backbone has layers 1 to {network.depth}, not {config.layers}")
+    return network
 
 
 def _weights_folder(source: str) -> Path:

@@ -13,6 +13,8 @@ VGG16_STAGES = ((64, 64), (128, 128), (256, 256, 256), (512, 512, 512), (512, 51
 
 
 class ResNet(nn.Module):
+    depth = 4
+
     def __init__(self, network: nn.Module, layers: Sequence[int]) -> None:
         super().__init__()
         self.network = network
@@ -31,6 +33,8 @@ class ResNet(nn.Module):
 
 class Vgg16(nn.Module):
     """Reads weights in torchvision's layout, as `timm/vgg16.tv_in1k` holds them. Stage 5 is `pool5`."""
+
+    depth = len(VGG16_STAGES)
 
     def __init__(self, layers: Sequence[int]) -> None:
         super().__init__()

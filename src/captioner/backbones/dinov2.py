@@ -28,8 +28,8 @@ class Block(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:  # [B, N, C]
         query, key, value = self.qkv(self.norm1(tokens)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         tokens = tokens + self.mix(F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
-        tokens = tokens + self.shrink(F.gelu(self.expand(self.norm2(tokens))))
-        return tokens
+        update: Tensor = self.shrink(F.gelu(self.expand(self.norm2(tokens))))
+        return tokens + update
 
 
 class Dinov2(nn.Module):
@@ -39,12 +39,12 @@ class Dinov2(nn.Module):
         super().__init__()
         width, patch = config["hidden_size"], config["patch_size"]
         side = config["image_size"] // patch
-        self.layers = tuple(layers)
+        self.layers, self.depth = tuple(layers), int(config["num_hidden_layers"])
         self.patches = nn.Conv2d(3, width, patch, stride=patch)
         self.class_token = nn.Parameter(torch.zeros(1, 1, width))
         self.positions = nn.Parameter(torch.zeros(1, width, side, side))
         self.blocks = nn.ModuleList(
-            Block(width, config["num_attention_heads"], config["mlp_ratio"]) for _ in range(config["num_hidden_layers"])
+            Block(width, config["num_attention_heads"], config["mlp_ratio"]) for _ in range(self.depth)
         )
         self.norm = nn.LayerNorm(width, eps=1e-6)
 
@@ -53,7 +53,7 @@ class Dinov2(nn.Module):
         with torch.device("meta"):
             model = cls(json.loads((folder / "config.json").read_bytes()), layers)
         weights = {name: tensor.float() for name, tensor in load_file(folder / "model.safetensors").items()}
-        model.load_state_dict(_from_hub_layout(weights, len(model.blocks)), assign=True)
+        model.load_state_dict(_from_hub_layout(weights, model.depth), assign=True)
         return model
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:

@@ -7,6 +7,7 @@ import typer
 
 from captioner.commands.options import AsJson, Cache, Device, Maps, cache_folder, print_json
 from captioner.errors import InputError
+from captioner.progress import is_first_process
 
 
 def train(
@@ -37,6 +38,8 @@ def train(
     from captioner.training import run, tasks
 
     record = run.train(loaded, tasks.Data(train, val, images, cache_folder(cache), maps or []), out, device)
+    if not is_first_process():
+        return
     if as_json:
         print_json(record)
     else:

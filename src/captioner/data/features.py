@@ -42,7 +42,7 @@ class ImageSet:
     def features(self, config: BackboneConfig) -> Rows:
         keys = self._keys(config)
         missing = [group for group, key in zip(self._groups, keys, strict=True) if not self._cache.path(key).exists()]
-        _check_images([path for group in missing for path in group])
+        _check_images(list(dict.fromkeys(path for group in missing for path in group)))
         backbone = cache(lambda: load_backbone(config, self.device))
 
         @torch.inference_mode()

@@ -30,7 +30,7 @@ class Step(NamedTuple):
 
 
 def view_of(features: Features, density: Tensor, config: DecoderConfig) -> View:
-    grid = features.grid if config.inner_layers else features.grid[:, -features.summary.shape[1] :]
+    grid = features.grid if config.inner_layers else features.last_layer
     saliency = F.adaptive_avg_pool2d(density, config.grid).flatten(1)
     regions = F.adaptive_avg_pool2d(grid, config.grid).flatten(2).mT
     return View(regions, features.summary, saliency / saliency.amax(dim=1, keepdim=True))

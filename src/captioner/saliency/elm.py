@@ -13,13 +13,13 @@ RIDGE = 0.01
 
 class ElmEnsemble(SaliencySource):
     signatures: Tensor  # [M, D]: what each machine's image looked like
-    hidden: Tensor  # [M, C + 1, H]: random, and never trained; the last row is the bias
+    hidden: Tensor  # [M, D + 1, H]: random, and never trained; the last row is the bias
     output: Tensor  # [M, H, 1]
 
     def __init__(self, config: SaliencyConfig, channels: Channels) -> None:
         super().__init__(config, channels)
         self.register_buffer("signatures", torch.empty(0, channels.summary))
-        self.register_buffer("hidden", torch.empty(0, channels.grid + 1, config.width))
+        self.register_buffer("hidden", torch.empty(0, channels.summary + 1, config.width))
         self.register_buffer("output", torch.empty(0, config.width, 1))
 
     def fit(self, features: Features, densities: Tensor) -> None:
@@ -27,7 +27,7 @@ class ElmEnsemble(SaliencySource):
         targets = targets / targets.amax(dim=1, keepdim=True)
         # Rounded as they will be stored, or the fitted outputs would not match them.
         hidden = self.hidden.new_empty(len(targets), *self.hidden.shape[1:]).uniform_(-1, 1).half().float()
-        activity = torch.tanh(_locations(features.grid) @ hidden)  # [B, L, H]
+        activity = torch.tanh(_locations(features) @ hidden)  # [B, L, H]
         ridge = RIDGE * torch.eye(self.config.width, device=activity.device)
         output = torch.linalg.solve(activity.mT @ activity + ridge, activity.mT @ targets[..., None])
         self.signatures = torch.cat([self.signatures, F.normalize(features.summary)])
@@ -39,11 +39,11 @@ class ElmEnsemble(SaliencySource):
         nearest = similarity.topk(min(self.config.neighbours, len(self.signatures))).indices
         maps = [
             F.relu(torch.tanh(locations @ self.hidden[machines]) @ self.output[machines]).sum(dim=0)
-            for locations, machines in zip(_locations(features.grid), nearest, strict=True)
+            for locations, machines in zip(_locations(features), nearest, strict=True)
         ]
         return torch.stack(maps).view(-1, *features.grid.shape[2:])
 
 
-def _locations(grid: Tensor) -> Tensor:
-    """[B, L, C + 1]: each location at unit length, then a 1 for the bias."""
-    return F.pad(F.normalize(grid.flatten(2).mT, dim=2), (0, 1), value=1.0)
+def _locations(features: Features) -> Tensor:
+    """[B, L, D + 1]: each location of the last layer at unit length, then a 1 for the bias."""
+    return F.pad(F.normalize(features.last_layer.flatten(2).mT, dim=2), (0, 1), value=1.0)

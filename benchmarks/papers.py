@@ -1,0 +1,88 @@
+"""Both papers' comparisons at the scale of a few thousand images, as Markdown tables.
+
+    python benchmarks/papers.py DATA OUT
+
+DATA holds coco/, flickr8k/, osie/, eyecrowd/ and mit1003/, each with images/ and its splits as JSON.
+Run it again to resume.
+"""
+
+from pathlib import Path
+
+import typer
+
+from captioner.commands.options import Cache, Device, cache_folder
+from captioner.evaluation.exams import CaptionExam, Pictures, SaliencyExam
+from captioner.evaluation.scores import Scores, paired_differences
+from captioner.training.recipe import Table, load_recipe
+from captioner.training.run import train
+from captioner.training.tasks import Data
+
+
+def decoders(out: Path) -> dict[str, dict[str, tuple[str, Table]]]:
+    """For each paper, its models as a recipe and changes to it. The first is the baseline."""
+    elm, shuffled = str(out / "elm"), str(out / "shuffled")
+    return {
+        "Paper A": {
+            "soft": ("soft", {"saliency_from": "uniform"}),
+            "guided-sam": ("guided", {}),
+            # A uniform map makes the model soft attention exactly, so another seed shows what chance alone does.
+            "guided-uniform": ("guided", {"saliency_from": "uniform", "training": {"seed": 1}}),
+            "guided-centre": ("guided", {"saliency_from": "centre"}),
+            "guided-shuffled": ("guided", {"saliency_from": shuffled}),
+        },
+        "Paper B": {
+            "boosted-baseline": ("boosted-baseline", {}),
+            "boosted-elm": ("boosted", {"saliency_from": elm}),
+            "boosted-gbvs": ("boosted", {"saliency_from": "gbvs"}),
+            "boosted-elm-peak": (
+                "boosted",
+                {"saliency_from": elm, "decoder": {"boost_norm": "peak", "boost_power": 1}},
+            ),
+        },
+    }
+
+
+def print_table(title: str, scores: dict[str, Scores], metrics: list[str]) -> None:
+    """The last metric is compared with the first model's."""
+    baseline_name, baseline = next(iter(scores.items()))
+    print(f"\n| {title} | {' | '.join(metrics)} | {metrics[-1]} less {baseline_name}'s, 95% interval |")
+    print("|---" * (len(metrics) + 2) + "|")
+    for name, own in scores.items():
+        gap = paired_differences(own, baseline)[metrics[-1]]
+        versus = "" if own is baseline else f"{gap.mean:+.3f} ({gap.low:+.3f} to {gap.high:+.3f})"
+        print(f"| {name} | {' | '.join(f'{own.overall[metric]:.3f}' for metric in metrics)} | {versus} |", flush=True)
+
+
+def main(data: Path, out: Path, cache: Cache = None, device: Device = "auto") -> None:
+    features = cache_folder(cache)
+
+    def pictures(data_set: str) -> Pictures:
+        return Pictures([data / data_set / "images"], features, device)
+
+    fixations = Data(
+        [data / "osie/train.json", data / "eyecrowd/train.json"],
+        data / "mit1003/val.json",
+        [data / name / "images" for name in ("osie", "eyecrowd", "mit1003")],
+        features,
+    )
+    for recipe in ("elm", "shuffled"):
+        train(load_recipe(recipe), fixations, out / recipe, device)
+    captions = Data([data / "coco/train.json"], data / "coco/val.json", [data / "coco/images"], features)
+    for models in decoders(out).values():
+        for name, (recipe, changes) in models.items():
+            train(load_recipe(recipe, [changes]), captions, out / name, device)
+
+    for data_set in ("coco", "flickr8k"):
+        exam = CaptionExam(data / data_set / "test.json", pictures(data_set))
+        for paper, models in decoders(out).items():
+            scores = {name: exam.score(str(out / name), meteor=False) for name in models}
+            print_table(f"{paper} on {data_set}", scores, ["Bleu_4", "ROUGE_L", "CIDEr"])
+
+    predictors = {"centre": "centre", "gbvs": "gbvs", "elm": str(out / "elm"), "sam": "default"}
+    saliency_exam = SaliencyExam(data / "mit1003/test.json", pictures("mit1003"))
+    scores = {name: saliency_exam.score(model) for name, model in predictors.items()}
+    print_table("Saliency on mit1003", scores, ["AUC_Judd", "sAUC", "SIM", "KL", "CC", "NSS"])
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,117 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from captioner.checkpoint import PRESETS, fingerprint
+from captioner.errors import DeviceError, ModelError
+from captioner.images import open_image
+from captioner.inference import Captioner
+from captioner.model import Model
+from captioner.results import Description
+
+
+@pytest.fixture(scope="module")
+def captioner():
+    return Captioner.load(device="cpu")
+
+
+def test_the_shipped_model_names_what_it_sees(captioner, photographs):
+    cat, coffee = captioner.describe([photographs["cat"], photographs["coffee"]])
+    assert "cat" in cat.caption.text
+    assert "cup" in coffee.caption.text
+    assert [word.text for word in cat.caption.words] == cat.caption.text.lower().rstrip(".").split()
+    assert 0 < cat.caption.confidence < 1
+
+
+def test_saliency_and_attention_follow_the_subject(captioner, photographs):
+    pictures = [Image.new("RGB", (640, 360), "tan") for _ in range(2)]
+    for picture, left in zip(pictures, (20, 380), strict=True):
+        picture.paste(photographs["cat"].resize((240, 160)), (left, 100))
+    for description, side in zip(captioner.describe(pictures), (0, 1), strict=True):
+        (word,) = [word for word in description.caption.words if word.text == "cat"]
+        for x, _, width, _ in (description.saliency.regions[0].box, word.box):
+            assert round(x + width / 2) == side
+
+
+def test_blank_frames_get_no_caption_and_dark_ones_do(captioner, photographs):
+    tape_noise = np.random.default_rng(0).normal(16, 6, (576, 720, 3)).clip(0, 255).astype(np.uint8)
+    blanks = [Image.new("RGB", (64, 48), colour) for colour in ("black", "white", "blue")] + [
+        Image.fromarray(tape_noise)
+    ]
+    *nothing, dark = captioner.describe([*blanks, photographs["cat"].point(lambda level: level // 6)])
+    assert nothing == [Description(None, None)] * 4
+    assert "cat" in dark.caption.text
+
+
+def test_a_caption_is_the_same_alone_and_in_a_batch(captioner, photographs):
+    together = captioner.describe(list(photographs.values()))
+    alone = [captioner.describe([photograph])[0] for photograph in photographs.values()]
+    assert [each.caption.text for each in alone] == [each.caption.text for each in together]
+
+
+def test_running_out_of_memory_halves_the_batch(photographs, monkeypatch):
+    run, sizes, room = Model.__call__, [], 2
+
+    def run_in_little_memory(model, pixels):
+        sizes.append(len(pixels))
+        if len(pixels) > room:
+            raise torch.OutOfMemoryError
+        return run(model, pixels)
+
+    monkeypatch.setattr(Model, "__call__", run_in_little_memory)
+    captioner = Captioner.load("centre", "cpu", captions=False)
+    assert all(each.saliency for each in captioner.describe([photographs["cat"]] * 7))
+    assert sizes == [7, 4, 2, 2, 2, 1]
+    room = 0
+    with pytest.raises(DeviceError, match="even one image"):
+        captioner.describe([photographs["cat"]] * 2)
+
+
+@pytest.mark.parametrize("name", ["cuda:99", "gpu"])
+def test_a_device_that_is_not_there_is_named(name):
+    with pytest.raises(DeviceError, match=name):
+        Captioner.load(device=name)
+
+
+def test_images_open_upright_and_in_eight_bit_colour(tmp_path):
+    grey = np.uint8([[0, 100, 200], [50, 150, 250]])
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(np.rot90(grey)).save(tmp_path / "phone.png", exif=exif)
+    Image.fromarray(grey.astype(np.uint16) * 257).save(tmp_path / "scan.tiff")
+    Image.fromarray(np.dstack([np.zeros_like(grey), 255 - grey])).save(tmp_path / "cutout.png")
+    for path in tmp_path.iterdir():
+        assert np.array_equal(open_image(path), np.dstack([grey] * 3)), path.name
+
+
+def test_the_shipped_heads_are_small_and_half_precision():
+    files = list((PRESETS / "default").glob("*.safetensors"))
+    assert len(files) >= 2
+    assert sum(file.stat().st_size for file in files) <= 25_000_000
+
+
+def test_the_fingerprint_follows_the_heads_and_not_their_place(tmp_path):
+    shutil.copytree(PRESETS / "default", tmp_path, dirs_exist_ok=True)
+    assert fingerprint(str(tmp_path)) == fingerprint("default") != fingerprint("gbvs")
+    spec = json.loads((tmp_path / "decoder.json").read_text())
+    (tmp_path / "decoder.json").write_text(json.dumps({**spec, "config": {**spec["config"], "beam_width": 9}}))
+    assert fingerprint(str(tmp_path)) != fingerprint("default")
+
+
+@pytest.mark.parametrize(
+    ("file", "contents", "message"),
+    [
+        ("decoder.safetensors", "version https://git-lfs", "can't read the weights"),
+        ("decoder.json", "{", "doesn't describe a model head"),
+        ("saliency.json", '{"format_version": 2}', "from a newer shotscribe"),
+    ],
+)
+def test_a_damaged_checkpoint_is_named(tmp_path, file, contents, message):
+    shutil.copytree(PRESETS / "default", tmp_path, dirs_exist_ok=True)
+    (tmp_path / file).write_text(contents)
+    with pytest.raises(ModelError, match=message):
+        Captioner.load(str(tmp_path))
