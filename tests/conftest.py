@@ -11,3 +11,5 @@ os.environ.update(
     AWS_ENDPOINT_URL="http://127.0.0.1:9",  # a test that starts no server reaches none
     HF_HUB_DISABLE_TELEMETRY="1",
 )
+
+pytest_plugins = ["tests.servers", "tests.sites"]

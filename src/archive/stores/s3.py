@@ -93,7 +93,8 @@ class S3Store:
             response = self.client.get_object(**self._object(key))
             now = parsedate_to_datetime(response["ResponseMetadata"]["HTTPHeaders"]["date"])
             age_s = (now - response["LastModified"]).total_seconds()
-            return Blob(response["Body"].read(), response["ETag"].strip('"'), age_s)
+            if version := response.get("ETag", "").strip('"'):  # SeaweedFS answers for a folder too, but gives none
+                return Blob(response["Body"].read(), version, age_s)
         return None
 
     def write(self, key: str, data: bytes) -> None:

@@ -1,0 +1,185 @@
+"""Real servers on loopback, and the fixtures that lend them to tests."""
+
+import os
+import random
+import signal
+import socket
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import contextmanager, suppress
+
+import pytest
+
+from tests import needs
+
+HOST = "127.0.0.1"
+PATIENCE_S = 180
+
+
+def wait_for(condition, what="the condition", patience_s=PATIENCE_S, every_s=0.1):
+    deadline = time.monotonic() + patience_s
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(every_s)
+    return result
+
+
+def free_ports(count):
+    """Below the ephemeral range, and each with the port 10000 above it free too, which SeaweedFS takes for gRPC."""
+    ports = set()
+    while len(ports) < count:
+        port = random.randrange(12000, 22000)
+        with suppress(OSError), socket.create_server((HOST, port)), socket.create_server((HOST, port + 10000)):
+            ports.add(port)
+    return list(ports)
+
+
+class Server:
+    """Can be stopped and started again on the same port and folder."""
+
+    def __init__(self, folder, command, port, env=None):
+        self.folder, self.command, self.port, self.env = folder, command, port, env or dict(os.environ)
+        self.process = None
+
+    def start(self):
+        log = self.folder / "server.log"
+        with log.open("ab") as output:
+            self.process = subprocess.Popen(
+                self.command, cwd=self.folder, env=self.env, stdout=output, stderr=output, start_new_session=True
+            )
+
+        def is_up():
+            assert self.process.poll() is None, log.read_text()[-3000:]
+            with suppress(Exception):
+                self.probe()
+                return True
+
+        wait_for(is_up, f"{self.command[0]} to start", every_s=0.3)
+
+    def probe(self):
+        socket.create_connection((HOST, self.port), timeout=5).close()
+
+    def stop(self):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    @contextmanager
+    def running(self):
+        try:
+            self.start()
+            yield self
+        finally:
+            self.stop()
+
+
+class S3Server(Server):
+    @property
+    def url(self):
+        return f"http://{HOST}:{self.port}"
+
+    def client(self, service="s3"):
+        import boto3
+        from botocore.config import Config
+
+        return boto3.client(service, endpoint_url=self.url, config=Config(retries={"total_max_attempts": 1}))
+
+
+class Seaweed(S3Server):
+    """All tests share one bucket, because each further bucket would claim seven volumes."""
+
+    bucket = "archive"
+
+    def __init__(self, folder, env=None):
+        master, volume, filer, s3 = free_ports(4)
+        command = [
+            *(needs.program("weed"), "server", f"-dir={folder}", f"-ip={HOST}", f"-ip.bind={HOST}"),
+            *("-master.telemetry=false", f"-master.port={master}", f"-volume.port={volume}", f"-filer.port={filer}"),
+            *("-s3", f"-s3.port={s3}", "-s3.port.iceberg=0", "-master.volumeSizeLimitMB=256", "-volume.max=100"),
+            *("-volume.preStopSeconds=0", "-volume.minFreeSpace=100MiB"),
+        ]
+        super().__init__(folder, command, s3, env)
+
+    def probe(self):
+        super().probe()
+        client = self.client()
+        with suppress(client.exceptions.BucketAlreadyExists, client.exceptions.BucketAlreadyOwnedByYou):
+            client.create_bucket(Bucket=self.bucket)
+        client.put_object(Bucket=self.bucket, Key="ready", Body=b"ready")
+
+
+class Moto(S3Server):
+    """For what SeaweedFS lacks: SQS, SNS, event notifications and cold storage."""
+
+    def __init__(self, folder):
+        (port,) = free_ports(1)
+        super().__init__(folder, [sys.executable, "-m", "moto.server", "-H", HOST, "-p", str(port)], port)
+
+
+class Redis(Server):
+    def __init__(self, folder):
+        (port,) = free_ports(1)
+        command = [needs.program("redis-server"), "--bind", HOST, "--port", str(port), "--save", ""]
+        super().__init__(folder, command, port)
+        self.url = f"redis://{HOST}:{port}/0"
+
+
+class RabbitMQ(Server):
+    CONSUMER_TIMEOUT_S = 3
+
+    def __init__(self, folder):
+        port, distribution, mapper = free_ports(3)
+        (folder / "rabbitmq.conf").write_text(
+            f"listeners.tcp.default = {HOST}:{port}\n"
+            f"distribution.listener.interface = {HOST}\n"
+            f"consumer_timeout = {self.CONSUMER_TIMEOUT_S * 1000}\n"
+        )
+        (folder / "advanced.config").write_text("[{rabbit, [{channel_tick_interval, 1000}]}].\n")
+        places = {"CONFIG_FILE": "rabbitmq.conf", "ADVANCED_CONFIG_FILE": "advanced.config", "MNESIA_BASE": "data"}
+        places |= {"LOG_BASE": "logs", "ENABLED_PLUGINS_FILE": "plugins"}
+        env = os.environ | {f"RABBITMQ_{name}": str(folder / place) for name, place in places.items()}
+        env |= {"HOME": str(folder), "RABBITMQ_NODENAME": "test@localhost", "RABBITMQ_DIST_PORT": str(distribution)}
+        env |= {"ERL_EPMD_ADDRESS": HOST, "ERL_EPMD_PORT": str(mapper)}
+        # Erlang would start its port mapper as a daemon, out of reach of `stop`.
+        script = f'"{needs.program("epmd")}" & sleep 1; exec "{needs.program("rabbitmq-server")}"'
+        super().__init__(folder, ["sh", "-c", script], port, env)
+        self.url = f"amqp://guest:guest@{HOST}:{port}//"
+
+
+@pytest.fixture(scope="session")
+def seaweed(tmp_path_factory):
+    with Seaweed(tmp_path_factory.mktemp("seaweed")).running() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def moto_server(tmp_path_factory):
+    with Moto(tmp_path_factory.mktemp("moto")).running() as server:
+        yield server
+
+
+@pytest.fixture
+def moto(moto_server, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", moto_server.url)
+    return moto_server
+
+
+@pytest.fixture
+def redis_server(tmp_path_factory):
+    with Redis(tmp_path_factory.mktemp("redis")).running() as server:
+        yield server
+
+
+@pytest.fixture
+def s3_root(seaweed, monkeypatch):
+    """An empty `s3://bucket/prefix` on SeaweedFS, with boto3 pointed at that server."""
+    monkeypatch.setenv("AWS_ENDPOINT_URL", seaweed.url)
+    return f"s3://{seaweed.bucket}/{uuid.uuid4().hex}"
+
+
+@pytest.fixture(params=["folder", "s3"])
+def any_root(request, tmp_path):
+    """Runs the test on an empty folder, and again on S3."""
+    return str(tmp_path / "root") if request.param == "folder" else request.getfixturevalue("s3_root")
