@@ -28,8 +28,7 @@ class Block(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:  # [B, N, C]
         query, key, value = self.qkv(self.norm1(tokens)).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         tokens = tokens + self.mix(F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
-        update: Tensor = self.shrink(F.gelu(self.expand(self.norm2(tokens))))
-        return tokens + update
+        return torch.add(tokens, self.shrink(F.gelu(self.expand(self.norm2(tokens)))))
 
 
 class Dinov2(nn.Module):

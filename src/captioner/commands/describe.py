@@ -23,7 +23,7 @@ class Inputs:
 
     def __init__(self, paths: Iterable[Path]) -> None:
         self.failed = False
-        found = {}
+        found: dict[Path, Path] = {}
         for path in paths:
             try:
                 found |= {file.resolve(): file for file in find_images(path)}

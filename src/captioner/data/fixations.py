@@ -73,7 +73,7 @@ def _from_our_json(stored: dict[str, Any]) -> list[FixatedImage]:
 
 
 def _from_salicon_json(stored: dict[str, Any]) -> list[FixatedImage]:
-    points = defaultdict(list)
+    points: dict[int, list[tuple[float, float]]] = defaultdict(list)
     for annotation in stored["annotations"]:  # rows and columns, from 1
         points[annotation["image_id"]] += [(column - 1, row - 1) for row, column in annotation["fixations"]]
     return [

@@ -3,6 +3,7 @@
 import math
 import time
 from pathlib import Path
+from typing import Any
 
 import torch
 from accelerate import Accelerator
@@ -115,7 +116,7 @@ def _optimizer(network: nn.Module, training: Training) -> torch.optim.Optimizer:
     """Nesterov Adam, as in Paper A. Only weight matrices decay."""
     matrices = [weight for name, weight in network.named_parameters() if name.endswith("weight")]
     rest = [weight for name, weight in network.named_parameters() if not name.endswith("weight")]
-    groups = [{"params": matrices, "weight_decay": training.weight_decay}, {"params": rest}]
+    groups: list[dict[str, Any]] = [{"params": matrices, "weight_decay": training.weight_decay}, {"params": rest}]
     return torch.optim.NAdam(groups, betas=(0.9, 0.98), decoupled_weight_decay=True)
 
 
