@@ -1,5 +1,6 @@
 """Every setting, as docs/settings.md describes it."""
 
+import re
 import tempfile
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -32,7 +33,7 @@ class Settings(BaseSettings):
     stages: CommaList = stages.DEFAULT
     detector: str = IngestOptions().detector
     model: str = "default"
-    device: str = Field(default="auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
+    device: str = "auto"
 
     scan_interval_s: float = Field(default=10, gt=0)
     settle_s: float = Field(default=5, ge=0)
@@ -80,6 +81,13 @@ class Settings(BaseSettings):
     @classmethod
     def _known_detector(cls, name: str) -> str:
         return IngestOptions(detector=name).detector
+
+    @field_validator("device")
+    @classmethod
+    def _known_device(cls, name: str) -> str:
+        if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", name.lower()):
+            raise ValueError("give auto, cpu, mps, cuda or cuda:N")
+        return name.lower()
 
     @model_validator(mode="after")
     def _roots_apart(self) -> Self:

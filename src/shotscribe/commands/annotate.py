@@ -1,8 +1,9 @@
 """Running the pipeline here and now: annotate, reannotate, and a sample to try them on."""
 
 import signal
-from collections.abc import Callable, Iterable
-from contextlib import closing
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -105,9 +106,7 @@ class _Batch:
         def report(doing: str) -> None:
             status.update(Text(plain(f"{key}: {doing}")))
 
-        with closing(Annotator(self.archive, self.settings, report)) as annotator:
-            for stop in (signal.SIGINT, signal.SIGTERM):  # hand the video back, rather than leave it held
-                signal.signal(stop, lambda *_: annotator.stopping.set())
+        with closing(Annotator(self.archive, self.settings, report)) as annotator, _set_on_stop(annotator.stopping):
             for store, key in videos:
                 report("starting")
                 with status:
@@ -135,6 +134,27 @@ class _Batch:
         place = {"key": key, "sidecar": self.archive.annotations.uri(layout.sidecar(key))}
         facts = {"shots": len(outcome.sidecar.shots), "stages": outcome.stages_run}
         self.done.append(place | facts | {"warnings": outcome.sidecar.warnings})
+
+
+@contextmanager
+def _set_on_stop(stopping: threading.Event) -> Iterator[None]:
+    """The first Ctrl-C or SIGTERM has the video handed back, rather than left held. A second ends things as usual."""
+    usual = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+
+    def restore() -> None:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+
+    def stop(*_: object) -> None:
+        restore()
+        stopping.set()
+
+    for number in usual:
+        signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        restore()
 
 
 def _print_shots(outcome: Outcome, root: str) -> None:

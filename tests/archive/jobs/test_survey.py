@@ -33,8 +33,11 @@ def test_each_video_stands_where_its_record_and_version_put_it(site):
     record(archive, "lone.mp4", state="done", uri="file:///elsewhere/lone.mp4")
     assert states(archive) == {
         **dict.fromkeys(["new.mp4", "replaced.mp4", "expired.mp4"], "waiting"),
-        "done.mp4": "done", "held.mp4": "running", "failed.mp4": "failed",
-        "deleted.mp4": "deleted", "lone.mp4": "done",
+        "done.mp4": "done",
+        "held.mp4": "running",
+        "failed.mp4": "failed",
+        "deleted.mp4": "deleted",
+        "lone.mp4": "done",
     }
     assert states(archive, prefix="d") == {"done.mp4": "done", "deleted.mp4": "deleted"}
 

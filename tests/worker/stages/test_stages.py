@@ -1,0 +1,113 @@
+"""Re-running and failing stages, with a made-up stage that does as it's told."""
+
+import pytest
+
+from archive import layout
+from captioner.errors import DeviceError
+from tests.clips import clip
+from tests.worker.inline import runner_on
+from worker import stages
+from worker.stages.base import Stage
+
+KEY = "a.mp4"
+
+
+class Sizes(Stage):
+    """Its fingerprint is the model's name, and some names make it fail."""
+
+    name = "sizes"
+
+    def fingerprint(self):
+        return self.settings.model
+
+    def load(self):
+        if self.settings.model == "absent":
+            raise FileNotFoundError("no weights")
+
+    def run(self, work):
+        for keyframe in work.sidecar.keyframes():
+            keyframe.size_note = work.new_asset(f"{keyframe.frame}.txt")
+            work.file(keyframe.size_note).write_text(f"{self.settings.model} {work.picture(keyframe).size}")
+        work.warn(f"made by {self.settings.model}")
+        if self.settings.model == "buggy":
+            raise ValueError("a bug")
+        if self.settings.model == "invalid":
+            work.sidecar.shots[0].start_s = -1
+        if self.settings.model == "broken gpu":
+            raise DeviceError("the GPU failed")
+
+
+@pytest.fixture
+def annotate(folder_site, monkeypatch):
+    monkeypatch.setitem(stages.STAGES, "sizes", Sizes)
+    folder_site.put(KEY, clip())
+
+    def run(model, stages="sizes", **changes):
+        runner = runner_on(folder_site, model=model, stages=stages, **changes)
+        return runner.annotate(folder_site.archive.videos, KEY)
+
+    return run
+
+
+def note(site):
+    return site.archive.annotations.read(site.valid_sidecar(KEY).keyframes()[0].size_note).data.decode()
+
+
+def test_a_new_model_works_from_the_stored_keyframes_without_the_video(annotate, folder_site, monkeypatch):
+    first = annotate("one").sidecar
+    monkeypatch.delattr(type(folder_site.archive.videos), "fetch")
+    second = annotate("two")
+    assert second.stages_run == ["sizes"]
+    assert second.sidecar.keyframes()[0].image == first.keyframes()[0].image
+    assert second.sidecar.provenance.stages["shots"] == first.provenance.stages["shots"]
+    assert second.sidecar.warnings == ["sizes: made by two"]
+    assert note(folder_site) == "two (64, 48)"
+    folder_site.check()
+
+
+def test_new_shots_bring_along_what_was_built_on_the_old(annotate):
+    first = annotate("one").sidecar
+    second = annotate("one", stages="shots", detector="content")
+    assert second.stages_run == ["shots", "sizes"]
+    assert second.sidecar.shots[0].id != first.shots[0].id
+
+
+def test_fewer_stages_remove_nothing(annotate, folder_site):
+    annotate("one")
+    assert annotate("two", stages="shots").stages_run == []
+    assert note(folder_site) == "one (64, 48)"
+
+
+def test_a_missing_keyframe_means_reading_the_video_again(annotate, folder_site):
+    folder_site.archive.annotations.delete(annotate("one").sidecar.keyframes()[0].image)
+    assert annotate("two").stages_run == ["shots", "sizes"]
+    folder_site.check()
+
+
+@pytest.mark.parametrize("model", ["buggy", "invalid"])
+def test_a_failing_stage_leaves_a_warning_and_the_other_stages_work(annotate, folder_site, model):
+    sidecar = annotate(model).sidecar
+    (warning,) = sidecar.warnings
+    assert warning.startswith("sizes: failed: ")
+    assert list(sidecar.provenance.stages) == ["shots"]
+    assert len(sidecar.assets()) == 1
+    folder_site.check()
+
+
+def test_a_failing_rerun_keeps_the_earlier_results_and_stays_due(annotate, folder_site):
+    annotate("one")
+    assert annotate("buggy").sidecar.warnings == ["sizes: failed: ValueError: a bug"]
+    assert note(folder_site) == "one (64, 48)"
+    assert annotate("one").sidecar.warnings == ["sizes: made by one"]
+
+
+@pytest.mark.parametrize("model", ["absent", "broken gpu"])
+def test_a_missing_model_or_broken_gpu_is_the_machines_fault(annotate, folder_site, model):
+    assert annotate(model).kind == "machine_fault"
+    assert (folder_site.job(KEY).state, folder_site.job(KEY).tries) == ("waiting", ())
+    assert not folder_site.stored(layout.SIDECARS)
+
+
+def test_each_stage_comes_after_those_that_it_reads():
+    order = list(stages.STAGES)
+    assert all(order.index(read) < order.index(name) for name in order for read in stages.STAGES[name].reads)
