@@ -92,7 +92,7 @@ class Seaweed(S3Server):
 
     bucket = "archive"
 
-    def __init__(self, folder, env=None):
+    def __init__(self, folder):
         master, volume, filer, s3 = free_ports(4)
         command = [
             *(needs.program("weed"), "server", f"-dir={folder}", f"-ip={HOST}", f"-ip.bind={HOST}"),
@@ -100,7 +100,7 @@ class Seaweed(S3Server):
             *("-s3", f"-s3.port={s3}", "-s3.port.iceberg=0", "-master.volumeSizeLimitMB=256", "-volume.max=100"),
             *("-volume.preStopSeconds=0", "-volume.minFreeSpace=100MiB"),
         ]
-        super().__init__(folder, command, s3, env)
+        super().__init__(folder, command, s3)
 
     def probe(self):
         super().probe()

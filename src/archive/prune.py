@@ -59,16 +59,28 @@ def remove(archive: Archive, key: str) -> bool:
     lease = Lease(archive.jobs, key, lease_s=LEASE_S, max_tries=1)
     if lease.claim(if_still_deleted) is None:
         return False
+    with lease.kept_alive():
+        assets = [entry.key for entry in store.list(layout.assets(key))]
+        if not _still_held(lease):
+            return False
+        _delete_sidecar(archive, key)
+        in_parallel(store.delete, assets)
+        held = _still_held(lease)
+    if not held:  # the video came back while this process was frozen, and its new sidecar may have been hit
+        _delete_sidecar(archive, key)
+    lease.erase()
+    return held
+
+
+def _still_held(lease: Lease) -> bool:
     with suppress(LeaseLost):
-        with lease.kept_alive():
-            assets = [entry.key for entry in store.list(layout.assets(key))]
-            lease.renew()
-            with suppress(Unusable):  # a name that no sidecar could have had
-                store.delete(layout.sidecar(key))
-            in_parallel(store.delete, assets)
-        lease.erase()
-        return True
-    return False
+        lease.renew()
+    return not lease.lost
+
+
+def _delete_sidecar(archive: Archive, key: str) -> None:
+    with suppress(Unusable):  # a name that no sidecar could have had
+        archive.annotations.delete(layout.sidecar(key))
 
 
 def _was_watched(archive: Archive, key: str) -> bool:

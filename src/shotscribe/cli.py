@@ -42,7 +42,8 @@ def _shotscribe(
 
 
 def main() -> None:
-    configure_logging("text", logging.ERROR)  # commands say what went wrong in their own words
+    configure_logging("text", logging.WARNING)
+    logging.getLogger("worker.runner").setLevel(logging.ERROR)  # commands report each video in their own words
     try:
         app()
     except SettingsError as error:

@@ -27,6 +27,8 @@ HELD_POLL_S = 0.5
 
 def find_videos(location: str, archive: Archive) -> list[tuple[Store, str]]:
     """Each video in a file, folder or `s3://` address, as its store and key. A lone file's key is its name."""
+    if not location:
+        raise Unusable("the path is empty")  # an unset shell variable, which mustn't mean the working folder
     if location.startswith(S3_SCHEME):
         bucket, key = split_s3(location)
         folder, _, name = key.rpartition("/")

@@ -35,7 +35,6 @@ class Service:
         self._fingerprints = stages.fingerprints(settings, settings.stages)
         self._metrics = metrics.Metrics()
         self._feeder = Feeder(archive, settings, queue, self._metrics, lambda: concurrency - len(self._busy))
-        self._feeder_threads: list[threading.Thread] = []
         self._stopping = threading.Event()
         self._accepted = threading.Event()  # the store has passed its checks
         self._local = threading.local()
@@ -93,7 +92,7 @@ class Service:
                 logger.critical("refusing to start", extra={"reason": str(error)}, exc_info=unexpected)
                 quit_worker()
             return
-        self._feeder_threads = self._feeder.start(self._stopping)
+        self._feeder.start(self._stopping)
         self._accepted.set()
         roots = {"videos": self._archive.videos.uri(), "annotations": self._archive.annotations.uri()}
         logger.info("watching", extra={**roots, "fingerprints": self._fingerprints})
@@ -117,7 +116,7 @@ class Service:
             self._feeder.resign()
 
     def _is_alive(self) -> bool:
-        return self._stopping.is_set() or all(thread.is_alive() for thread in self._feeder_threads)
+        return self._stopping.is_set() or self._feeder.is_alive()
 
     def _is_ready(self) -> bool:
         return self._accepted.is_set() and not self._faulty and not self._stopping.is_set()

@@ -194,9 +194,8 @@ def test_s3_down_for_longer_than_a_lease_costs_no_try(redis_server, tmp_path, tm
         time.sleep(3 * LEASE_S)
         server.start()
         site.put("c.mp4", clip())
-        wait_for(lambda: len(site.events("done")) >= 3, "all three to be done")
+        wait_for(lambda: site.states() == {"done": 3}, "all three to be done", every_s=0.5)
         site.settle()
-        assert site.states() == {"done": 3}
         assert site.events("waiting for the store")
         assert all(worker.process.poll() is None for worker in workers)
 

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from archive import layout
+from archive import layout, prune
 from archive.errors import Conflict, StoreError
 from archive.jobs.record import Job
 from archive.library import Archive
@@ -118,6 +118,26 @@ def test_a_file_that_went_to_b_and_back_mid_job_is_not_trusted(site):
         os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
     assert runner_on(site, rigged(site, "write", layout.ASSETS, there_and_back)).look(KEY).kind == "interrupted"
+
+
+@pytest.mark.parametrize("after", [False, True])
+@pytest.mark.parametrize(
+    ("method", "prefix"), [("list", layout.ASSETS), ("delete", layout.SIDECARS), ("delete", layout.ASSETS)]
+)
+def test_a_video_that_comes_back_while_prune_is_frozen_is_not_lost(site, method, prefix, after):
+    runner_on(site).look(KEY)
+    path, shelf = site.archive.videos.root / KEY, site.folder / "shelf"
+    path.rename(shelf)
+
+    def come_back():
+        expire(site)
+        shelf.rename(path)
+        runner_on(site).look(KEY)
+
+    assert not prune.remove(rigged(site, method, prefix, come_back, after), KEY)
+    runner_on(site).look(KEY)
+    assert site.states() == {"done": 1}
+    site.check()
 
 
 def test_other_settings_or_a_lost_record_start_no_rerun(site):

@@ -43,14 +43,21 @@ class Lease:
         The job comes back as failed, not running, if earlier attempts have used up its tries in silence.
         """
 
+        superseded: list[Job] = []
+
         def take(current: Job | None) -> Job | None:
-            if current and current.attempt == self.attempt:
-                return current
+            if current and self.attempt in current.tries:  # an earlier write of this claim had landed
+                if current.attempt == self.attempt:
+                    return current.but(state="running", reason="")
+                superseded.append(current)
+                return None
             job = None if current and current.is_held else choose(current)
             return self._start(job) if job else None
 
         job = self._ledger.update(self.key, take)
-        if job and job.state == "running":
+        if superseded:
+            self.hand_back()
+        elif job and job.state == "running":
             self._ledger.store.write(layout.active(self.key, self.attempt), b"")
         return job
 
@@ -119,10 +126,7 @@ class Lease:
         self._ledger.update(self.key, refund)
 
     def erase(self) -> None:
-        """The video is gone, and its record goes too. Not every store deletes conditionally, but a successor whose
-        record vanishes only loses its lease, and the video is due again.
-        """
-        self.renew()
+        """Delete the record, whoever holds it. A successor only loses its lease, and the video is due again."""
         self._ended = True
         self._ledger.store.delete(layout.job(self.key))
         self._ledger.store.delete(layout.active(self.key, self.attempt))

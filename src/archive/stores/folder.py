@@ -9,6 +9,7 @@ import uuid
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
@@ -145,7 +146,13 @@ def _walk(folder: Path, prefix: str, closed: set[Path]) -> Iterator[Entry]:
             except OSError as error:  # such as lost+found, a link to itself, or a file deleted this instant
                 if error.errno not in (errno.EACCES, errno.EPERM, errno.ELOOP, errno.ENOENT):
                     raise
-                logger.debug("passing over %s: %s", child.path, error.strerror)
+                if error.errno != errno.ENOENT:
+                    _warn_once(child.path, error.strerror)
+
+
+@cache
+def _warn_once(path: str, reason: str) -> None:
+    logger.warning("passing over what can't be listed", extra={"path": path, "reason": reason})
 
 
 def _move_in(draft: Path, path: Path) -> None:

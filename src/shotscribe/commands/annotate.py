@@ -44,7 +44,7 @@ def annotate(
     for path in paths:
         try:
             videos += find_videos(path, batch.archive)
-        except ArchiveError as error:
+        except (ArchiveError, OSError) as error:
             batch.fail(path, str(error))
     batch.run(videos, None if json else lambda outcome: _print_shots(outcome, settings.annotations_root))
     batch.end(json)

@@ -4,6 +4,7 @@ Each duty has a thread of its own, so that a listing that takes minutes delays n
 """
 
 import logging
+import math
 import threading
 import time
 from collections import Counter
@@ -46,23 +47,27 @@ class Feeder:
         self._backlog = Backlog()
         self._election = Election(archive.annotations, settings.lease_s)
         self._events: EventQueue | None = None
+        self._threads: list[threading.Thread] = []
         self._is_lister = False
         self._next_listing_at = 0.0
         self._quiet_until = 0.0
 
-    def start(self, stopping: threading.Event) -> list[threading.Thread]:
+    def start(self, stopping: threading.Event) -> None:
         """Each duty returns how long to pause before its next turn."""
         duties = [self.watch_leases, self.list_videos, self.dispatch]
         duties += [self.receive_events] if self._settings.events_queue_url else []
-        threads = [
-            threading.Thread(target=self._repeat, args=(duty, stopping), name=duty.__name__, daemon=True)
-            for duty in duties
-        ]
-        for thread in threads:
+        for duty in duties:
+            thread = threading.Thread(target=self._repeat, args=(duty, stopping), name=duty.__name__, daemon=True)
             thread.start()
-        return threads
+            self._threads.append(thread)
+
+    def is_alive(self) -> bool:
+        return all(thread.is_alive() for thread in self._threads)
 
     def resign(self) -> None:
+        """Once stopping: spare the next lister the wait for this one's lease."""
+        if self._threads:
+            self._threads[0].join()  # or a last campaign could take the post back
         if self._is_lister and self._queue.is_shared:
             self._election.resign()
 
@@ -75,12 +80,13 @@ class Feeder:
             if self._is_lister:
                 self._backlog.set_abandoned(list(self._abandoned()))
         except StoreError:
-            # After an outage every lease looks expired. Give their holders the time to renew.
-            self._quiet_until = time.monotonic() + self._settings.lease_s
+            self._quiet_until = math.inf
             raise
         except MachineFault:
             self._set_lister(False)
             raise
+        # After an outage every lease looks expired. Give their holders a lease's time to renew.
+        self._quiet_until = min(self._quiet_until, time.monotonic() + self._settings.lease_s)
         return self._settings.lease_s / 6
 
     def list_videos(self) -> float:

@@ -55,6 +55,14 @@ def test_a_write_that_landed_but_was_answered_with_a_conflict_counts_once(ledger
     assert ledger.read(KEY).tries == (lease.attempt,)
 
 
+def test_a_claim_that_landed_unseen_and_was_overtaken_is_refunded(ledger):
+    first = claim(ledger)
+    let_time_pass(ledger)
+    second = claim(ledger)
+    assert first.claim(if_due) is None
+    assert ledger.read(KEY).tries == (second.attempt,)
+
+
 def test_an_expired_lease_is_retaken_and_its_holder_can_record_nothing(ledger):
     first = claim(ledger)
     assert claim(ledger) is None

@@ -1,3 +1,5 @@
+import io
+import os
 import shutil
 import time
 from types import SimpleNamespace
@@ -37,6 +39,15 @@ def test_throttling_is_the_stores_fault_and_a_race_is_a_conflict(s3_root, code, 
 def test_a_missing_bucket_is_not_an_empty_one(s3_root):
     with pytest.raises(StoreError, match="NoSuchBucket"):
         list(open_store("s3://no-such-bucket").list())
+
+
+def test_a_multipart_upload_has_one_version_however_it_is_asked_for(s3_root, tmp_path):
+    store, data = open_store(s3_root), os.urandom(9 << 20)
+    store.client.upload_fileobj(io.BytesIO(data), store.bucket, f"{store.prefix}a.mp4")
+    (listed,) = store.list()
+    assert listed.version.endswith("-2")
+    assert store.stat("a.mp4").version == listed.version
+    assert store.fetch(listed, tmp_path).read_bytes() == data
 
 
 def test_one_forbidden_object_is_its_own_fault(s3_root, tmp_path):

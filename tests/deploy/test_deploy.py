@@ -1,0 +1,66 @@
+"""What can be checked of deploy/ without a container engine or a cluster."""
+
+import json
+import re
+from fnmatch import fnmatchcase
+
+import kubernetes_validate
+import pytest
+import yaml
+
+from archive.jobs.survey import Survey
+from archive.library import Archive
+from archive.stores.probe import check_conditional_writes
+from tests.clips import clip
+from tests.needs import ROOT
+from tests.worker.inline import runner_on
+from worker.discovery.election import Election
+from worker.settings import PREFIX, Settings
+
+DEPLOY = ROOT / "deploy"
+ACTIONS = {"HeadObject": "s3:GetObject", "ListObjectsV2": "s3:ListBucket"}  # the others bear their own names
+
+
+@pytest.mark.parametrize("name", ["namespace", "redis", "worker"])
+def test_manifests_fit_the_kubernetes_schemas(name):
+    for resource in yaml.safe_load_all((DEPLOY / f"kubernetes/{name}.yaml").read_text()):
+        kubernetes_validate.validate(resource, kubernetes_validate.utils.latest_version(), strict=True)
+
+
+def test_only_real_settings_are_set():
+    text = "".join(path.read_text() for path in DEPLOY.rglob("*") if path.is_file())
+    assert {name.lower() for name in re.findall(rf"{PREFIX}(\w+)", text)} <= set(Settings.model_fields)
+
+
+def allows(action, resource):
+    def listed(value):
+        return [value] if isinstance(value, str) else value
+
+    return any(
+        action in listed(rule["Action"]) and any(fnmatchcase(resource, each) for each in listed(rule["Resource"]))
+        for rule in json.loads((DEPLOY / "iam-policy.json").read_text())["Statement"]
+    )
+
+
+def test_the_policy_allows_every_request_of_a_worker_and_no_write_to_videos_or_edits(s3_root, folder_site):
+    uploads = Archive.open(f"{s3_root}/videos", f"{s3_root}/annotations").videos
+    archive, requests = Archive.open(f"{s3_root}/videos", f"{s3_root}/annotations"), set()
+
+    def note(params, model, **_):
+        path = "/" + params["Key"].partition("/")[2] if "Key" in params else ""
+        requests.add((ACTIONS.get(model.name, f"s3:{model.name}"), f"arn:aws:s3:::my-archive{path}"))
+
+    for store in (archive.videos, archive.annotations):
+        store.client.meta.events.register("before-parameter-build.s3", note)
+    check_conditional_writes(archive.annotations)
+    archive.bind_root()
+    Election(archive.annotations, 30).campaign()
+    for frames in (10, 12):
+        uploads.write("a.mp4", clip(frames))
+        assert [video.is_due for video in Survey(archive).standings()] == [True]
+        assert runner_on(folder_site, archive).look("a.mp4").kind == "done"
+
+    assert len({action for action, _ in requests}) == 4
+    assert [request for request in requests if not allows(*request)] == []
+    for path in ("videos/a.mp4", "annotations/edits/a"):
+        assert not any(allows(f"s3:{verb}Object", f"arn:aws:s3:::my-archive/{path}") for verb in ("Put", "Delete"))

@@ -1,0 +1,52 @@
+"""The command as a whole, and that the docs keep up with it."""
+
+import re
+
+import pytest
+import typer
+
+from shotscribe.cli import app
+from shotscribe.terminal import clock
+from tests.needs import ROOT
+from worker.settings import PREFIX, Settings
+from worker.stages import STAGES
+from worker.telemetry.metrics import Metrics
+
+COMMANDS = typer.main.get_command(app).commands
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text()
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_and_flag_is_documented(name):
+    section = re.search(rf"^## {name}\n(.*?)(?=^## |\Z)", page("commands.md"), re.MULTILINE | re.DOTALL)
+    assert section, f"docs/commands.md has no section for {name}"
+    flags = {flag for parameter in COMMANDS[name].params for flag in parameter.opts if flag.startswith("--")}
+    assert flags <= set(re.findall(r"--[a-z-]+", section[1]))
+
+
+def test_the_documented_settings_and_stages_are_the_real_ones():
+    rows = set(re.findall(r"^\| `(\w+)`", page("settings.md"), re.MULTILINE))
+    assert {row for row in rows if row.startswith(PREFIX)} == {PREFIX + name.upper() for name in Settings.model_fields}
+    assert rows >= set(STAGES)
+
+
+def test_every_metric_is_documented():
+    assert [
+        family.name for family in Metrics().registry.collect() if f"`{family.name}" not in page("operations.md")
+    ] == []
+
+
+@pytest.mark.parametrize("argument", ["--help", "--version", "status"])
+def test_light_commands_import_no_model_or_decoder(folder_site, argument):
+    ran = folder_site.run(argument, PYTHONPROFILEIMPORTTIME="1", SHOTSCRIBE_STAGES="all")
+    imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
+    assert ran.returncode == 0
+    assert "typer" in imported
+    assert not imported & {"torch", "av", "celery", "boto3", "numpy"}
+
+
+def test_clock():
+    assert [clock(seconds) for seconds in (0, 59.999, 62.5, 3662.5)] == ["0:00.00", "1:00.00", "1:02.50", "1:01:02.50"]
