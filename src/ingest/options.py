@@ -14,7 +14,7 @@ ALGORITHM_REVISION = 1
 
 @dataclass(frozen=True)
 class IngestOptions:
-    detector: str = "adaptive"
+    detector: str = "network"
     keyframe_long_side: int = 1280
 
     def __post_init__(self) -> None:

@@ -29,10 +29,10 @@ def ingest_video(
         assembler = Assembler(KeyframeWriter(keyframe_dir, options.keyframe_long_side))
         shortlist, scaler = Shortlist(), VideoReformatter()
         for frame in reader:
-            small, tiny = shrink(frame.picture, scaler)
-            boundaries = detector.push(small, tiny)
+            glimpse = shrink(frame, scaler)
+            boundaries = detector.push(glimpse)
             assembler.times_s.append(frame.time_s)
-            assembler.add(shortlist.push(frame, small, tiny), boundaries, detector.settled)
+            assembler.add(shortlist.push(frame, glimpse), boundaries, detector.settled)
             if progress:
                 progress(frame.time_s)
         facts = reader.facts

@@ -17,6 +17,7 @@ class BorderFinder:
         self._known: dict[tuple[int, ...], tuple[tuple[int, int], tuple[int, int]]] = {}  # for each frame size
 
     def picture_box(self, grey: NDArray[np.uint8]) -> Box:
+        """`grey` is each pixel's brightest channel: by luma, deep blue would pass for black."""
         height, width = grey.shape
         rows, columns = self._known.get(grey.shape, ((0, 0), (0, 0)))
         left, right = _bars(grey.T, columns)
@@ -54,9 +55,9 @@ def _straight_bar(lit: NDArray[np.float64]) -> int:
     if not 2 <= size <= _WIDEST_BAR * len(lit) or edge.max() < _STRAIGHT_EDGE:
         return 0
     size += int(np.argmax(edge >= 0.8 * edge.max()))
-    # A line of lettering on black has a straight edge too, but black again behind it.
+    # Lettering on black has a straight edge too, but black behind it or between its strokes.
     behind = lit[size : size + len(lit) // 6]
-    return size if np.percentile(behind, 10) > _STRAIGHT_EDGE / 2 else 0
+    return size if np.percentile(behind, 10) > (0.7 if size > 0.36 * len(lit) else 0.2) else 0
 
 
 def _is_dark(lit: NDArray[np.float64], size: int) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ingest.reading.picture import Picture
 from ingest.reading.reader import Frame
-from ingest.shots.boundary import Pixels
+from ingest.shots.boundary import Glimpse, Pixels
 
 STRETCH_S = 1 / 3
 JPEG_QUALITY = 88
@@ -15,11 +15,11 @@ _FLAT_RANGE = 16  # grey levels
 
 
 class Candidate:
-    def __init__(self, frame: Frame, small: Pixels, tiny: Pixels) -> None:
+    def __init__(self, frame: Frame, glimpse: Glimpse) -> None:
         self.index, self.time_s = frame.index, frame.time_s
-        self.tiny = tiny.astype(np.int16)
-        self.grey = grey = small[..., 1].astype(np.int16)
-        self.flat = bool(np.ptp(grey) < _FLAT_RANGE and tiny.std((0, 1)).max() < 4)
+        self.tiny = glimpse.tiny.astype(np.int16)
+        self.grey = grey = glimpse.small[..., 1].astype(np.int16)
+        self.flat = bool(np.ptp(grey) < _FLAT_RANGE and self.tiny.std((0, 1)).max() < 4)
         # The second derivative falls with blur, and with the lost contrast of a fade or a flash.
         curvature = 4 * grey[1:-1, 1:-1] - grey[:-2, 1:-1] - grey[2:, 1:-1] - grey[1:-1, :-2] - grey[1:-1, 2:]
         self.sharpness = float(np.abs(curvature).mean()) + 0.01
@@ -42,13 +42,13 @@ class Shortlist:
     """A stretch also ends at anything that might be a cut, so that even a shot of a few frames gets a candidate."""
 
     def __init__(self) -> None:
-        self._best: tuple[float, Frame, Pixels, Pixels] | None = None
+        self._best: tuple[float, Frame, Glimpse] | None = None
         self._began_s = 0.0
         self._previous: np.ndarray | None = None
         self._changes: deque[float] = deque([0.0], maxlen=3)
 
-    def push(self, frame: Frame, small: Pixels, tiny: Pixels) -> list[Candidate]:
-        signed = tiny.astype(np.int16)
+    def push(self, frame: Frame, glimpse: Glimpse) -> list[Candidate]:
+        signed = glimpse.tiny.astype(np.int16)
         change = 0.0 if self._previous is None else float(np.abs(signed - self._previous).mean())
         abrupt = change > 1.3 * sorted(self._changes)[len(self._changes) // 2] + 0.5 and change > max(self._changes) / 4
         self._previous = signed
@@ -56,9 +56,9 @@ class Shortlist:
         done = self.finish() if abrupt or frame.time_s - self._began_s >= STRETCH_S else []
         if self._best is None:
             self._began_s = frame.time_s
-        merit = _merit(small) * (0.5 if abrupt else 1) * (0 if frame.picture.decoded.is_corrupt else 1)
+        merit = _merit(glimpse.small) * (0.5 if abrupt else 1) * (0 if frame.picture.decoded.is_corrupt else 1)
         if self._best is None or merit > self._best[0]:  # a frame that changed abruptly may be a flash, or blocky
-            self._best = (merit, frame, small, tiny)
+            self._best = (merit, frame, glimpse)
         return done
 
     def finish(self) -> list[Candidate]:

@@ -2,6 +2,7 @@
 
 import errno
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -61,7 +62,7 @@ def open_media(path: Path) -> Iterator[InputContainer]:
 
 
 def choose_video(container: InputContainer) -> VideoStream:
-    """The track that holds the film: not a cover or thumbnails; then the longest, the default and the largest."""
+    """The track that holds the film: not a cover or thumbnails; then a full-length one, the largest, the default."""
     tracks = [track for track in container.streams.video if not track.disposition & _NOT_THE_FILM]
     if not tracks:
         raise UnreadableVideo("the file holds only audio" if container.streams.audio else "the file has no video track")
@@ -74,8 +75,8 @@ def choose_video(container: InputContainer) -> VideoStream:
         key=lambda track: (
             track.width > 0 and track.frames != 1,
             not 0 < _length_s(track) < longest_s / 2,
-            bool(track.disposition & Disposition.default),
             track.width * track.height,
+            bool(track.disposition & Disposition.default),
         ),
     )
 
@@ -107,6 +108,8 @@ def check_duration(duration_s: float) -> None:
 
 
 def _length_s(track: VideoStream) -> float:
+    if clock := re.fullmatch(r"(\d+):(\d+):(\d+(?:\.\d+)?)", tag("duration", track) or ""):  # Matroska's way
+        return float(clock[1]) * 3600 + float(clock[2]) * 60 + float(clock[3])
     return float((track.duration or 0) * (track.time_base or 0))
 
 

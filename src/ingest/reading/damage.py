@@ -12,6 +12,7 @@ from ingest.reading.container import tag
 # Other formats have no stated length: FFmpeg guesses one from the bit rate or the last timestamp.
 _STATE_THEIR_LENGTH = {"asf", "avi", "flv", "matroska", "mov", "mxf", "rm"}
 _SLACK_S = 0.5
+_NEAR_FRAMES = 32  # packets run ahead of frames by the decoder's delay
 _SKIPPED_BYTES = 512  # more than Matroska puts between two blocks
 
 
@@ -25,7 +26,8 @@ class Damage:
         self._stopped: str | None = None
         self._data_end_s = float("-inf")  # over all tracks, on the file's clock
         self._next_byte: int | None = None
-        self._suspect_frames = 0
+        self._last_byte = self._block = 0
+        self._since_skip = self._since_gap = _NEAR_FRAMES  # frames since data was skipped, and since one came late
         self._last_packet_pts: int | None = None
         self._last_frame_pts: int | None = None
 
@@ -34,26 +36,29 @@ class Damage:
         return max(self._stated_end_s - max(self._container.start_time or 0, 0) / 1e6, 0)
 
     def see_packet(self, packet: "Packet[Any]", time_s: float) -> None:
-        if packet.pts is not None and packet.time_base:
-            end_s = (packet.pts + (packet.duration or 0)) * packet.time_base.numerator / packet.time_base.denominator
+        stamp = packet.dts if self._format == "avi" else packet.pts
+        if stamp is not None and packet.time_base:
+            end_s = (stamp + (packet.duration or 0)) * packet.time_base.numerator / packet.time_base.denominator
             self._data_end_s = max(self._data_end_s, end_s)
-        if self._format == "matroska":
+        if self._format in ("asf", "matroska"):
             self._see_skipped_bytes(packet)
         if packet.stream_index != self._track.index or packet.is_discard:
             return
         self._last_packet_pts = packet.pts
         if packet.is_corrupt:
             if self._format == "mpegts":  # flagged at every join of two recordings too, where nothing is lost
-                self._suspect_frames = 32
+                self._since_skip = 0
             else:
                 self.fault(time_s)
 
     def see_frame(self, frame: VideoFrame, time_s: float, gap_s: float) -> None:
-        """`gap_s` is the time by which the frame is late. After skipped data, that means lost frames."""
+        """`gap_s` is the time by which the frame is late. Near skipped data, that means lost frames."""
         self._last_frame_pts = frame.pts
-        if frame.is_corrupt or (self._suspect_frames and gap_s > 0.75 * self._step_s):
+        self._since_gap = 0 if gap_s > 0.75 * self._step_s else self._since_gap + 1
+        self._since_skip += 1
+        if frame.is_corrupt or max(self._since_skip, self._since_gap) < _NEAR_FRAMES:
             self.fault(time_s - gap_s)
-        self._suspect_frames = max(self._suspect_frames - 1, 0)
+            self._since_skip = _NEAR_FRAMES
 
     def fault(self, time_s: float) -> None:
         self._first_fault_s = self._first_fault_s if self._faults else max(time_s, 0)
@@ -83,11 +88,14 @@ class Damage:
         return (self._last_packet_pts - self._last_frame_pts) * (self._track.time_base or 0) > 0.75 * self._step_s
 
     def _see_skipped_bytes(self, packet: "Packet[Any]") -> None:
-        """Matroska's demuxer passes over damage without a word."""
+        """These two demuxers pass over damage without a word."""
         if packet.pos is None:
             return
-        if self._next_byte is not None and packet.pos - self._next_byte > _SKIPPED_BYTES:
-            self._suspect_frames = 32
+        if self._format == "asf" and 0 < self._last_byte < packet.pos:  # positions move in steps of one fixed block
+            self._block = min(self._block or packet.pos, packet.pos - self._last_byte)
+        self._last_byte = packet.pos
+        if self._next_byte is not None and packet.pos - self._next_byte > _SKIPPED_BYTES + 2 * self._block:
+            self._since_skip = 0
         has_alpha = packet.has_sidedata("matroska_block_additional")  # bytes that `size` leaves out
         self._next_byte = None if has_alpha else max(packet.pos, self._next_byte or 0) + packet.size
 

@@ -56,7 +56,7 @@ class Picture:
         width, height = self._unturned_size
         return (height, width) if self.orientation.sideways else (width, height)
 
-    def glimpse(self, size: tuple[int, int], scaler: VideoReformatter) -> NDArray[np.uint8]:
+    def squeezed(self, size: tuple[int, int], scaler: VideoReformatter) -> NDArray[np.uint8]:
         """The whole frame squeezed to `size` as it is stored, unturned: enough to compare it with its neighbours."""
         return to_rgb(self.decoded, size, scaler, Interpolation.AREA)
 

@@ -15,6 +15,7 @@ from av.packet import Packet
 from av.video.frame import VideoFrame
 
 from ingest.errors import UnreadableVideo
+from ingest.reading.avi import AviIndex
 from ingest.reading.clock import Clock
 from ingest.reading.colour import hdr_kind
 from ingest.reading.container import MAX_PIXELS, check_duration, check_size, choose_video, open_media, tag
@@ -40,7 +41,7 @@ def open_video(path: Path) -> Iterator["Reader"]:
 
 
 class Reader:
-    """Iterate once; `facts` and `warnings` are final after that."""
+    """Iterate once; then, before the file is closed, `facts` and `warnings` are final."""
 
     def __init__(self, container: InputContainer) -> None:
         self._container = container
@@ -52,6 +53,7 @@ class Reader:
         self._is_stream = bool(container.format.flags & Flags.ts_discont.value)
         self._clock = Clock(step_s, may_jump=self._is_stream)
         self._damage = Damage(container, track, step_s)
+        self._avi = AviIndex(track) if container.format.name == "avi" else None
         check_size(track.width, track.height)
         check_duration(self._damage.stated_duration_s)
         # A wrapper's pixel shape overrides the codec's; otherwise the codec's is followed, as it can change midway.
@@ -120,10 +122,7 @@ class Reader:
                 for packet in self._container.demux():
                     if packet.size:
                         errors = 0
-                        self._damage.see_packet(packet, self._clock.end_s)
-                        # Half a packet fails in the decoder, and its threads then drop the good frames behind it.
-                        if packet.stream_index == self._track.index and (self._is_stream or not packet.is_corrupt):
-                            yield packet
+                        yield from self._accept(packet)
                 break
             except MemoryError:
                 raise
@@ -134,6 +133,14 @@ class Reader:
                 if errors == _READ_ERRORS_IN_A_ROW:
                     self._damage.stop(str(error.strerror).lower())
         yield None
+
+    def _accept(self, packet: "Packet[Any]") -> "list[Packet[Any]]":
+        ours = packet.stream_index == self._track.index
+        if ours and self._avi and self._avi.restamp(packet):
+            self._damage.fault(self._clock.end_s)
+        self._damage.see_packet(packet, self._clock.end_s)
+        # Half a packet fails in the decoder, and its threads then drop the good frames behind it.
+        return [packet] if ours and (self._is_stream or not packet.is_corrupt) else []
 
     def _decode(self) -> Iterator[tuple[VideoFrame, Fraction]]:
         for packet in self._packets():
@@ -156,11 +163,15 @@ class Reader:
 
     def _place(self, frame: VideoFrame, following: VideoFrame | None) -> float:
         due_s = self._clock.end_s
-        next_stamp_s = self._seconds(following.best_effort_timestamp) if following else None
-        time_s = self._clock.place(self._seconds(frame.best_effort_timestamp), next_stamp_s, self._duration_s(frame))
+        next_stamp_s = self._stamp_s(following) if following else None
+        time_s = self._clock.place(self._stamp_s(frame), next_stamp_s, self._duration_s(frame))
         self._damage.see_frame(frame, time_s, time_s - due_s)
         check_duration(time_s)
         return time_s
+
+    def _stamp_s(self, frame: VideoFrame) -> float | None:
+        """An AVI's presentation times are FFmpeg's guess, and wrong where frames are reordered."""
+        return self._seconds(frame.dts if self._avi else frame.best_effort_timestamp)
 
     def _duration_s(self, frame: VideoFrame) -> float | None:
         duration_s = self._seconds(frame.duration)

@@ -2,12 +2,20 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 Pixels = NDArray[np.uint8]  # height, width, RGB
+
+
+class Glimpse(NamedTuple):
+    """All that is converted of most frames."""
+
+    time_s: float
+    small: Pixels  # 192×128, which still shows blur and lettering
+    tiny: Pixels  # 48×32, for the network
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +33,7 @@ class Boundary:
 class Detector(Protocol):
     """Takes every frame in order and returns boundaries in order, some frames late."""
 
-    def push(self, small: Pixels, tiny: Pixels) -> list[Boundary]: ...
+    def push(self, glimpse: Glimpse) -> list[Boundary]: ...
 
     def finish(self) -> list[Boundary]: ...
 

@@ -6,7 +6,7 @@ import numpy as np
 import scenedetect
 from scenedetect import FrameTimecode, SceneDetector
 
-from ingest.shots.boundary import Boundary, Pixels
+from ingest.shots.boundary import Boundary, Glimpse
 
 _DETECTORS: dict[str, Callable[[], SceneDetector]] = {
     "adaptive": scenedetect.AdaptiveDetector,
@@ -27,10 +27,10 @@ class ClassicDetector:
         self._count = 0
         self.settled = 1
 
-    def push(self, small: Pixels, tiny: Pixels) -> list[Boundary]:
+    def push(self, glimpse: Glimpse) -> list[Boundary]:
         now = FrameTimecode(self._count, self._frame_rate)
         self._count += 1
-        return self._boundaries(self._detector.process_frame(now, np.ascontiguousarray(small[..., ::-1])))
+        return self._boundaries(self._detector.process_frame(now, np.ascontiguousarray(glimpse.small[..., ::-1])))
 
     def finish(self) -> list[Boundary]:
         return self._boundaries(self._detector.post_process(FrameTimecode(self._count - 1, self._frame_rate)))

@@ -4,10 +4,10 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 from PIL import Image
 
-from ingest.reading.picture import Picture
-from ingest.shots.boundary import Detector, Pixels
+from ingest.reading.reader import Frame
+from ingest.shots.boundary import Detector, Glimpse
 from ingest.shots.learned import NetworkDetector
-from ingest.shots.network import HEIGHT, WIDTH
+from ingest.shots.measures import HEIGHT, WIDTH
 
 _ENLARGEMENT = 4
 
@@ -20,7 +20,6 @@ def make_detector(name: str, frame_rate: float) -> Detector:
     return ClassicDetector(name, frame_rate)
 
 
-def shrink(picture: Picture, scaler: VideoReformatter) -> tuple[Pixels, Pixels]:
-    """A small copy, 192×128, that still shows blur and lettering, and a tiny one for the network."""
-    small = picture.glimpse((WIDTH * _ENLARGEMENT, HEIGHT * _ENLARGEMENT), scaler)
-    return small, np.asarray(Image.fromarray(small).reduce(_ENLARGEMENT))
+def shrink(frame: Frame, scaler: VideoReformatter) -> Glimpse:
+    small = frame.picture.squeezed((WIDTH * _ENLARGEMENT, HEIGHT * _ENLARGEMENT), scaler)
+    return Glimpse(frame.time_s, small, np.asarray(Image.fromarray(small).reduce(_ENLARGEMENT)))

@@ -1,6 +1,6 @@
 """The network's scores, frame by frame, become boundaries."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ingest.shots.boundary import Boundary
 
@@ -18,7 +18,7 @@ class _Event:
     first: int
     end: int
     peak: float = 1.0
-    cut: int | None = None  # a cut inside a run, which stands if the run doesn't
+    cuts: list["_Event"] = field(default_factory=list)  # inside a run; they stand if the run doesn't
 
 
 class Events:
@@ -41,13 +41,13 @@ class Events:
         found = []
         if self._run and (gradual < GRADUAL_EDGE_SCORE or self._frame - self._run.first >= self._longest):
             found += self._close_run()
-        is_cut = cut >= CUT_SCORE and self._frame > 0
+        cuts = [_Event(self._frame, self._frame, cut)] if cut >= CUT_SCORE and self._frame > 0 else []
         if gradual >= GRADUAL_EDGE_SCORE:
             run = self._run = self._run or _Event(self._frame, self._frame, peak=0.0)
             run.end, run.peak = self._frame + 1, max(run.peak, gradual)
-            run.cut = self._frame if is_cut else run.cut
-        elif is_cut:
-            found += self._add(_Event(self._frame, self._frame))
+            run.cuts += cuts
+        elif cuts:
+            found += self._add(cuts[0])
         self._frame += 1
         if self._held:
             self._mattes.append(matte >= 0.5)
@@ -68,14 +68,15 @@ class Events:
     def _close_run(self) -> list[Boundary]:
         run, self._run = self._run, None
         assert run is not None
-        if run.peak >= GRADUAL_PEAK_SCORE:
-            return self._add(run)
-        return self._add(_Event(run.cut, run.cut)) if run.cut else []
+        events = [run] if run.peak >= GRADUAL_PEAK_SCORE else run.cuts
+        return [found for event in events for found in self._add(event)]
 
     def _add(self, event: _Event) -> list[Boundary]:
-        found = []
-        if self._held and self._joins(self._held, event):
-            event = _Event(self._held.first, event.end)
+        found, held = [], self._held
+        if held and held.first == held.end == event.first - 1 == event.end - 1:  # one cut, smeared over two frames
+            event = max(held, event, key=lambda cut: cut.peak)
+        elif held and self._joins(held, event):
+            event = _Event(held.first, event.end)
         else:
             found = self._release()
         self._held, self._mattes = event, [False] * (self._frame - event.end)

@@ -1,16 +1,19 @@
 """The default detector: the shot network, run in numpy over a stream of tiny frames."""
 
+from collections import deque
 from functools import cache
 
 import numpy as np
 from safetensors.numpy import load_file
 
 from ingest.options import WEIGHTS
-from ingest.shots.boundary import Boundary, Pixels
+from ingest.shots.boundary import Boundary, Glimpse, Pixels
 from ingest.shots.events import Events
-from ingest.shots.network import CLASSIFY_REACH, COMPARE_REACH, REACH, Array, Description, Network
+from ingest.shots.measures import Array, Measurer, Measures
+from ingest.shots.network import CLASSIFY_REACH, COMPARE_REACH, REACH, Network
 
 BATCH = 64  # frames; more would be slightly cheaper, but keyframe candidates wait in memory meanwhile
+LEAST_RATE, LONGEST_HOLD_S = 4, 3  # a frame shown for longer, like a slide, is repeated so that it can be a shot
 
 
 @cache
@@ -23,9 +26,10 @@ class Scorer:
 
     def __init__(self, network: Network) -> None:
         self._network = network
+        self._measure = Measurer()
         self._waiting: list[Pixels] = []
         self._last: Pixels | None = None
-        self._seen: Description | None = None
+        self._measured: Measures | None = None
         self._compared: Array | None = None
 
     def push(self, tiny: Pixels) -> list[list[float]]:
@@ -40,18 +44,18 @@ class Scorer:
         return self._score()
 
     def _score(self) -> list[list[float]]:
-        seen = self._network.describe(np.stack(self._waiting)[None] / np.float32(255))
+        measured = self._measure(np.stack(self._waiting) / np.float32(255))
         self._waiting = []
-        if self._seen:
-            seen = Description(*(np.concatenate(parts, 1) for parts in zip(self._seen, seen, strict=True)))
-        self._seen = Description(*(part[:, -2 * COMPARE_REACH :] for part in seen))
-        compared = self._network.compare(seen)
+        if self._measured:
+            measured = Measures(*map(np.concatenate, zip(self._measured, measured, strict=True)))
+        self._measured = Measures(*(part[-2 * COMPARE_REACH :] for part in measured))
+        compared = self._network.compare(measured)
         if self._compared is not None:
-            compared = np.concatenate([self._compared, compared], 1)
-        self._compared = compared[:, -2 * CLASSIFY_REACH :]
-        if compared.shape[1] <= 2 * CLASSIFY_REACH:
+            compared = np.concatenate([self._compared, compared])
+        self._compared = compared[-2 * CLASSIFY_REACH :]
+        if len(compared) <= 2 * CLASSIFY_REACH:
             return []
-        scores: list[list[float]] = (0.5 + 0.5 * np.tanh(self._network.classify(compared)[0] / 2)).tolist()
+        scores: list[list[float]] = (0.5 + 0.5 * np.tanh(self._network.classify(compared) / 2)).tolist()  # sigmoid
         return scores
 
 
@@ -59,16 +63,22 @@ class NetworkDetector:
     def __init__(self, frame_rate: float) -> None:
         self._scorer = Scorer(shipped_network())
         self._events = Events(frame_rate)
+        self._previous: Glimpse | None = None
+        self._is_repeat: deque[bool] = deque()  # for each frame still to be scored
 
     @property
     def settled(self) -> int:
         return self._events.settled
 
-    def push(self, small: Pixels, tiny: Pixels) -> list[Boundary]:
-        return self._boundaries(self._scorer.push(tiny))
+    def push(self, glimpse: Glimpse) -> list[Boundary]:
+        previous, self._previous = self._previous or glimpse, glimpse
+        held_s = min(glimpse.time_s - previous.time_s, LONGEST_HOLD_S)
+        repeats = [previous.tiny] * (int(held_s * LEAST_RATE) - 1)
+        self._is_repeat += [True] * len(repeats) + [False]
+        return self._boundaries([frame for tiny in [*repeats, glimpse.tiny] for frame in self._scorer.push(tiny)])
 
     def finish(self) -> list[Boundary]:
         return self._boundaries(self._scorer.finish()) + self._events.finish()
 
     def _boundaries(self, scores: list[list[float]]) -> list[Boundary]:
-        return [found for frame in scores for found in self._events.push(*frame)]
+        return [found for frame in scores if not self._is_repeat.popleft() for found in self._events.push(*frame)]

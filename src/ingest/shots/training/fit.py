@@ -1,11 +1,10 @@
-"""The training loop, and its score on edits composed from held-out material."""
+"""Compose edits, measure them once, train on the measures, and score on edits of held-out material."""
 
-import math
 import sys
-import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from safetensors.torch import save_file
@@ -14,96 +13,124 @@ from torch.nn import functional
 
 from ingest.shots.boundary import Boundary, Tally, tally
 from ingest.shots.events import Events
+from ingest.shots.measures import LAGS, Measurer, Measures
 from ingest.shots.network import LAYERS, REACH, Network
 from ingest.shots.training import edits, material, takes
+from ingest.shots.training.muon import Muon
 
-EDIT_FRAMES = 288
-LEARNING_RATE = 2.5e-3
-LOSS_WEIGHTS = (6.0, 1.0, 0.2)  # a cut is one frame, a dissolve is many, and mattes are easy
+WINDOW = 416  # frames
+LEARNING_RATE = 6e-3
+LOSS_WEIGHTS = (5.0, 1.0, 0.2)  # a cut is one frame, a dissolve is many, and mattes are easy
 WEIGHTS_FORMAT = "1"
 
 
 @dataclass(frozen=True)
 class Recipe:
-    seconds: float = 240  # the schedule follows the clock, so a run fits the time that a GPU is rented for
-    takes: int = 32_768  # 0.6 MB each, on the device
-    batch: int = 32
-    validation_batches: int = 16
+    """The defaults made the shipped weights, and need a GPU with about 60 GB."""
+
+    scenes: int = 12_000  # two takes each, 0.9 MB
+    edits: int = 80_000  # 0.4 MB each
+    steps: int = 5000
+    batch: int = 48
     seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.edits < 3 or min(self.scenes, self.steps, self.batch) < 1:
+            raise ValueError("edits must be at least 3, and scenes, steps and batch at least 1")
+
+
+class Reel(NamedTuple):
+    """Edits end to end, as their measures in half precision."""
+
+    measures: Measures
+    labels: Tensor
 
 
 def train(packed: Path, out: Path, recipe: Recipe) -> Tally:
     """Write half-precision weights to `out`, and return their score on the held-out edits."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    torch.set_float32_matmul_precision("high")
     footage, held_out = (material.load(packed, split, device) for split in ("train", "val"))
-    torch.manual_seed(recipe.seed)
-    torch.set_default_device(device if device.type == "cuda" else None)  # type: ignore[no-untyped-call]
-    network = Network(initial_weights(), torch, convolve_torch)
-    bank = takes.film(footage, recipe.takes)
-    print(f"{len(bank)} takes filmed on {device}", file=sys.stderr)
-    steps = _fit(network, bank, recipe)
-    weights = {name: weight.detach().half().cpu() for name, weight in network.weights.items()}
-    save_file(weights, out, {"format": WEIGHTS_FORMAT, "steps": str(steps), "recipe": repr(recipe)})
-    torch.manual_seed(0)
-    return validate(network, takes.film(held_out, min(recipe.takes, 2048)), recipe)
+    with device:
+        torch.manual_seed(recipe.seed)
+        network = fit(make_reel(footage, recipe.scenes, recipe.edits), recipe)
+        weights = {name: weight.detach().half().cpu() for name, weight in network.weights.items()}
+        save_file(weights, out, {"format": WEIGHTS_FORMAT, "recipe": repr(recipe)})
+        torch.manual_seed(0)
+        return validate(network, make_reel(held_out, min(recipe.scenes, 100), min(recipe.edits, 300)))
+
+
+def make_reel(footage: material.Material, scenes: int, count: int) -> Reel:
+    at_once = 128 if footage.textures.is_cuda else 2  # a CPU is fastest on what fits its cache
+    bank, measure = takes.film(footage, 2 * scenes, at_once), Measurer(torch)
+    columns: list[Tensor] = []
+    for done in range(0, count, at_once):
+        frames, labels = edits.compose(bank, min(at_once, count - done))
+        parts = [*measure(frames), labels]
+        columns = columns or [torch.empty(count * edits.FRAMES, *part.shape[1:], dtype=torch.half) for part in parts]
+        for column, part in zip(columns, parts, strict=True):
+            column[done * edits.FRAMES :][: len(part)] = part
+    print(f"composed {count} edits from {len(bank)} takes", file=sys.stderr)
+    return Reel(Measures(*columns[:-1]), columns[-1])
+
+
+def fit(reel: Reel, recipe: Recipe) -> Network:
+    network = Network(initial_weights(), torch)
+    parameters = list(network.weights.values())
+    hidden = {name for name in network.weights if name.endswith(".weight") and name != "scores.weight"}
+    muon = Muon([weight for name, weight in network.weights.items() if name in hidden])
+    adam = torch.optim.Adam([weight for name, weight in network.weights.items() if name not in hidden])
+    loss_weights, recent = torch.tensor(LOSS_WEIGHTS), torch.zeros(3)
+    for step in range(1, recipe.steps + 1):
+        measures, labels = _windows(reel, recipe.batch, backwards=step % 2 == 0)
+        errors = functional.binary_cross_entropy_with_logits(network(measures), labels, reduction="none").mean((0, 1))
+        (errors @ loss_weights).backward()  # type: ignore[no-untyped-call]
+        torch.nn.utils.clip_grad_norm_(parameters, 1.0)
+        rate = adam.param_groups[0]["lr"] = LEARNING_RATE * min(step / 50, 1 - step / (recipe.steps + 1))
+        muon.step(rate)
+        adam.step()
+        adam.zero_grad()
+        recent = recent.lerp(errors.detach(), 0.01)
+        if step % 500 == 0:
+            print(f"step {step}: cut, gradual and matte loss {recent.cpu().numpy()}", file=sys.stderr)
+    return network
 
 
 def initial_weights() -> dict[str, Tensor]:
     weights = {}
     for name, (inputs, outputs) in LAYERS.items():
-        scale = 0.2 if name.startswith(("mix", "scores")) else 1.2
+        scale = 0.2 if name.startswith(("mix", "scores")) else 1.0
         weights[f"{name}.weight"] = torch.randn(inputs, outputs) * scale / inputs**0.5
         weights[f"{name}.bias"] = torch.full((outputs,), -3.0 if name == "scores" else 0.0)
     return {name: weight.requires_grad_() for name, weight in weights.items()}
 
 
-def convolve_torch(images: Tensor, weight: Tensor) -> Tensor:
-    kernel = weight.view(4, 4, images.shape[-1], -1).permute(3, 2, 0, 1)
-    return functional.conv2d(images.permute(0, 3, 1, 2), kernel, stride=2, padding=1).permute(0, 2, 3, 1)
-
-
 @torch.no_grad()
-def validate(network: Network, bank: Tensor, recipe: Recipe) -> Tally:
-    total = Tally()
-    for _ in range(recipe.validation_batches):
-        frames, labels = edits.compose(bank, recipe.batch, EDIT_FRAMES)
-        for scores, truth in zip(network(frames).sigmoid().tolist(), labels[:, REACH:-REACH].tolist(), strict=True):
-            middles = [(found.first + found.end) / 2 for found in _boundaries(scores)]
-            total += tally(middles, [(label.first, label.end) for label in _boundaries(truth)], tolerance=2)
-    return total
+def validate(network: Network, reel: Reel) -> Tally:
+    scores = []
+    for start in range(0, len(reel.labels) - 2 * REACH, WINDOW - 2 * REACH):
+        scores += (
+            network(Measures(*(part[start : start + WINDOW].float() for part in reel.measures))).sigmoid().tolist()
+        )
+    middles = [(found.first + found.end) / 2 for found in _boundaries(scores)]
+    spans = [(label.first, label.end) for label in _boundaries(reel.labels[REACH:-REACH].tolist())]
+    return tally(middles, spans, tolerance=2)
 
 
-def _fit(network: Network, bank: Tensor, recipe: Recipe) -> int:
-    parameters = list(network.weights.values())
-    optimizer = torch.optim.AdamW(parameters, betas=(0.9, 0.98), weight_decay=0.05, fused=True)
-    loss_weights = torch.tensor(LOSS_WEIGHTS)
-    began, step, recent = time.monotonic(), 0, torch.zeros(3)
-    while (done := (time.monotonic() - began) / recipe.seconds) < 1:
-        step += 1
-        optimizer.param_groups[0]["lr"] = LEARNING_RATE * min(step / 100, 1) * math.cos(done * math.pi / 2) ** 2
-        if step % 2:  # composing costs as much as learning, so each batch is used again, backwards
-            frames, labels = edits.compose(bank, recipe.batch, EDIT_FRAMES)
-        else:
-            frames, labels = _backwards(frames, labels)
-        errors = functional.binary_cross_entropy_with_logits(network(frames), labels[:, REACH:-REACH], reduction="none")
-        losses = errors.mean((0, 1))
-        optimizer.zero_grad()
-        (losses @ loss_weights).backward()  # type: ignore[no-untyped-call]
-        torch.nn.utils.clip_grad_norm_(parameters, 1.0)
-        optimizer.step()
-        recent = recent.lerp(losses.detach(), 0.02)
-        if step % 250 == 0:
-            print(f"step {step}, {done:.0%}: cut, gradual and matte loss {recent.cpu().numpy()}", file=sys.stderr)
-    return step
+def _windows(reel: Reel, count: int, backwards: bool) -> tuple[Measures, Tensor]:
+    """Random stretches of the reel, T B …. Played backwards, each measure moves to the other frame of its pair."""
+    starts = torch.randint(len(reel.labels) - WINDOW - max(LAGS), (count,))
+    frames = starts + torch.arange(WINDOW)[:, None]
+    own, pairs, whole = reel.measures
+    if backwards:
+        frames = frames.flip(0)
+        pairs = torch.stack([pairs[frames + lag, :, n] for n, lag in enumerate(LAGS)], -2)
+        whole = torch.stack([whole[frames + lag, n] for n, lag in enumerate(LAGS)], -2)
+        labels = torch.cat([reel.labels[frames + 1, :1], reel.labels[frames, 1:]], -1)
+    else:
+        pairs, whole, labels = pairs[frames], whole[frames], reel.labels[frames]
+    return Measures(own[frames].float(), pairs.float(), whole.float()), labels[REACH:-REACH].float()
 
 
-def _backwards(frames: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-    labels = labels.flip(1)
-    labels[..., 0] = labels[..., 0].roll(1, 1)  # a cut's label stays on the later of its two frames
-    return frames.flip(1, 3), labels
-
-
-def _boundaries(scores: Sequence[Sequence[float]]) -> list[Boundary]:
+def _boundaries(scores: Iterable[Sequence[float]]) -> list[Boundary]:
     events = Events(frame_rate=25)
     return [found for frame in scores for found in events.push(*frame)] + events.finish()

@@ -10,28 +10,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ingest.shots.network import HEIGHT, WIDTH
-from ingest.shots.training.chance import (
-    bounce,
-    burst,
-    chance,
-    coordinates,
-    enlarge,
-    log_uniform,
-    sign,
-    uniform,
-    wander,
-)
+from ingest.shots.measures import HEIGHT, WIDTH
+from ingest.shots.training.chance import bounce, burst, chance, coordinates, enlarge, log_uniform, uniform, wander
 from ingest.shots.training.material import Material
 
-FRAMES = 128
+FRAMES = 96
 _SIZE = (2 * HEIGHT, 2 * WIDTH)  # each final pixel averages four, sampled at four moments: that is the motion blur
 
 
-def film(material: Material, count: int, chunk: int = 64) -> Tensor:
+def film(material: Material, count: int, at_once: int) -> Tensor:
     """count × FRAMES × 3 × HEIGHT × WIDTH, uint8. Takes 2n and 2n + 1 share a scene."""
     takes = torch.empty(count, FRAMES, 3, HEIGHT, WIDTH, dtype=torch.uint8)
-    for part in takes.split(chunk):
+    for part in takes.split(at_once):
         part.copy_(_film(material, len(part)).round().clamp(0, 255))
     return takes
 
@@ -40,35 +30,44 @@ def _film(material: Material, n: int) -> Tensor:
     pace = log_uniform(0.25, 3.0, n, 1, 1)  # from a still life at 60 frames a second to a brawl at 12
     shutter = uniform(0, 1, n, 1, 1, 1)
     x, y = _camera(n, pace, shutter)
-    scenery, is_clip = _sources(material, n, clip_share=0.3)
+    scenery, is_clip = _sources(material, n, clip_share=0.33, sharing=2)
     zoom, centre = _set_ups(n)
     ripple = _bend(n, log_uniform(0.003, 0.06, n) * chance(0.35, n))
     picture = _sample(material, scenery, (x + ripple[0]) * zoom + centre[0], (y + ripple[1]) * zoom + centre[1])
 
-    # A long pan must reach new scenery, not a mirror image of the old.
-    far = ((x.abs().maximum(y.abs()) + ripple[0] + 0.2 * (3 * (x + y)).sin() - 2.2) * 4).clamp(0, 1)
-    picture = picture.lerp(_sample(material, _sources(material, n, 0.1)[0], x * zoom, y * zoom), far[:, :, None])
+    def overlay(chosen: Tensor, pixels: Tensor, opacity: Tensor) -> None:
+        picture[chosen] = picture[chosen].lerp(pixels, opacity[:, :, None])
 
+    # A long pan must reach new scenery, not a mirror image of the old.
+    reach = x.abs().maximum(y.abs())
+    if (far := reach.amax((1, 2, 3)) > 2).any():
+        beyond = _sample(material, _sources(material, int(far.sum()), 0)[0], x[far] * zoom[far], y[far] * zoom[far])
+        overlay(far, beyond, ((reach[far] + 0.2 * (3 * (x[far] + y[far])).sin() - 2.2) * 4).clamp(0, 1))
     crowded = chance(0.7, n) & (~is_clip | chance(0.35, n))
     for share in (0.9, 0.6, 0.35):
-        picture = picture.lerp(*_subject(material, (x, y), pace, shutter, crowded & chance(share, n)))
-    picture = picture.lerp(*_passer_by(material, n, shutter))
-    return functional.avg_pool2d(picture.flatten(0, 1), 2).unflatten(0, (n, FRAMES))
+        if (chosen := crowded & chance(share, n)).any():
+            overlay(chosen, *_subject(material, (x[chosen], y[chosen]), pace[chosen], shutter[chosen]))
+    if (crossed := chance(0.18, n)).any():
+        overlay(crossed, *_passer_by(material, shutter[crossed]))
+    rows = picture[..., ::2, :] + picture[..., 1::2, :]
+    return (rows[..., ::2] + rows[..., 1::2]) / 4
 
 
-def _sources(material: Material, n: int, clip_share: float) -> tuple[Tensor, Tensor]:
+def _sources(material: Material, n: int, clip_share: float, sharing: int = 1) -> tuple[Tensor, Tensor]:
     """N T texture numbers, and which takes play a clip. Clips run at up to six times their speed."""
-    is_clip = chance(clip_share, n // 2).repeat_interleave(2)
-    photograph = torch.randint(material.photographs, (n // 2, 1)).repeat_interleave(2, 0)
-    first, length = material.clips[torch.randint(len(material.clips), (n // 2,)).repeat_interleave(2)].T[..., None]
+    scenes = n // sharing
+    is_clip = chance(clip_share, scenes).repeat_interleave(sharing)
+    photograph = torch.randint(material.photographs, (scenes, 1)).repeat_interleave(sharing, 0)
+    clip = torch.randint(len(material.clips), (scenes,)).repeat_interleave(sharing)
+    first, length = material.clips[clip].T[..., None]
     played = bounce(torch.rand(n, 1) * length + torch.arange(FRAMES) * log_uniform(1, 7, n, 1).floor(), length)
     return torch.where(is_clip[:, None], first + played, photograph), is_clip
 
 
 def _set_ups(n: int) -> tuple[Tensor, Tensor]:
     """One of each pair is a wide view and the other is at least a third closer."""
-    wide = uniform(0.5, 1.0, n // 2)
-    zoom = torch.stack([wide, wide * uniform(0.35, 0.75, n // 2)], 1).view(n, 1, 1, 1)
+    wide = uniform(0.6, 1.0, n // 2)
+    zoom = torch.stack([wide, wide * uniform(0.4, 0.75, n // 2)], 1).view(n, 1, 1, 1)
     return zoom, uniform(-1, 1, 2, n, 1, 1, 1) * (1 - zoom)
 
 
@@ -83,56 +82,55 @@ def _camera(n: int, pace: Tensor, shutter: Tensor) -> tuple[Tensor, Tensor]:
     path += wander(n, FRAMES, 4, 25, 4) * log_uniform(0.003, 0.08, n, 1, 1) * chance(0.4, n, 1, 1)
     jolt = log_uniform(0.02, 0.25, n, 1, 1) * chance(0.2, n, 1, 1) * burst(n, FRAMES, 3, 80)[..., None]
     path = (path + torch.randn(n, FRAMES, 4) * jolt) * axes * chance(0.78, n, 1, 1)
-    pan_x, pan_y, zoom, roll = (_exposed(curve, shutter) for curve in path.unbind(-1))
+    pan_x, pan_y, zoom, roll = path.unbind(-1)
     x, y = coordinates(*_SIZE)
     scale = (0.9 * zoom.tanh()).exp()
-    cos, sin = roll.cos() * scale, roll.sin() * scale
-    return x * cos - y * sin + pan_x, x * sin + y * cos + pan_y
+    cos, sin = (roll.cos() * scale)[..., None, None], (roll.sin() * scale)[..., None, None]
+    return x * cos - y * sin + _exposed(pan_x, shutter), x * sin + y * cos + _exposed(pan_y, shutter)
 
 
-def _subject(
-    material: Material, view: tuple[Tensor, Tensor], pace: Tensor, shutter: Tensor, present: Tensor
-) -> tuple[Tensor, Tensor]:
+def _subject(material: Material, view: tuple[Tensor, Tensor], pace: Tensor, shutter: Tensor) -> tuple[Tensor, Tensor]:
     """A ragged, bending figure that the camera follows or leaves behind: its pixels and its opacity."""
-    n = len(present)
+    n = len(pace)
     moves = wander(n, FRAMES, 10, 90, 4) * log_uniform(0.02, 0.35, n, 1, 1) * pace.sqrt()
     lunge = (burst(n, FRAMES, 3, 14)[..., None] * chance(0.4, n, 1, 1)).cumsum(1)
     moves += lunge / lunge[:, -1:].clamp(min=1) * torch.randn(n, 1, 4) * 0.6
-    left, top, growth, turn = (_exposed(curve, shutter) for curve in moves.unbind(-1))
-    followed = chance(0.55, n, 1, 1, 1)
+    left, top = moves[..., 0] + uniform(-0.8, 0.8, n, 1), moves[..., 1] / 2 + uniform(-0.4, 0.7, n, 1)
+    scale, turn = moves[..., 2, None, None].exp(), moves[..., 3, None, None]
+    followed = chance(0.55, n, 1, 1, 1).float()
     bend = _bend(n, log_uniform(0.01, 0.25, n))
-    x, y = (torch.where(followed, fixed, moving) for fixed, moving in zip(coordinates(*_SIZE), view, strict=True))
-    x = (x + bend[0] - left - uniform(-0.8, 0.8, n, 1, 1, 1)) * growth.exp()
-    y = (y + bend[1] - top / 2 - uniform(-0.4, 0.7, n, 1, 1, 1)) * growth.exp()
+    x, y = (moving.lerp(fixed, followed) for fixed, moving in zip(coordinates(*_SIZE), view, strict=True))
+    x, y = (x + bend[0] - _exposed(left, shutter)) * scale, (y + bend[1] - _exposed(top, shutter)) * scale
     x, y = x - y * turn, y + x * turn
-    radius = log_uniform(0.12, 0.9, n, 1, 1, 1)
-    outline = torch.hypot(x, y * uniform(0.3, 0.9, n, 1, 1, 1)) / radius
-    outline = outline + 0.2 * (x * 3 / radius + uniform(0, 6, n, 1, 1, 1)).sin() * (y * 2 / radius).cos()
-    opacity = ((1 - outline) * log_uniform(4, 30, n, 1, 1, 1)).clamp(0, 1) * present.view(n, 1, 1, 1)
+    radius = log_uniform(0.15, 1.0, n, 1, 1, 1)
+    outline = (x * x + y * y * uniform(0.1, 0.8, n, 1, 1, 1)).sqrt() / radius
+    outline = outline + 0.2 * (x * (3 / radius) + uniform(0, 6, n, 1, 1, 1)).sin() * (y * (2 / radius)).cos()
+    opacity = ((1 - outline) * log_uniform(4, 30, n, 1, 1, 1)).clamp(0, 1)
     zoom = uniform(0.25, 0.9, n, 1, 1, 1)
-    pixels = _sample(material, _sources(material, n, 0.2)[0], x * zoom + turn, y * zoom)
-    return pixels * uniform(0.4, 1.1, n, 1, 1, 1, 1), opacity[:, :, None]
+    pixels = _sample(material, _sources(material, n, 0.15)[0], x * zoom + turn, y * zoom)
+    return pixels * uniform(0.4, 1.1, n, 1, 1, 1, 1), opacity
 
 
-def _passer_by(material: Material, n: int, shutter: Tensor) -> tuple[Tensor, Tensor]:
+def _passer_by(material: Material, shutter: Tensor) -> tuple[Tensor, Tensor]:
     """Something crosses close to the lens and may hide everything for a moment. The same scene is there after it."""
+    n = len(shutter)
     breadth = uniform(0.3, 2.2, n, 1, 1, 1)
-    speed = log_uniform(0.12, 0.7, n, 1) * breadth[:, :, 0, 0].clamp(min=1)
-    travelled = _exposed((torch.arange(FRAMES) - uniform(10, FRAMES - 10, n, 1)) * speed, shutter)
-    heading = math.pi / 2 * sign(n, 1, 1, 1) + math.pi / 2 + torch.randn(n, 1, 1, 1) * 0.5
+    speed = log_uniform(0.12, 0.9, n, 1) * breadth[:, :, 0, 0].clamp(min=1)
+    travelled = _exposed((torch.arange(FRAMES) - uniform(20, FRAMES - 20, n, 1)) * speed, shutter)
+    heading = math.pi * torch.randint(2, (n, 1, 1, 1)) + torch.randn(n, 1, 1, 1) * 0.5
     x, y = coordinates(*_SIZE)
     along, across = x * heading.cos() + y * heading.sin() - travelled, y * heading.cos() - x * heading.sin()
     edge = along.abs() + uniform(0, 0.4, n, 1, 1, 1) * (across * uniform(1, 4, n, 1, 1, 1) + along).sin()
-    opacity = ((breadth - edge) * log_uniform(2, 20, n, 1, 1, 1)).clamp(0, 1) * chance(0.18, n, 1, 1, 1)
+    opacity = ((breadth - edge) * log_uniform(2, 20, n, 1, 1, 1)).clamp(0, 1)
     zoom = log_uniform(0.08, 0.5, n, 1, 1, 1)
-    pixels = _sample(material, _sources(material, n, 0)[0], along * zoom, across * zoom)
-    return pixels * uniform(0.15, 1, n, 1, 1, 1, 1), opacity[:, :, None]
+    pixels = _sample(material, _sources(material, n, 0)[0], along * zoom, (across * zoom).expand_as(along))
+    return pixels * uniform(0.15, 1, n, 1, 1, 1, 1), opacity
 
 
 def _exposed(curve: Tensor, shutter: Tensor) -> Tensor:
     """N T → N T H W: the curve's value at the moment when each pixel is sampled."""
     moment = torch.tensor([[-3.0, 1.0], [3.0, -1.0]]).repeat(HEIGHT, WIDTH) / 8
-    return curve[..., None, None] + torch.gradient(curve, dim=1)[0][..., None, None] * shutter * moment
+    return torch.gradient(curve, dim=1)[0][..., None, None] * shutter * moment + curve[..., None, None]
 
 
 def _bend(n: int, strength: Tensor) -> Tensor:
@@ -142,7 +140,10 @@ def _bend(n: int, strength: Tensor) -> Tensor:
 
 
 def _sample(material: Material, textures: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    grid = torch.stack([x, y.expand_as(x)], -1).flatten(0, 1)
-    pixels = material.textures[textures.flatten()].float()
+    grid = torch.stack([x, y], -1).flatten(0, 1)
+    if (textures == textures[:, :1]).all():  # photographs: each is fetched once, not once a frame
+        pixels = material.textures[textures[:, :1]].float().expand(-1, FRAMES, -1, -1, -1).flatten(0, 1)
+    else:
+        pixels = material.textures[textures.flatten()].float()
     sampled = functional.grid_sample(pixels, grid, padding_mode="reflection", align_corners=False)
     return sampled.unflatten(0, textures.shape)
