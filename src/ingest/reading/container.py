@@ -25,6 +25,7 @@ _INDIRECT_FORMATS = {"concat", "dash", "hls", "image2", "imf", "lavfi", "rtp", "
 _OPEN_OPTIONS = {
     "format_whitelist": ",".join(sorted(av.formats_available - _INDIRECT_FORMATS)),
     "protocol_whitelist": "none",  # no such protocol: FFmpeg can read only what we hand it
+    "merge_pmt_versions": "1",  # a transport stream's picture may move to another PID where recordings join
 }
 
 

@@ -85,7 +85,7 @@ class Damage:
         """PyAV swallows an error met while the decoder drains. AVI stamps packets in stored order, so can't tell."""
         if self._last_packet_pts is None or self._last_frame_pts is None or self._format in ("avi", "asf"):
             return False
-        return (self._last_packet_pts - self._last_frame_pts) * (self._track.time_base or 0) > 0.75 * self._step_s
+        return (self._last_packet_pts - self._last_frame_pts) * (self._track.time_base or 0) > 1.5 * self._step_s
 
     def _see_skipped_bytes(self, packet: "Packet[Any]") -> None:
         """These two demuxers pass over damage without a word."""

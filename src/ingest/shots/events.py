@@ -21,6 +21,11 @@ class _Event:
     cuts: list["_Event"] = field(default_factory=list)  # inside a run; they stand if the run doesn't
 
 
+def _smeared(one: _Event, two: _Event) -> bool:
+    """Cuts on successive frames are one, unless both are sure."""
+    return 0 < one.first == one.end == two.first - 1 == two.end - 1 and min(one.peak, two.peak) < 0.9
+
+
 class Events:
     """Joins the two halves of a fade, and takes a fade at either end of the video for no boundary at all."""
 
@@ -73,7 +78,7 @@ class Events:
 
     def _add(self, event: _Event) -> list[Boundary]:
         found, held = [], self._held
-        if held and held.first == held.end == event.first - 1 == event.end - 1:  # one cut, smeared over two frames
+        if held and _smeared(held, event):
             event = max(held, event, key=lambda cut: cut.peak)
         elif held and self._joins(held, event):
             event = _Event(held.first, event.end)
