@@ -8,58 +8,69 @@ Every video is finished, as in a steady state. Each size is measured in a fresh 
 import argparse
 import http.client
 import os
-import resource
+import re
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from hashlib import md5
+from itertools import pairwise
 from multiprocessing import get_context
 from pathlib import Path
-
-from botocore.auth import S3SigV4Auth
-from botocore.awsrequest import AWSRequest
-from botocore.credentials import Credentials
 
 from archive import layout
 from archive.jobs.record import Job
 from archive.jobs.survey import Survey
 from archive.library import Archive
 from archive.parallel import THREADS, in_parallel
+from archive.stores.base import Blob
 from tests.servers import HOST, Seaweed
 
-KEY = "test"
+INLINE = "-filer.saveToFilerLimit=1024"  # keeps small objects out of the volumes, which speeds up filling
 ROOTS = f"s3://{Seaweed.bucket}/videos", f"s3://{Seaweed.bucket}/annotations"
 FINGERPRINTS = dict.fromkeys(("shots", "captions", "concepts", "scenes"), "0123456789abcdef")
 
 
-def fill(port: int, numbers: range) -> None:
-    """Empty videos and their finished records, in bare requests, which take a fraction of boto3's time."""
-    connection = http.client.HTTPConnection(HOST, port)
-    signer = S3SigV4Auth(Credentials(KEY, KEY), "s3", "us-east-1")
-    for number in numbers:
-        key = f"collection-{number // 500:04}/programme-{number:07}.mxf"
-        attempt = f"{number:016x}"
-        job = Job(key=key, uri=f"{ROOTS[0]}/{key}", version=md5(b"").hexdigest(), state="done", nonce=2 * attempt)
-        job = job.but(tries=(attempt,), attempt=attempt, worker="worker-0:1", fingerprints=FINGERPRINTS)
-        for path, body in ((f"videos/{key}", ""), (f"annotations/{layout.job(key)}", job.model_dump_json())):
-            target = f"/{Seaweed.bucket}/{path}"
-            request = AWSRequest("PUT", f"http://{HOST}:{port}{target}", data=body.encode())
-            signer.add_auth(request)
-            connection.request("PUT", target, body.encode(), dict(request.headers))
+def video_key(number: int) -> str:
+    return f"collection-{number // 500:04}/programme-{number:07}.mxf"
+
+
+def record(key: str) -> bytes:
+    attempt = layout.digest(key)[:16]
+    job = Job(key=key, uri=f"{ROOTS[0]}/{key}", version=md5(b"").hexdigest(), state="done", nonce=2 * attempt)
+    job = job.but(tries=(attempt,), attempt=attempt, worker="worker-0:1", fingerprints=FINGERPRINTS)
+    return job.model_dump_json().encode()
+
+
+def fill(filer_port: int, numbers: range) -> None:
+    """Empty videos and their finished records, straight into SeaweedFS's filer, which is far quicker than its S3."""
+    connection = http.client.HTTPConnection(HOST, filer_port)
+    for key in map(video_key, numbers):
+        for path, body in ((f"videos/{key}", b""), (f"annotations/{layout.job(key)}", record(key))):
+            connection.request("PUT", f"/buckets/{Seaweed.bucket}/{path}", body)
             response = connection.getresponse()
-            assert response.status == 200, response.read()
-            response.read()
+            answer = response.read()
+            assert response.status == 201, answer
 
 
-def measure(keys: int, names: list[str]) -> list[str]:
-    """A table row for each pass of one lister."""
+def leave_snapshot(keys: int, empty_folder: str) -> None:
+    """As the lister would have, which read each record when it was written."""
+    archive = Archive.open(empty_folder, ROOTS[1])
+    records = {layout.job(key): Blob(record(key), "", 0) for key in map(video_key, range(keys))}
+    archive.annotations.read = records.get
+    survey = Survey(archive)
+    next(survey.standings())
+    survey.save()
+
+
+def measure(keys: int) -> list[str]:
+    """Table rows for a new lister's first pass and its next."""
     archive = Archive.open(*ROOTS)
     requests: list[None] = []
     for store in (archive.videos, archive.annotations):
         store.client.meta.events.register("before-send.s3", lambda **_: requests.append(None))
     survey, rows, baseline_kib = Survey(archive), [], peak_kib()
-    for name in names:
+    for name in ("first", "steady"):
         requests.clear()
         started_s, cpu_s = time.monotonic(), time.process_time()
         done = sum(video.state == "done" for video in survey.standings())
@@ -71,7 +82,8 @@ def measure(keys: int, names: list[str]) -> list[str]:
 
 
 def peak_kib() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    """Not getrusage, whose peak a process inherits from its parent."""
+    return int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0])
 
 
 def main() -> None:
@@ -80,16 +92,15 @@ def main() -> None:
     sizes = sorted(parser.parse_args().keys)
     for name in [name for name in os.environ if name.startswith("AWS_")]:
         del os.environ[name]
-    os.environ.update(AWS_ACCESS_KEY_ID=KEY, AWS_SECRET_ACCESS_KEY=KEY, AWS_EC2_METADATA_DISABLED="true")
-    with tempfile.TemporaryDirectory() as folder, Seaweed(Path(folder)).running() as server:
+    os.environ.update(AWS_ACCESS_KEY_ID="test", AWS_SECRET_ACCESS_KEY="test", AWS_EC2_METADATA_DISABLED="true")
+    with tempfile.TemporaryDirectory() as folder, Seaweed(Path(folder), INLINE).running() as server:
         os.environ["AWS_ENDPOINT_URL"] = server.url
         print("| Videos | Pass | Requests | Wall s | CPU s | Peak growth MiB |\n|---|---|---|---|---|---|")
-        for filled, keys in zip([0, *sizes], sizes, strict=False):
-            in_parallel(partial(fill, server.port), [range(filled + n, keys, THREADS) for n in range(THREADS)])
-            Archive.open(*ROOTS).annotations.delete(layout.SNAPSHOT)
-            for names in (["snapshot lost"], ["new lister", "steady"]):
-                with ProcessPoolExecutor(1, get_context("spawn")) as process:
-                    print(*process.submit(measure, keys, names).result(), sep="\n", flush=True)
+        for filled, keys in pairwise([0, *sizes]):
+            in_parallel(partial(fill, server.filer_port), [range(filled + n, keys, THREADS) for n in range(THREADS)])
+            leave_snapshot(keys, f"{folder}/empty")
+            with ProcessPoolExecutor(1, get_context("spawn")) as process:
+                print(*process.submit(measure, keys).result(), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -92,13 +92,14 @@ class Seaweed(S3Server):
 
     bucket = "archive"
 
-    def __init__(self, folder):
+    def __init__(self, folder, *flags):
         master, volume, filer, s3 = free_ports(4)
+        self.filer_port = filer
         command = [
             *(needs.program("weed"), "server", f"-dir={folder}", f"-ip={HOST}", f"-ip.bind={HOST}"),
             *("-master.telemetry=false", f"-master.port={master}", f"-volume.port={volume}", f"-filer.port={filer}"),
             *("-s3", f"-s3.port={s3}", "-s3.port.iceberg=0", "-master.volumeSizeLimitMB=256", "-volume.max=100"),
-            *("-volume.preStopSeconds=0", "-volume.minFreeSpace=100MiB"),
+            *("-volume.preStopSeconds=0", "-volume.minFreeSpace=100MiB", *flags),
         ]
         super().__init__(folder, command, s3)
 

@@ -57,10 +57,13 @@ class Runner:
     def annotate(self, videos: Store, key: str) -> Outcome:
         """Bring this video's sidecar up to these settings, due or not. Skipped only if it's held or isn't there."""
 
-        def begin_anew(job: Job | None, entry: Entry) -> Job:
-            return _new_job(job, entry, videos)
+        def regardless(job: Job | None, entry: Entry) -> Job:
+            anew = _new_job(job, entry, videos)
+            if job and job.state == "waiting" and job.version == entry.version:  # between two tries
+                return anew.but(tries=job.tries, reason=job.reason)
+            return anew
 
-        return self._take_up(videos, key, begin_anew, self._fingerprints)
+        return self._take_up(videos, key, regardless, self._fingerprints)
 
     def _if_due(self, job: Job | None, entry: Entry) -> Job | None:
         videos = self._archive.videos

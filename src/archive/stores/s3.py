@@ -6,14 +6,17 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from email.utils import parsedate_to_datetime
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import boto3
+import botocore.session
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
+from botocore.utils import parse_timestamp
 from urllib3.exceptions import HTTPError
 
 from archive.errors import ColdStorage, Conflict, StoreError, Unusable
@@ -51,7 +54,7 @@ class S3Store:
         self.bucket = bucket
         self.prefix = prefix.rstrip("/") + "/" if prefix.rstrip("/") else ""
         try:
-            self.client: S3Client = boto3.Session().client("s3", config=CLIENT_CONFIG)
+            self.client: S3Client = _session().client("s3", config=CLIENT_CONFIG)
         except (BotoCoreError, ValueError) as error:
             raise StoreError(f"{self.uri()}: {error}. Check the AWS_* settings") from error
 
@@ -162,6 +165,20 @@ class S3Store:
             raise _translate(error, self.uri(key)) from error
         except (BotoCoreError, HTTPError) as error:
             raise StoreError(f"{self.uri(key)}: {error}") from error
+
+
+def _session() -> boto3.Session:
+    """One that parses ISO dates directly: botocore's general parser takes about half of a listing's time."""
+    core = botocore.session.get_session()
+    core.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_parse_date)
+    return boto3.Session(botocore_session=core)
+
+
+def _parse_date(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text)
+    except (TypeError, ValueError):  # headers, and the answers of credential services, have other forms
+        return parse_timestamp(text)
 
 
 def _translate(error: ClientError, uri: str) -> Exception:
