@@ -53,7 +53,7 @@ def print_table(title: str, scores: dict[str, Scores], metrics: list[str]) -> No
         print(f"| {name} | {' | '.join(f'{own.overall[metric]:.3f}' for metric in metrics)} | {versus} |", flush=True)
 
 
-def main(data: Path, out: Path, cache: Cache = None, device: Device = "auto") -> None:
+def main(data: Path, out: Path, epochs: int = 3, cache: Cache = None, device: Device = "auto") -> None:
     features = cache_folder(cache)
 
     def pictures(data_set: str) -> Pictures:
@@ -70,7 +70,7 @@ def main(data: Path, out: Path, cache: Cache = None, device: Device = "auto") ->
     captions = Data([data / "coco/train.json"], data / "coco/val.json", [data / "coco/images"], features)
     for models in decoders(out).values():
         for name, (recipe, changes) in models.items():
-            train(load_recipe(recipe, [changes]), captions, out / name, device)
+            train(load_recipe(recipe, [changes, {"training": {"epochs": epochs}}]), captions, out / name, device)
 
     for data_set in ("coco", "flickr8k"):
         exam = CaptionExam(data / data_set / "test.json", pictures(data_set))

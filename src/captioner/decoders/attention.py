@@ -75,4 +75,4 @@ class AttentionDecoder(Decoder):
         context = self.dropout(attention @ regions)  # Eq. 1
         hidden, cell = lstm_update(self.gates(torch.cat([context, embedded, hidden], dim=-1)) + gate_bias, cell)
         output = self.deep_output(torch.cat([self.dropout(hidden), context], dim=-1)) + output_bias
-        return Step(output.tanh(), attention, (hidden, cell))
+        return Step(output, attention, (hidden, cell))

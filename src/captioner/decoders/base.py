@@ -48,6 +48,7 @@ class Decoder(nn.Module):
         self.dropout = nn.Dropout(config.dropout)
         self.word_vectors = nn.Parameter(torch.randn(len(vocabulary), config.embedding_width) * 0.05)
         self.word_biases = nn.Parameter(torch.zeros(len(vocabulary)))
+        self.output_norm = nn.LayerNorm(config.embedding_width)
         is_function_word = torch.tensor([word in FUNCTION_WORDS for word in vocabulary.words])
         self.register_buffer("is_function_word", is_function_word, persistent=False)
 
@@ -67,7 +68,7 @@ class Decoder(nn.Module):
 
     def logits(self, output: Tensor) -> Tensor:
         """Paper A's Eq. 8. W_p is the embedding itself, which halves the weights that grow with the vocabulary."""
-        return F.linear(output, self.word_vectors, self.word_biases).float()
+        return F.linear(self.output_norm(output), self.word_vectors, self.word_biases).float()
 
     def forward(self, view: View, words: Tensor) -> Tensor:
         """Logits [B, K, T, V] for each of `words` [B, K, T], given the ones before it."""
