@@ -96,7 +96,7 @@ class Runner:
 
         started = time.monotonic()
         try:
-            job = self._persist(lambda: lease.claim(with_source))
+            job = self._claim(lease, with_source)
             if job is None or entry is None:
                 return Outcome("skipped")
             if job.state == "failed":
@@ -104,10 +104,20 @@ class Runner:
             else:
                 logger.info("started", extra={"key": key, "version": entry.version, "try": len(job.tries)})
                 outcome = self._attempt(lease, videos, entry, wanted or job.requested)
-        except StoreError as error:  # not even the record can be written; any lease runs out
+        except StoreError as error:  # not even the record can be written
             outcome = Outcome("machine_fault", str(error))
         _log(key, outcome, time.monotonic() - started)
         return outcome
+
+    def _claim(self, lease: Lease, choose: Callable[[Job | None], Job | None]) -> Job | None:
+        """Not repeated through an outage, at whose end it would take the video from a holder about to renew."""
+        try:
+            return lease.claim(choose)
+        except StoreError:
+            if self._unattended:
+                self._persist(lease.hand_back)  # it may have landed
+                self._stopping.wait(self._settings.lease_s)  # the next message may be as old as this one
+            raise
 
     def _attempt(self, lease: Lease, videos: Store, entry: Entry, requested: dict[str, str]) -> Outcome:
         patience_s = OUTAGE_PATIENCE_S if self._unattended else 0

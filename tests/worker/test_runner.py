@@ -89,7 +89,10 @@ def test_an_outage_at_any_step_is_waited_out_whether_or_not_the_request_landed(s
     runner_on(site).look(KEY)
     site.put(KEY, clip(11))
     archive = rigged(site, method, prefix, raising(StoreError("SlowDown")), after)
-    assert runner_on(site, archive, unattended=True, max_tries=1).look(KEY).kind == "done"
+    runner = runner_on(site, archive, unattended=True, max_tries=1, lease_s=1)
+    if prefix in (layout.JOBS, layout.ACTIVE):  # a claim is given up instead, at no cost
+        assert runner.look(KEY).kind == "machine_fault"
+    assert runner.look(KEY).kind == "done"
     assert site.states() == {"done": 1}
     site.check()
 
