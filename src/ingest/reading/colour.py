@@ -78,4 +78,4 @@ def _linear_light(hdr: Hdr | None) -> NDArray[np.float32]:
         light = np.where(signal <= 0.5, signal**2 / 3, (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12)
     else:
         light = signal**2.4
-    return light.astype(np.float32)
+    return np.asarray(light, np.float32)

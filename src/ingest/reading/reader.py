@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import av
 from av.container import InputContainer
@@ -50,7 +50,7 @@ class Reader:
         self._rates = [track.guessed_rate, track.average_rate, self._decoder.framerate]
         self.nominal_rate = next((rate for rate in self._rates if rate and rate <= 300), Fraction(25))
         step_s = float(1 / self.nominal_rate)
-        self._is_stream = bool(container.format.flags & Flags.ts_discont.value)
+        self._is_stream = bool(container.format.flags & cast(int, Flags.ts_discont.value))
         self._clock = Clock(step_s, may_jump=self._is_stream)
         self._damage = Damage(container, track, step_s)
         self._avi = AviIndex(track) if container.format.name == "avi" else None

@@ -160,7 +160,7 @@ def _cadence(count: int) -> Tensor:
     steps = torch.where(chance(0.2, count, 1), rate, 1).expand(count, FRAMES)
     begins, ends = torch.randint(FRAMES // 3, (2, count, 1)) * chance(0.1, 2, count, 1)
     time = torch.arange(FRAMES)
-    return (steps * ((time > begins) & (time < FRAMES - ends))).cumsum(1).long()
+    return torch.cumsum(steps * ((time > begins) & (time < FRAMES - ends)), 1).long()
 
 
 def _share(chosen: Tensor, shot: Tensor, progress: Tensor) -> Tensor:

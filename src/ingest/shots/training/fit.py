@@ -83,7 +83,7 @@ def fit(reel: Reel, recipe: Recipe) -> Network:
     for step in range(1, recipe.steps + 1):
         measures, labels = _windows(reel, recipe.batch, backwards=step % 2 == 0)
         errors = functional.binary_cross_entropy_with_logits(network(measures), labels, reduction="none").mean((0, 1))
-        (errors @ loss_weights).backward()  # type: ignore[no-untyped-call]
+        (errors @ loss_weights).backward()
         torch.nn.utils.clip_grad_norm_(parameters, 1.0)
         rate = adam.param_groups[0]["lr"] = LEARNING_RATE * min(step / 50, 1 - step / (recipe.steps + 1))
         muon.step(rate)

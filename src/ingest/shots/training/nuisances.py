@@ -19,8 +19,8 @@ def disturb(pictures: Tensor, filmed: Tensor) -> Tensor:
 
 def broadcast(pictures: Tensor) -> Tensor:
     """What happens after the edit: grading, the wear of film and tape, graphics, black bars and coding."""
-    shares = {_tone: 0.6, _flicker: 0.2, _noise: 0.6, _dirt: 0.1, _panels: 0.3, _subtitles: 0.25, _bars: 0.35}
-    return _sometimes(pictures, shares).clamp_(0, 1).mul_(255).round_().div_(255)
+    worn = _sometimes(pictures, {_tone: 0.6, _flicker: 0.2, _noise: 0.6, _dirt: 0.1})
+    return _sometimes(worn, {_panels: 0.3, _subtitles: 0.25, _bars: 0.35}).clamp_(0, 1).mul_(255).round_().div_(255)
 
 
 def lettering(count: int, lowest: float, highest: float, anywhere: bool = False) -> Tensor:

@@ -146,4 +146,4 @@ def _sample(material: Material, textures: Tensor, x: Tensor, y: Tensor) -> Tenso
     else:
         pixels = material.textures[textures.flatten()].float()
     sampled = functional.grid_sample(pixels, grid, padding_mode="reflection", align_corners=False)
-    return sampled.unflatten(0, textures.shape)
+    return torch.unflatten(sampled, 0, textures.shape)
