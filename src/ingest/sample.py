@@ -1,6 +1,5 @@
 """A short film made from photographs that scikit-image ships: `python -m ingest.sample OUT.mp4`."""
 
-import argparse
 from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
@@ -37,9 +36,3 @@ def _slow_zoom(name: str) -> Iterator[Image.Image]:
         left, top = (photograph.width - width) / 2, (photograph.height - height) / 4
         view = photograph.resize((WIDTH, HEIGHT), Image.Resampling.BILINEAR, (left, top, left + width, top + height))
         yield view.convert("RGBA")
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(prog="python -m ingest.sample", description="Compose a short sample video.")
-    parser.add_argument("out", type=Path, help="the MP4 file to write")
-    compose_sample(parser.parse_args().out)

@@ -64,7 +64,7 @@ def test_ambiguous_or_broken_captions_name_the_cause(tmp_path, contents, message
 
 def test_coco_captions(tmp_path):
     images = [{"id": 7, "file_name": "a.jpg"}, {"id": 8, "file_name": "b 2.JPG"}, {"id": 9, "file_name": "none.jpg"}]
-    said = [(7, "A café, at night\n"), (8, 'A "bus"'), ("7", "Two men")]
+    said = [(7, "A café, at night\n"), (8, 'A "bus"'), ("7", "Two men"), (9, None)]
     stored = {"images": images, "annotations": [{"image_id": number, "caption": text} for number, text in said]}
     assert captions_in(tmp_path, json.dumps(stored).encode("utf-8-sig"), "captions.json") == EXPECTED
 

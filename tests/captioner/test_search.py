@@ -79,3 +79,10 @@ def test_samples_come_as_often_as_their_stated_probability():
     sentences = list(map(tuple, words[0].tolist()))
     commonest, count = Counter(sentences).most_common(1)[0]
     assert count / 4000 == pytest.approx(log_probabilities[0, sentences.index(commonest)].exp().item(), abs=0.03)
+
+
+@pytest.mark.parametrize("kind", DECODERS)
+def test_beam_search_reads_no_value_back_from_its_device(kind):
+    decoder, view = tiny_decoder(kind)
+    found = beam_search(decoder.to("meta"), View(*(part.to("meta") for part in view)))  # reading a value raises here
+    assert (found.words.shape, found.attention.shape) == ((6, 5), (6, 5, 9))

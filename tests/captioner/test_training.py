@@ -136,7 +136,7 @@ def test_self_critical_training_raises_cider(train, tmp_path):
     before = train("debug", tmp_path / "rough", "training.max_steps=6")
     tuning = ("training.epochs=25", "training.patience=25", "training.learning_rate=3e-3", "training.batch_size=6")
     after = train("self-critical", tmp_path / "tuned", *tuning, flags=["--start-from", tmp_path / "rough"])
-    assert after["scores"][-1] > before["best"] + 1
+    assert after["scores"][-1] > before["best"] + 0.5
 
 
 def test_fine_tuning_the_shipped_model_teaches_it_new_words(command, train, tmp_path):

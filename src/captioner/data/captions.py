@@ -15,7 +15,7 @@ from captioner.errors import InputError
 Role = Literal["train", "val", "test"]
 KARPATHY_SPLITS = {"train": {"train", "restval"}, "val": {"val"}, "test": {"test"}}
 
-_TOKEN_LINE = re.compile(r"\s*(.+?\.\w+(?:\.\d)?)#\d+\s+(.*)")  # 1000268201_693b08cb0e.jpg#0 <tab> A child…
+_TOKEN_LINE = re.compile(r"\s*(.+?\.\w+(?:\.\d)?)#\d+\s+([^\t]*)\s*")  # 1000268201_693b08cb0e.jpg#0 <tab> A child…
 
 
 @dataclass(frozen=True)
@@ -91,6 +91,6 @@ def _from_pairs(pairs: Iterable[tuple[str, str]]) -> list[CaptionedImage]:
     return [_image(file_name, file_name, texts) for file_name, texts in captions.items()]
 
 
-def _image(image_id: object, file_name: str, captions: Iterable[str]) -> CaptionedImage:
-    cleaned = (" ".join(caption.split()) for caption in captions)
+def _image(image_id: object, file_name: str, captions: Iterable[str | None]) -> CaptionedImage:
+    cleaned = (" ".join(caption.split()) for caption in captions if caption)
     return CaptionedImage(str(image_id), file_name.strip(), tuple(filter(None, cleaned)))
