@@ -3,6 +3,7 @@
     python benchmarks/gpu.py
 
 It needs no network: the heads are the shipped ones, and the backbone has DINOv2-small's shape with random weights.
+Every path runs beam search to its full length.
 """
 
 import time

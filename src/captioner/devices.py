@@ -33,7 +33,7 @@ class CudaGraph:
         self.graph = torch.cuda.CUDAGraph()
         with torch.cuda.device(examples[0].device):
             function(*self.inputs)  # libraries allocate and choose kernels on first use, which can't be recorded
-            with torch.cuda.graph(self.graph, capture_error_mode="thread_local"):
+            with torch.cuda.graph(self.graph, stream=torch.cuda.Stream(), capture_error_mode="thread_local"):
                 self.outputs = function(*self.inputs)
 
     def __call__(self, *batches: Tensor) -> tuple[Tensor, ...]:

@@ -15,16 +15,19 @@ BLANK_RANGE = 12  # of 255 levels
 def open_image(path: Path) -> Image.Image:
     try:
         with Image.open(path) as stored:
-            return as_rgb(ImageOps.exif_transpose(stored))
+            return upright_rgb(stored)
     except FileNotFoundError:
         raise InputError(f"{path}: no such file") from None
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise InputError(f"{path}: not a readable image ({error})") from None
 
 
-def as_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+def upright_rgb(image: Image.Image) -> Image.Image:
+    image = ImageOps.exif_transpose(image)
+    if image.mode[0] in "IF":  # deep grey, which Pillow would clip; scans often use only the low 10 or 12 bits
+        levels = np.nan_to_num(np.asarray(image)).clip(0)
+        white = next((2**bits - 1 for bits in (1, 8, 10, 12, 16) if levels.max() < 2**bits), levels.max())
+        image = Image.fromarray((levels * (255 / white)).round().clip(0, 255).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")

@@ -14,7 +14,7 @@ from captioner.decoders.base import Decoder
 from captioner.devices import CudaGraph, choose_device
 from captioner.errors import DeviceError
 from captioner.heads import load_decoder, load_saliency
-from captioner.images import as_rgb, is_blank, scaled_pixels
+from captioner.images import is_blank, scaled_pixels, upright_rgb
 from captioner.model import Model
 from captioner.regions import saliency_of, words_of
 from captioner.results import Caption, Description, Map, Saliency
@@ -39,6 +39,8 @@ class Captioner:
 
     def describe(self, images: Sequence[Image.Image]) -> list[Description]:
         """One description for each image, in order. A blank image gets neither caption nor saliency."""
+        for image in images:
+            image.load()  # two threads must not read one file
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:  # Pillow scales without the GIL
             scaled = list(pool.map(self._scale, images))
         shown = [index for index, sizes in enumerate(scaled) if not is_blank(sizes[0])]
@@ -49,7 +51,8 @@ class Captioner:
         ]
 
     def _scale(self, image: Image.Image) -> list[NDArray[np.uint8]]:
-        return [scaled_pixels(as_rgb(image), size) for size in self._model.sizes]
+        picture = upright_rgb(image)
+        return [scaled_pixels(picture, size) for size in self._model.sizes]
 
     def _run(self, images: list[list[NDArray[np.uint8]]]) -> Iterator[tuple[NDArray[Any], ...]]:
         while images:
@@ -57,15 +60,22 @@ class Captioner:
             try:
                 outputs = self._forward([torch.from_numpy(np.stack(size)) for size in zip(*batch, strict=True)])
             except torch.OutOfMemoryError as error:
-                if len(batch) == 1:
-                    raise DeviceError(f"the GPU has no memory for even one image: {error}") from error
-                self._batch_size = _power_of_two(len(batch)) // 2
-                self._graphs.clear()
-            except torch.AcceleratorError as error:
+                self._make_room(len(batch), error)
+            except RuntimeError as error:  # cuBLAS and cuDNN raise nothing more precise
+                if self._model.device.type == "cpu":
+                    raise
                 raise DeviceError(f"the GPU failed: {error}") from error
             else:
                 yield from zip(*(output.numpy() for output in outputs), strict=True)
                 images = images[len(batch) :]
+
+    def _make_room(self, batch_size: int, error: Exception) -> None:
+        if self._graphs:  # each holds memory of its own, so the batch may fit without them
+            self._graphs.clear()
+        elif batch_size > 1:
+            self._batch_size = _power_of_two(batch_size) // 2
+        else:
+            raise DeviceError(f"the GPU has no memory for even one image: {error}") from error
 
     def _forward(self, pixels: list[Tensor]) -> list[Tensor]:
         device = self._model.device

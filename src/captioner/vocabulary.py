@@ -16,11 +16,13 @@ FUNCTION_WORDS = frozenset(
     | {"has", "at", "by", "for", "from", "in", "into", "near", "next", "of", "on", "onto", "to", "under", "with"}
 )
 
-_WORD = re.compile(r"[^\W_]+(?:['-][^\W_]+)*")
+_WORD = re.compile(r"[^ '-]+(?:['-][^ '-]+)*")
 
 
 def tokenise(caption: str) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFKC", caption).lower().replace("’", "'"))
+    text = unicodedata.normalize("NFKC", caption).lower().replace("’", "'")
+    # Letters, marks and numbers: `\w` leaves out the marks that are vowels in many scripts.
+    return _WORD.findall("".join(c if c in "'-" or unicodedata.category(c)[0] in "LMN" else " " for c in text))
 
 
 class Vocabulary:

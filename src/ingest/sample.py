@@ -1,4 +1,4 @@
-"""A short film made from photographs that scikit-image ships: `python -m ingest.sample OUT.mp4`."""
+"""A short film made from photographs that scikit-image ships."""
 
 from collections.abc import Iterator
 from importlib.resources import files

@@ -9,6 +9,7 @@ from captioner.data.captions import read_captions, read_results
 from captioner.data.files import find_files
 from captioner.data.fixations import read_fixations
 from captioner.errors import InputError
+from captioner.vocabulary import tokenise
 
 EXPECTED = [("a.jpg", ("A café, at night", "Two men")), ("b 2.JPG", ('A "bus"',))]
 
@@ -30,8 +31,8 @@ SAVED = {
     "title and empty rows": "Our captions,\n,\n" + CLEAN + ",\n\n",
     "no header": CLEAN.split("\n", 1)[1],
     "typed with spaces": 'image , caption\na.jpg , "A café,  at\nnight"\n b 2.JPG, A "bus" \na.jpg,Two men,\n',
-    "a column a caption": 'id,Caption 1,Caption 2,Image\n1,"A café, at night",Two men,a.jpg\n2,A "bus",,b 2.JPG\n3,,,c.jpg',
-    "flickr30k": 'image_name| comment_number| comment\na.jpg| 0| A café, at night\na.jpg| 1| Two men\nb 2.JPG| 0| A "bus"',
+    "wide": 'id,Caption 1,Caption 2,Image,Comments\n1,"A café, at night",Two men,a.jpg,ok\n2,A "bus",,b 2.JPG\n3,,,c',
+    "flickr30k": 'image_name| comment_number| comment\na.jpg| 0| A café, at night\na.jpg|1|Two men\nb 2.JPG|0|A "bus"',
     "flickr tokens": 'a.jpg#0\tA café, at night\r\na.jpg#1\tTwo men\r\n\r\nb 2.JPG#0\tA "bus"\r\n',
 }
 
@@ -60,6 +61,11 @@ def test_captions_as_people_save_them(tmp_path, contents):
 def test_ambiguous_or_broken_captions_name_the_cause(tmp_path, contents, message):
     with pytest.raises(InputError, match=message):
         captions_in(tmp_path, contents)
+
+
+def test_words_stay_whole_in_any_script():
+    assert tokenise("A man’s T-shirt -- 'red', 2_x.") == ["a", "man's", "t-shirt", "red", "2", "x"]
+    assert tokenise("एक आदमी घोड़े पर।") == unicodedata.normalize("NFKC", "एक आदमी घोड़े पर").split()
 
 
 def test_coco_captions(tmp_path):

@@ -83,12 +83,14 @@ def test_images_open_upright_and_in_eight_bit_colour(tmp_path):
     exif[0x0112] = 6
     Image.fromarray(np.rot90(grey)).save(tmp_path / "phone.png", exif=exif)
     Image.fromarray(grey.astype(np.uint16) * 257).save(tmp_path / "scan.tiff")
+    Image.fromarray((grey * (1023 / 255)).round().astype(np.uint16)).save(tmp_path / "ten bits.tiff")
+    Image.fromarray(grey / np.float32(255)).save(tmp_path / "float.tiff")
     Image.fromarray(np.dstack([np.zeros_like(grey), 255 - grey])).save(tmp_path / "cutout.png")
     for path in tmp_path.iterdir():
         assert np.array_equal(open_image(path), np.dstack([grey] * 3)), path.name
 
 
-def test_the_shipped_heads_are_small_and_half_precision():
+def test_the_shipped_heads_are_small():
     files = list((PRESETS / "default").glob("*.safetensors"))
     assert len(files) >= 2
     assert sum(file.stat().st_size for file in files) <= 25_000_000

@@ -193,6 +193,7 @@ def test_a_recipe_file_extends_a_named_one(tmp_path):
         ("decoder.dropout=1.5", "dropout must be"),
         ("backbone.layers=[12,6]", "layers must rise"),
         ("saliency.kind=sam", "either a .saliency. or a .decoder. table"),
+        ("start_from=default", "decoder.width is 256, but default has 384"),
         ("epochs", "--set takes KEY=VALUE"),
     ],
 )

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from captioner.commands.options import AsJson, Cache, Device, Maps, cache_folder, print_json
-from captioner.errors import InputError
+from captioner.errors import DeviceError, InputError
 from captioner.progress import is_first_process
 
 
@@ -35,9 +35,14 @@ def train(
     except InputError as error:
         raise typer.BadParameter(str(error)) from None
 
+    from torch import OutOfMemoryError
+
     from captioner.training import run, tasks
 
-    record = run.train(loaded, tasks.Data(train, val, images, cache_folder(cache), maps or []), out, device)
+    try:
+        record = run.train(loaded, tasks.Data(train, val, images, cache_folder(cache), maps or []), out, device)
+    except OutOfMemoryError:
+        raise DeviceError("the GPU ran out of memory: lower training.batch_size, with a new --out") from None
     if not is_first_process():
         return
     if as_json:

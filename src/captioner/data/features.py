@@ -20,6 +20,7 @@ from captioner.images import open_image, scaled_pixels
 from captioner.progress import tracked
 
 CHUNK_IMAGES = 128
+BATCH_IMAGES = 16  # VGG-16 at 480×640 then fits a small GPU
 
 
 class ImageSet:
@@ -48,8 +49,8 @@ class ImageSet:
         @torch.inference_mode()
         def encode(index: int) -> Chunk:
             pixels = np.stack([scaled_pixels(open_image(path), config.size) for path in self._groups[index]])
-            features: Features = backbone()(torch.from_numpy(pixels).to(self.device))
-            return features._asdict()
+            parts = [backbone()(batch.to(self.device)) for batch in torch.from_numpy(pixels).split(BATCH_IMAGES)]
+            return dict(zip(Features._fields, map(torch.cat, zip(*parts, strict=True)), strict=True))
 
         return self._cache.fill(keys, encode, "Features")
 
@@ -75,7 +76,9 @@ class ImageSet:
         return Features(*(chunk[field].to(self.device).float() for field in Features._fields))
 
     def _keys(self, config: BackboneConfig) -> list[str]:
-        settings = (config.kind, config.source, config.size, config.layers, config.int8)
+        own_weights = Path(config.source, "model.safetensors")
+        source = hashlib.sha256(own_weights.read_bytes()).hexdigest() if own_weights.is_file() else config.source
+        settings = (config.kind, source, config.size, config.layers, config.int8)
         return [digest(*settings, contents) for contents in self._contents]
 
 

@@ -52,6 +52,8 @@ def _pairs(text: str, delimiter: str, header: Row, path: Path) -> Iterator[tuple
     header_line, names = header
     image_columns = [column for column, name in enumerate(names) if IMAGE_HEADER.fullmatch(name)]
     caption_columns = [column for column, name in enumerate(names) if CAPTION_HEADER.fullmatch(name)]
+    # Beside a column called "caption", one called "comments" holds something else.
+    caption_columns = [column for column in caption_columns if "caption" in names[column].lower()] or caption_columns
     if len(image_columns) > 1:
         raise InputError(f"{path}: {' and '.join(names[c] for c in image_columns)} could each name the image")
     swallowed_row = re.compile(rf"[\r\n].*({'|'.join(map(re.escape, SUFFIXES))}){re.escape(delimiter)}", re.IGNORECASE)

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,6 +14,13 @@ from captioner.data.files import read_text
 from captioner.errors import InputError
 
 RECIPES = Path(__file__).parent / "recipes"
+
+# What trained weights depend on, and so can't change when they are trained further.
+DIMENSIONS = {
+    "backbone": ("kind", "source", "layers"),
+    "saliency": ("kind", "width"),
+    "decoder": ("kind", "inner_layers", "width", "embedding_width", "attention_width", "summary_width"),
+}
 
 Table = dict[str, Any]
 
@@ -54,11 +61,17 @@ def recipe_names() -> list[str]:
 
 def load_recipe(name: str, overrides: Sequence[Table] = ()) -> Recipe:
     table = _merged(_read(name, Path(), ()), *overrides)
+    defaults = _defaults(table)
     try:
-        return TypeAdapter(Recipe).validate_python(_merged(_defaults(table), table))
+        recipe = TypeAdapter(Recipe).validate_python(_merged(defaults, table))
     except ValidationError as error:
         faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".lstrip(": ") for fault in error.errors()]
         raise InputError(f"recipe {name}: {'; '.join(faults).replace('keyword argument', 'setting')}") from None
+    if recipe.backbone.source and (folder := Path(recipe.backbone.source).expanduser()).is_dir():
+        recipe = replace(recipe, backbone=replace(recipe.backbone, source=str(folder.resolve())))
+    if recipe.start_from:
+        _check_dimensions(recipe, defaults)
+    return recipe
 
 
 def parse_override(assignment: str) -> Table:
@@ -102,6 +115,13 @@ def _defaults(table: Table) -> Table:
     backbone = table.get("backbone")
     kind = str(backbone.get("kind")) if isinstance(backbone, dict) else ""
     return {"backbone": asdict(BACKBONES.get(kind, BACKBONES["dinov2"]))}
+
+
+def _check_dimensions(recipe: Recipe, start: Table) -> None:
+    for table in DIMENSIONS.keys() & start.keys():
+        for key in DIMENSIONS[table]:
+            if (ours := getattr(getattr(recipe, table), key)) != (theirs := start[table][key]):
+                raise InputError(f"the recipe's {table}.{key} is {ours}, but {recipe.start_from} has {theirs}")
 
 
 def _merged(*tables: Table) -> Table:

@@ -62,7 +62,7 @@ def saliency_task(recipe: Recipe, config: SaliencyConfig, data: Data, device: to
     if not isinstance(head.network, Sam):
         objective.fit_closed_form()
     elif recipe.start_from:
-        _continue_from(load_saliency(recipe.start_from).network.state_dict(), head.network)
+        head.network.load_state_dict(load_saliency(recipe.start_from).network.state_dict())
     else:
         head.network.standardise.fit(objective.batch(_sample(objective.examples))[0].grid.permute(0, 2, 3, 1))
     return Task(objective, [head], digest(image_set.digest, [image.points.tolist() for image in images]))
@@ -71,6 +71,8 @@ def saliency_task(recipe: Recipe, config: SaliencyConfig, data: Data, device: to
 def caption_task(recipe: Recipe, config: DecoderConfig, data: Data, device: torch.device) -> Task:
     data_sets = [*(read_captions(path, "train") for path in data.train), read_captions(data.val, "val")]
     train, val = [image for data_set in data_sets[:-1] for image in data_set], data_sets[-1]
+    if len(val) < 2:
+        raise InputError(f"{data.val}: CIDEr weighs words by their rarity, so validation needs at least two images")
     saliency = load_saliency(recipe.saliency_from)
     earlier = load_decoder(recipe.start_from).network if recipe.start_from else None
     vocabulary = _vocabulary(train, earlier, recipe.training.min_word_count)
@@ -84,7 +86,7 @@ def caption_task(recipe: Recipe, config: DecoderConfig, data: Data, device: torc
     objective_type = SelfCritical if recipe.training.self_critical_samples else Likelihood
     objective = objective_type(head.network.to(device), views, train, val, recipe.training)
     if earlier:
-        _continue_from(_with_new_words(earlier, head.network), head.network)
+        head.network.load_state_dict(_with_new_words(earlier, head.network))
     else:
         view = objective.view(_sample(len(train)))
         head.network.standardise_regions.fit(view.regions)
@@ -107,13 +109,6 @@ def _with_new_words(earlier: Decoder, network: Decoder) -> dict[str, torch.Tenso
         fresh = network.get_parameter(name).detach().cpu()[known:]
         weights[name] = torch.cat([weights[name], weights[name].mean(dim=0) + fresh])
     return weights
-
-
-def _continue_from(weights: dict[str, torch.Tensor], network: torch.nn.Module) -> None:
-    try:
-        network.load_state_dict(weights)
-    except RuntimeError as error:
-        raise InputError(f"the recipe's dimensions differ from those of the model it starts from: {error}") from None
 
 
 def _sample(count: int) -> list[int]:
