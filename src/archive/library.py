@@ -80,5 +80,5 @@ class Archive:
             raise Refused(
                 f"{self.annotations.uri()} holds the annotations of {served}, not of {self.videos.uri()}, and their "
                 "keys would collide. Give each videos root a SHOTSCRIBE_ANNOTATIONS of its own or, if the videos "
-                f"have only moved, delete {self.annotations.uri(layout.ROOT)}"
+                f"have only moved or the first root was a mistake, delete {self.annotations.uri(layout.ROOT)}"
             )

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
-from pathlib import Path
 
 from archive.errors import ColdStorage, Refused, Unusable
+from archive.paths import expand_home
 from archive.stores import S3_SCHEME
 from archive.stores.probe import check_conditional_writes
 from worker import stages
@@ -54,7 +54,7 @@ def _credentials(settings: Settings) -> str:
 
 def _videos(settings: Settings) -> str:
     archive = settings.open_archive()
-    if not settings.videos.startswith(S3_SCHEME) and not Path(settings.videos).expanduser().is_dir():
+    if not settings.videos.startswith(S3_SCHEME) and not expand_home(settings.videos).is_dir():
         raise MachineFault(f"there is no folder {settings.videos}")
     entries = islice(archive.videos.list(skip=archive.annotations), ENTRIES_TO_SEE)
     video = next((entry for entry in entries if entry.size and archive.is_video(entry.key)), None)

@@ -13,6 +13,7 @@ from archive.errors import ArchiveError, Unusable
 from archive.jobs.record import Job
 from archive.jobs.survey import BAD_NAME, printable
 from archive.library import Archive
+from archive.paths import expand_home
 from archive.sidecar import Sidecar, Source
 from archive.stores import S3_SCHEME, open_store, split_s3
 from archive.stores.base import Entry, Store
@@ -34,11 +35,13 @@ def find_videos(location: str, archive: Archive) -> list[tuple[Store, str]]:
         folder, _, name = key.rpartition("/")
         parent = open_store(f"{S3_SCHEME}{bucket}/{folder}")
     else:
-        path = Path(location).expanduser()
+        path = expand_home(location).absolute()
         parent, name = open_store(str(path.parent)), "" if path.is_dir() else path.name
     if name and parent.stat(name):
         return [(parent, name)]
     root = open_store(location)
+    if root.uri() == archive.annotations.uri():
+        raise Unusable("it is also where the annotations go, and the two must differ; choose other --annotations")
     keys = sorted(entry.key for entry in archive.list_videos(root=root))
     if not keys:
         missing = name and not location.startswith(S3_SCHEME)
@@ -89,7 +92,7 @@ class Annotator:
                 f"its key is taken by a different video, {sidecar.source.uri}; rename it, annotate a folder that "
                 "holds both, or choose other --annotations",
             )
-        if sidecar and self._is_current(job, sidecar, entry):
+        if sidecar and self._is_current(job, sidecar, videos.uri(key), entry):
             return Outcome("done", sidecar=sidecar)
         return self._runner.annotate(videos, key)
 
@@ -98,9 +101,11 @@ class Annotator:
             return self._archive.read_sidecar(key)
         return None
 
-    def _is_current(self, job: Job | None, sidecar: Sidecar, entry: Entry) -> bool:
-        done = job is not None and job.state == "done" and job.version == sidecar.source.version == entry.version
-        return done and not stages.stale(sidecar.fingerprints(), self._fingerprints)
+    def _is_current(self, job: Job | None, sidecar: Sidecar, uri: str, entry: Entry) -> bool:
+        if job is None or job.state != "done":
+            return False
+        same_source = job.uri == sidecar.source.uri == uri and job.version == sidecar.source.version == entry.version
+        return same_source and not stages.stale(sidecar.fingerprints(), self._fingerprints)
 
 
 def _may_replace(source: Source, uri: str, entry: Entry) -> bool:

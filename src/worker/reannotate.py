@@ -23,7 +23,8 @@ def find_outdated(archive: Archive, wanted: dict[str, str], prefix: str) -> list
         job, entry = standing.job, standing.entry
         if job is None or entry is None or job.version != entry.version or standing.state == "running":
             continue
-        if job.state == "done" or job.requested:
+        was_annotated = job.key in annotated or bool(job.fingerprints)  # an interrupted run leaves it waiting
+        if job.requested or (was_annotated and standing.state != "failed"):
             names = stages.stale(job.fingerprints if job.key in annotated else {}, wanted)
             if names or job.requested:  # an earlier mark is replaced even where it's no longer needed
                 found.append(Outdated(job.key, names, job.nonce))

@@ -35,6 +35,12 @@ class Outcome:
     sidecar: Sidecar | None = None
     stages_run: list[str] = field(default_factory=list)
 
+    @property
+    def stages_failed(self) -> list[str]:
+        """Those that ran and left only a warning."""
+        fingerprints = self.sidecar.fingerprints() if self.sidecar else {}
+        return [name for name in self.stages_run if not fingerprints.get(name)]
+
 
 class Runner:
     """An `unattended` runner waits out the store's faults; one that a person is waiting for reports them."""
@@ -67,11 +73,12 @@ class Runner:
 
     def _if_due(self, job: Job | None, entry: Entry) -> Job | None:
         videos = self._archive.videos
+        job = job.found_at(videos.uri(entry.key)) if job else None
         if not (is_due(job, entry.version) and videos.is_settled(entry, self._settings.settle_s)):
             return None
         if job is None or job.version != entry.version:
             return _new_job(job, entry, videos)
-        return job.but(uri=videos.uri(entry.key)) if self._can_give(job.requested) else None
+        return job if self._can_give(job.requested) else None
 
     def _can_give(self, requested: dict[str, str]) -> bool:
         """During a rolling upgrade, a worker with the old model leaves marked videos to those with the new."""
@@ -151,6 +158,8 @@ def _outcome_of(attempt: Attempt) -> Outcome:
         return Outcome("interrupted", "another worker has taken it over")
     except (MachineFault, StoreError, OSError) as error:
         return Outcome("machine_fault", str(error))
+    except MemoryError:
+        return Outcome("machine_fault", "the worker ran out of memory")
     except Exception as error:  # a bug of ours, which mustn't go round for ever either
         logger.exception("an attempt raised", extra={"key": attempt.entry.key})
         return Outcome("crashed", f"{type(error).__name__}: {error}")

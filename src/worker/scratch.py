@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from archive.paths import expand_home
+
 PREFIX = "shotscribe-job-"
 
 
 @contextmanager
 def scratch_folder(root: Path) -> Iterator[Path]:
-    root = root.expanduser().resolve()
+    root = expand_home(root).resolve()
     root.mkdir(parents=True, exist_ok=True)
     sweep(root)
     with ExitStack() as stack:
@@ -29,7 +31,7 @@ def scratch_folder(root: Path) -> Iterator[Path]:
 
 def sweep(root: Path) -> None:
     """Remove what killed workers left behind."""
-    for folder in root.expanduser().glob(f"{PREFIX}*"):
+    for folder in expand_home(root).glob(f"{PREFIX}*"):
         with suppress(OSError), _locked(folder):
             shutil.rmtree(folder)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from archive.errors import ArchiveError, StoreError
 from archive.library import Archive
+from archive.paths import expand_home
 from archive.stores import S3_SCHEME
 from archive.stores.probe import check_conditional_writes
 from worker import scratch, stages
@@ -84,7 +85,7 @@ class Service:
         settings = self._settings
         try:
             scratch.sweep(settings.scratch)
-            self._look_for_folder()
+            self._make_default_folder()
             persist(self._check_store, for_s=math.inf, longest_pause_s=settings.lease_s, stopping=self._stopping)
         except Exception as error:
             if not self._stopping.is_set():
@@ -97,19 +98,23 @@ class Service:
         roots = {"videos": self._archive.videos.uri(), "annotations": self._archive.annotations.uri()}
         logger.info("watching", extra={**roots, "fingerprints": self._fingerprints})
 
-    def _look_for_folder(self) -> None:
-        videos = self._settings.videos
-        if videos == DEFAULT_VIDEOS:
+    def _make_default_folder(self) -> None:
+        if self._settings.videos == DEFAULT_VIDEOS:
             with suppress(OSError):
-                Path(videos).mkdir(exist_ok=True)  # somewhere for a newcomer to drop the first video
-        if not videos.startswith(S3_SCHEME) and not Path(videos).expanduser().is_dir():
-            logger.warning("the videos folder is not there yet", extra={"videos": videos})
+                Path(DEFAULT_VIDEOS).mkdir(exist_ok=True)  # somewhere for a newcomer to drop the first video
 
     def _check_store(self) -> None:
         self._archive.check_root()
         check_conditional_writes(self._archive.annotations)
-        next(self._archive.videos.list(), None)  # so that a mistyped bucket doesn't become the root on record
+        self._check_videos()
         self._archive.bind_root()
+
+    def _check_videos(self) -> None:
+        """A mistyped folder or bucket is waited for, so that it doesn't become the root on record."""
+        videos = self._settings.videos
+        next(self._archive.videos.list(), None)
+        if not videos.startswith(S3_SCHEME) and not expand_home(videos).is_dir():
+            raise StoreError(f"there is no folder {videos}; create it, or correct SHOTSCRIBE_VIDEOS")
 
     def _resign(self) -> None:
         with suppress(StoreError):

@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from archive.library import Archive
+from archive.paths import expand_home
 from archive.stores import S3_SCHEME, split_s3
 from ingest.options import IngestOptions
 from worker import stages
@@ -123,4 +124,4 @@ def load_settings(**flags: Any) -> Settings:
 
 
 def _normal(location: str) -> str:
-    return location.rstrip("/") if location.startswith(S3_SCHEME) else str(Path(location).expanduser().resolve())
+    return location.rstrip("/") if location.startswith(S3_SCHEME) else str(expand_home(location).resolve())

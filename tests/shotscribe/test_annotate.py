@@ -3,6 +3,7 @@ import os
 import re
 import signal
 import subprocess
+from unittest import mock
 
 import pytest
 
@@ -10,6 +11,10 @@ from archive import layout
 from archive.stores import open_store
 from tests.clips import clip
 from tests.sites import BIN
+from tests.worker.inline import InlineModels
+from tests.worker.stages.test_stages import Sizes
+from worker import stages
+from worker.errors import Interrupted, MachineFault
 
 
 def write(path, data):
@@ -131,3 +136,60 @@ def test_a_mistaken_mark_is_undone_by_the_right_one(folder_site, shotscribe):
     assert folder_site.states() == {"waiting": 1}
     assert shotscribe(folder_site, "reannotate", "--json").json["done"][0]["stages"] == []
     assert folder_site.states() == {"done": 1}
+
+
+@pytest.mark.parametrize("sidecar_is_lost", [False, True])
+@pytest.mark.parametrize("error", [MachineFault("the disk is full"), Interrupted("stopping")])
+def test_reannotate_takes_up_what_an_interrupted_run_left(folder_site, shotscribe, error, sidecar_is_lost):
+    folder_site.put("a.mp4", clip())
+    shotscribe(folder_site, "annotate", "videos")
+    if sidecar_is_lost:
+        folder_site.archive.annotations.delete(layout.sidecar("a.mp4"))
+    with mock.patch.object(InlineModels, "annotate", side_effect=error):
+        assert shotscribe(folder_site, "reannotate", "--detector", "content").status == 1
+    assert folder_site.states() == {"waiting": 1}
+    (video,) = shotscribe(folder_site, "reannotate", "--detector", "content", "--json").json["done"]
+    assert video["stages"] == ["shots"]
+    assert folder_site.states() == {"done": 1}
+
+
+def test_a_moved_video_gets_its_new_address_and_may_then_be_edited(folder_site, shotscribe):
+    write(folder_site.folder / "one/a.mp4", clip(10))
+    shotscribe(folder_site, "annotate", "one")
+    path = (folder_site.folder / "one").rename(folder_site.folder / "two") / "a.mp4"
+    assert shotscribe(folder_site, "annotate", "two", "--json").json["done"][0]["stages"] == []
+    assert folder_site.valid_sidecar("a.mp4").source.uri == folder_site.job("a.mp4").uri == path.as_uri()
+    write(path, clip(12))
+    assert shotscribe(folder_site, "annotate", "two").status == 0
+    assert folder_site.valid_sidecar("a.mp4").video.frame_count == 12
+
+
+def test_a_tilde_is_a_home_folder_only_where_a_shell_would_take_it_so(folder_site, shotscribe):
+    for name in ("~draft.mp4", "~drafts/a.mp4", "~/b.mp4", "home/c.mp4"):
+        write(folder_site.folder / name, clip())
+    env = {"HOME": str(folder_site.folder / "home"), "SHOTSCRIBE_VIDEOS": "~drafts", "SHOTSCRIBE_SCRATCH": "~scratch"}
+    paths = ["~draft.mp4", "~drafts", "./~/b.mp4", "~/c.mp4"]
+    ran = shotscribe(folder_site, "annotate", *paths, "--annotations", "~notes", "--json", **env)
+    assert [video["key"] for video in ran.json["done"]] == ["~draft.mp4", "a.mp4", "b.mp4", "c.mp4"]
+    assert (folder_site.folder / "~notes/sidecars/~draft.mp4.json").is_file()
+
+
+def test_a_failed_stage_is_status_1_and_reannotate_finds_it(folder_site, shotscribe, monkeypatch):
+    monkeypatch.setitem(stages.STAGES, "sizes", Sizes)
+    folder_site.put("a.mp4", clip())
+    with mock.patch.object(Sizes, "run", side_effect=ValueError("a bug")):
+        for command in (["annotate", "videos"], ["reannotate"]):
+            ran = shotscribe(folder_site, *command, "--stages", "sizes", "--json")
+            assert (ran.status, ran.json["done"]) == (1, [])
+            assert "sizes: failed: ValueError: a bug" in ran.json["failed"][0]["reason"]
+    assert list(folder_site.valid_sidecar("a.mp4").provenance.stages) == ["shots"]
+    assert shotscribe(folder_site, "annotate", "videos").status == 0  # that stage isn't asked for
+    ran = shotscribe(folder_site, "reannotate", "--stages", "sizes", "--json")
+    assert (ran.status, ran.json["done"][0]["stages"]) == (0, ["sizes"])
+
+
+def test_a_folder_cannot_be_its_own_annotations_root(folder_site, shotscribe):
+    write(folder_site.folder / "in/a.mp4", clip())
+    ran = shotscribe(folder_site, "annotate", "in", "--annotations", "./in/")
+    assert ran.status == 1
+    assert "the two must differ" in ran.err

@@ -9,6 +9,7 @@ import pytest
 from archive import layout, prune
 from archive.errors import Conflict, StoreError
 from archive.jobs.record import Job
+from archive.jobs.survey import Survey
 from archive.library import Archive
 from tests.clips import clip
 from tests.worker.inline import runner_on, settings_of
@@ -151,6 +152,34 @@ def test_other_settings_or_a_lost_record_start_no_rerun(site):
     outcome = upgraded.look(KEY)
     assert (outcome.kind, outcome.stages_run, outcome.sidecar.shots) == ("done", [], first.shots)
     site.check()
+
+
+def test_moved_videos_are_due_once_and_can_then_be_pruned(site):
+    site.put("junk.mp4", b"junk")
+    keys = [KEY, "junk.mp4"]
+    assert [runner_on(site, max_tries=1).look(key).kind for key in keys] == ["done", "failed"]
+    moved = (site.folder / "videos").rename(site.folder / "moved")
+    site.env["SHOTSCRIBE_VIDEOS"] = str(moved)
+    site.use(settings_of(site).open_archive())
+    runner = runner_on(site, max_tries=1)
+
+    assert [video.is_due for video in Survey(site.archive).standings()] == [True, True]
+    assert [(outcome.kind, outcome.stages_run) for outcome in map(runner.look, keys)] == [("done", []), ("failed", [])]
+    assert site.valid_sidecar(KEY).source.uri == site.job(KEY).uri == (moved / KEY).as_uri()
+    assert [runner.look(key).kind for key in keys] == ["skipped", "skipped"]
+    assert site.states() == {"done": 1, "failed": 1}
+    site.check()
+
+    for key in keys:
+        site.archive.videos.delete(key)
+    assert prune.find_orphans(site.archive, edits=False, force=True).keys == keys
+    assert all(prune.remove(site.archive, key) for key in keys)
+
+
+def test_a_worker_short_of_memory_costs_no_try(site):
+    archive = rigged(site, "write", layout.ASSETS, raising(MemoryError()))
+    assert runner_on(site, archive).look(KEY).kind == "machine_fault"
+    assert site.job(KEY).tries == ()
 
 
 def test_a_marked_video_waits_for_a_worker_with_the_fingerprints_asked_for(site):

@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from archive import layout
 from tests.clips import clip
 from tests.servers import HOST, PATIENCE_S, free_ports, wait_for
 from tests.sites import Site
@@ -56,8 +57,8 @@ def test_awkward_names_are_annotated_other_files_passed_over_and_all_of_it_count
 
 
 def test_a_slow_copy_is_started_once_when_it_is_whole(folder_site):
-    folder_site.start_fleet(1, SHOTSCRIBE_SETTLE_S="5")
     (folder_site.folder / "videos").mkdir()
+    folder_site.start_fleet(1, SHOTSCRIBE_SETTLE_S="5")
     data = clip(30)
     with (folder_site.folder / "videos/a.mp4").open("wb", buffering=0) as file:
         for start in range(0, len(data), step := len(data) // 12):
@@ -85,6 +86,15 @@ def test_the_annotations_of_another_root_are_refused(folder_site):
     worker = folder_site.start(SHOTSCRIBE_VIDEOS=str(folder_site.folder / "other"))
     assert worker.process.wait(PATIENCE_S) == 1
     assert "keys would collide" in worker.events("refusing to start")[0]["reason"]
+
+
+def test_a_missing_folder_is_waited_for_and_is_not_the_root_on_record_meanwhile(folder_site):
+    worker = folder_site.start(SHOTSCRIBE_VIDEOS="./vidoes")
+    assert "no folder ./vidoes" in wait_for(lambda: worker.events("waiting for the store"))[0]["reason"]
+    assert not folder_site.stored(layout.ROOT)
+    (folder_site.folder / "vidoes").mkdir()
+    wait_for(lambda: worker.events("watching"))
+    assert folder_site.stored(layout.ROOT)
 
 
 class IgnoresConditions(BaseHTTPRequestHandler):

@@ -43,6 +43,12 @@ class Job(BaseModel):
         """Waiting, with all its tries ahead of it and nobody holding it."""
         return self.but(state="waiting", reason="", tries=(), attempt="", faults=0, pause_s=0, **changes)
 
+    def found_at(self, uri: str) -> "Job":
+        """A finished video that has moved waits for one more turn, which puts its new address on record."""
+        if uri == self.uri:
+            return self
+        return self.afresh(uri=uri) if self.is_finished else self.but(uri=uri)
+
     @property
     def is_held(self) -> bool:
         return self.state == "running" and self.age_s <= self.lease_s

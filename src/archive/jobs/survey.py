@@ -45,7 +45,8 @@ class Survey:
         """Each video under the root, then each record that has none: deleted, or annotated from elsewhere."""
         records = self._refresh()
         for entry in self._archive.list_videos(prefix):
-            yield _standing(entry, self._job(records.pop(layout.job(entry.key), "")))
+            job = self._job(records.pop(layout.job(entry.key), ""))
+            yield _standing(entry, job.found_at(self._archive.videos.uri(entry.key)) if job else None)
         for text in records.values():
             if (job := self._job(text)) and job.key.startswith(prefix):
                 yield self._standing_without_video(job)

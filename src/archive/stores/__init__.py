@@ -1,5 +1,4 @@
-from pathlib import Path
-
+from archive.paths import expand_home
 from archive.stores.base import Store
 from archive.stores.folder import FolderStore
 
@@ -18,4 +17,4 @@ def open_store(location: str, *, housekeeping: str = ".shotscribe") -> Store:
         from archive.stores.s3 import S3Store  # boto3 is slow to import
 
         return S3Store(*split_s3(location))
-    return FolderStore(Path(location), housekeeping)
+    return FolderStore(expand_home(location), housekeeping)

@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 class FolderStore:
     def __init__(self, root: Path, housekeeping: str = ".shotscribe") -> None:
-        self.root = root.expanduser().resolve()
+        self.root = root.resolve()
         self._housekeeping = self.root / housekeeping
         self._swept_at = 0.0
 

@@ -131,6 +131,11 @@ class _Batch:
         if outcome.sidecar is None:
             self.fail(key, outcome.reason)
             return
+        if outcome.stages_failed:
+            openings = tuple(f"{stage}: " for stage in outcome.stages_failed)
+            causes = "; ".join(warning for warning in outcome.sidecar.warnings if warning.startswith(openings))
+            self.fail(key, f"its sidecar is written, but not every stage worked ({causes})")
+            return
         place = {"key": key, "sidecar": self.archive.annotations.uri(layout.sidecar(key))}
         facts = {"shots": len(outcome.sidecar.shots), "stages": outcome.stages_run}
         self.done.append(place | facts | {"warnings": outcome.sidecar.warnings})

@@ -58,6 +58,8 @@ def _serve(connection: Connection) -> None:
                 connection.send(Result(pipeline.annotate(task)))
         except (BadVideo, Crash, MachineFault) as error:
             connection.send(Result(error=error))
+        except MemoryError:  # between stages
+            connection.send(Result(error=MachineFault("the model process ran out of memory")))
 
 
 class _Reporter:

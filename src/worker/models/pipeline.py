@@ -14,7 +14,9 @@ from worker.settings import Settings
 from worker.stages import STAGES, Shots
 from worker.stages.base import Stage, Work
 
-MACHINE_ERRNOS = {errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EMFILE, errno.ENFILE, errno.ESTALE}
+DISK_ERRNOS = {errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.ESTALE}
+SHORTAGE_ERRNOS = {errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EAGAIN}  # of files, memory or threads
+SHORTAGE_PHRASES = ("DefaultCPUAllocator", "can't start new thread")  # torch and Python raise a bare RuntimeError
 FULL_DISK_BYTES = 1 << 20
 
 logger = logging.getLogger(__name__)
@@ -95,10 +97,16 @@ def _forget_warnings(work: Work) -> None:
 
 
 def _is_machine_fault(error: Exception, work: Work) -> bool:
-    if isinstance(error, DeviceError | ModelError) or (isinstance(error, OSError) and error.errno in MACHINE_ERRNOS):
+    if isinstance(error, DeviceError | ModelError | MemoryError):
+        return True
+    if isinstance(error, OSError) and error.errno in DISK_ERRNOS | SHORTAGE_ERRNOS:
+        return True
+    if isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in SHORTAGE_PHRASES):
         return True
     return shutil.disk_usage(work.scratch).free < FULL_DISK_BYTES  # not every encoder passes ENOSPC on
 
 
 def _describe(error: Exception) -> str:
-    return str(error) if isinstance(error, DeviceError | ModelError) else f"{type(error).__name__}: {error}"
+    if isinstance(error, DeviceError | ModelError):
+        return str(error)
+    return f"{type(error).__name__}: {error}".removesuffix(": ")

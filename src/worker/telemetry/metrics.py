@@ -39,11 +39,10 @@ class Metrics:
         if outcome.sidecar is None:
             return
         for name in outcome.stages_run:
-            run = outcome.sidecar.provenance.stages.get(name)
-            if run and run.fingerprint:
-                self.stages.labels(name).observe(run.elapsed_s)
-            else:
+            if name in outcome.stages_failed:
                 self.stage_failures.labels(name).inc()
+            else:
+                self.stages.labels(name).observe(outcome.sidecar.provenance.stages[name].elapsed_s)
         if "shots" in outcome.stages_run:
             self.footage.inc(outcome.sidecar.video.duration_s)
 

@@ -1,5 +1,8 @@
 """Re-running and failing stages, with a made-up stage that does as it's told."""
 
+import errno
+from unittest.mock import Mock
+
 import pytest
 
 from archive import layout
@@ -106,6 +109,23 @@ def test_a_missing_model_or_broken_gpu_is_the_machines_fault(annotate, folder_si
     assert annotate(model).kind == "machine_fault"
     assert (folder_site.job(KEY).state, folder_site.job(KEY).tries) == ("waiting", ())
     assert not folder_site.stored(layout.SIDECARS)
+
+
+@pytest.mark.parametrize("stage", [stages.Shots, Sizes])
+@pytest.mark.parametrize(
+    "error",
+    [
+        MemoryError(),
+        OSError(errno.ENOMEM, "Cannot allocate memory"),
+        OSError(errno.EAGAIN, "Resource temporarily unavailable"),
+        RuntimeError("DefaultCPUAllocator: can't allocate memory"),
+        RuntimeError("can't start new thread"),
+    ],
+)
+def test_a_shortage_of_memory_or_threads_is_the_machines_fault(annotate, folder_site, monkeypatch, stage, error):
+    monkeypatch.setattr(stage, "run", Mock(side_effect=error))
+    assert annotate("one").kind == "machine_fault"
+    assert (folder_site.job(KEY).state, folder_site.job(KEY).tries) == ("waiting", ())
 
 
 def test_each_stage_comes_after_those_that_it_reads():
