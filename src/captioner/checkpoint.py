@@ -11,6 +11,7 @@ from typing import Any, Generic, TypeVar
 
 from captioner.config import BackboneConfig, Channels, DecoderConfig, SaliencyConfig
 from captioner.errors import ModelError
+from captioner.paths import expand_home
 
 FORMAT_VERSION = 1
 PRESETS = Path(__file__).parent / "presets"
@@ -38,7 +39,7 @@ def presets() -> list[str]:
 
 def head_path(model: str, head: str) -> Path:
     """The JSON file of a preset's or folder's head; the default model's where it has none."""
-    folder = PRESETS / model if model in presets() else Path(model).expanduser()
+    folder = PRESETS / model if model in presets() else expand_home(model)
     if not any((folder / path.name).is_file() for path in (PRESETS / "default").glob("*.json")):
         raise ModelError(f"{model} is neither a checkpoint folder nor a preset ({', '.join(presets())})")
     path = folder / f"{head}.json"

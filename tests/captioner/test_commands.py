@@ -77,7 +77,7 @@ def test_the_report_shows_each_word_and_keeps_text_as_text(command, data_set, tm
         ("eval --references gone.json --images images", 1, "gone.json: No such file"),
         ("eval --fixations captions.json --images images", 1, "captions.json: expected"),
         ("eval --references captions.json --results fixations.json", 1, "fixations.json: expected a list"),
-        ("caption images --model nonesuch", 1, "neither a checkpoint folder nor a preset"),
+        ("caption images --model ~nonesuch", 1, "neither a checkpoint folder nor a preset"),
         ("train nonesuch --train a --val b --images c --out d", 2, "neither a TOML file nor a recipe"),
     ],
 )

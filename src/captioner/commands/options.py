@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from captioner.paths import expand_home
+
 Model = Annotated[str, typer.Option(envvar="SHOTSCRIBE_MODEL", help="A preset or a checkpoint folder.")]
 Device = Annotated[str, typer.Option(envvar="SHOTSCRIBE_DEVICE", help="auto, cpu or cuda.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
@@ -20,7 +22,7 @@ Maps = Annotated[
 
 
 def cache_folder(given: Path | None) -> Path:
-    return (given or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "shotscribe")).expanduser()
+    return expand_home(given or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "shotscribe"))
 
 
 def print_json(document: object) -> None:

@@ -12,6 +12,7 @@ from captioner.checkpoint import head_path, read_spec
 from captioner.config import BACKBONES, BackboneConfig, DecoderConfig, SaliencyConfig, Settings
 from captioner.data.files import read_text
 from captioner.errors import InputError
+from captioner.paths import expand_home
 
 RECIPES = Path(__file__).parent / "recipes"
 
@@ -67,7 +68,7 @@ def load_recipe(name: str, overrides: Sequence[Table] = ()) -> Recipe:
     except ValidationError as error:
         faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".lstrip(": ") for fault in error.errors()]
         raise InputError(f"recipe {name}: {'; '.join(faults).replace('keyword argument', 'setting')}") from None
-    if recipe.backbone.source and (folder := Path(recipe.backbone.source).expanduser()).is_dir():
+    if recipe.backbone.source and (folder := expand_home(recipe.backbone.source)).is_dir():
         recipe = replace(recipe, backbone=replace(recipe.backbone, source=str(folder.resolve())))
     if recipe.start_from:
         _check_dimensions(recipe, defaults)
