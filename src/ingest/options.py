@@ -9,7 +9,7 @@ DETECTORS = ("network", "adaptive", "content", "hash", "histogram", "threshold")
 WEIGHTS = Path(__file__).parent / "shots" / "network.safetensors"
 
 # Raise by hand with any change that moves a boundary, a time or a keyframe.
-ALGORITHM_REVISION = 1
+ALGORITHM_REVISION = 2
 
 
 @dataclass(frozen=True)

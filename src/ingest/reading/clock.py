@@ -3,16 +3,21 @@
 from collections import Counter
 from collections.abc import Iterable
 from fractions import Fraction
+from itertools import pairwise
 
 LONGEST_GAP_S = 10.0  # in a broadcast stream a longer one is a new clock, not a held picture; FFmpeg's tools agree
+SHORTEST_DROPOUT_S = 2.0
 _STANDARD_RATES = [Fraction(n * 1000, 1001) for n in (24, 30, 60)] + [Fraction(n) for n in (24, 25, 30, 50, 60)]
 
 
 class Clock:
     def __init__(self, nominal_step_s: float, may_jump: bool) -> None:
         self.jumps_s: list[float] = []  # where the file's clock restarted or leapt, on our own
+        self.dropped_out = False  # whether the picture was missing before the last frame, while other tracks went on
         self.offset_s: float | None = None  # add to a timestamp, of any track, to get our time
         self._longest_gap_s = max(LONGEST_GAP_S, 3 * nominal_step_s) if may_jump else float("inf")
+        self._dropout_s = max(SHORTEST_DROPOUT_S, 3 * nominal_step_s) if may_jump else float("inf")
+        self._covered_s: set[int] = set()  # the seconds, on the file's present clock, in which another track has data
         self._step_s = nominal_step_s  # how long the last frame is taken to last
         self._time_s: float | None = None
         self._stamp_s: float | None = None
@@ -21,6 +26,11 @@ class Clock:
     @property
     def end_s(self) -> float:
         return 0.0 if self._time_s is None else round(self._time_s + self._step_s, 6)
+
+    def cover(self, stamp_s: float) -> None:
+        """Another track has a packet here, so the file's clock did pass this way."""
+        if self._longest_gap_s < float("inf"):
+            self._covered_s.add(round(stamp_s))
 
     def place(self, stamp_s: float | None, next_stamp_s: float | None, duration_s: float | None) -> float:
         """A frame's time. The next frame's stamp tells one stray stamp from a clock that has really moved."""
@@ -32,6 +42,7 @@ class Clock:
             self.offset_s = time_s - stamp_s
         if self._time_s is not None:
             time_s = max(time_s, self._time_s + 1e-5)
+            self.dropped_out = self._is_dropout(self._time_s, time_s)
             self._steps_ms[round((time_s - self._time_s) * 1000)] += 1
         self._time_s, self._step_s = time_s, duration_s or self._step_s
         return round(time_s, 6)
@@ -71,7 +82,19 @@ class Clock:
             return between_s
         self.offset_s = expected_s - stamp_s
         self.jumps_s.append(expected_s)
+        self._covered_s.clear()
         return expected_s
 
     def _plausible(self, last_s: float, time_s: float) -> bool:
-        return 1e-6 < time_s - last_s <= self._longest_gap_s
+        """Forward, and with no long stretch on the way in which every track is silent."""
+        if time_s - last_s <= self._longest_gap_s:
+            return time_s - last_s > 1e-6
+        covered_s = (second + (self.offset_s or 0) for second in self._covered_s)
+        stops_s = [last_s, *sorted(stop_s for stop_s in covered_s if last_s < stop_s < time_s), time_s]
+        return all(later - earlier <= self._longest_gap_s for earlier, later in pairwise(stops_s))
+
+    def _is_dropout(self, last_s: float, time_s: float) -> bool:
+        gap_s, middle_s = time_s - last_s, (last_s + time_s) / 2 - (self.offset_s or 0)
+        if gap_s <= max(self._dropout_s, 1.5 * self._step_s):
+            return False
+        return gap_s > self._longest_gap_s or round(middle_s) in self._covered_s

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import av
 from av.container import InputContainer
@@ -34,6 +34,12 @@ class Frame:
     picture: Picture
 
 
+class _Shown(NamedTuple):
+    decoded: VideoFrame
+    aspect: Fraction
+    stamp_s: float | None
+
+
 @contextmanager
 def open_video(path: Path) -> Iterator["Reader"]:
     with open_media(path) as container:
@@ -51,7 +57,9 @@ class Reader:
         self.nominal_rate = next((rate for rate in self._rates if rate and rate <= 300), Fraction(25))
         step_s = float(1 / self.nominal_rate)
         self._is_stream = bool(container.format.flags & cast(int, Flags.ts_discont.value))
-        self._clock = Clock(step_s, may_jump=self._is_stream)
+        # Ogg's stamps count frames, so a gap in them is a held picture.
+        self._clock = Clock(step_s, may_jump=self._is_stream and container.format.name != "ogg")
+        self._repeats = self._decoder.name == "theora"  # where an empty packet means the same picture again
         self._damage = Damage(container, track, step_s)
         self._avi = AviIndex(track) if container.format.name == "avi" else None
         check_size(track.width, track.height)
@@ -68,12 +76,12 @@ class Reader:
         orientation = Orientation()
         for current, following in pairwise(chain(self._decode(), [None])):
             assert current is not None
-            decoded, aspect = current
+            decoded, aspect, _ = current
             check_size(decoded.width, decoded.height)
             if not self._count:  # read once: side data ties a frame in a cycle that only the garbage collector frees
                 orientation = Orientation.of(decoded)
                 self._first = self._first_facts(Picture(decoded, aspect, orientation))
-            time_s = self._place(decoded, following[0] if following else None)
+            time_s = self._place(current, following.stamp_s if following else None)
             self._count += 1
             self._interlaced += decoded.interlaced_frame
             yield Frame(self._count - 1, time_s, Picture(decoded, aspect, orientation))
@@ -105,7 +113,7 @@ class Reader:
         return found
 
     def _open_decoder(self) -> None:
-        self._decoder.thread_type = "AUTO"
+        self._decoder.thread_type = "SLICE" if self._repeats else "AUTO"  # a repeat needs its frame at once
         self._decoder.options = {"max_pixels": str(2 * MAX_PIXELS)}  # twice, as decoders count their padding too
         try:
             self._decoder.open()
@@ -123,6 +131,8 @@ class Reader:
                     if packet.size:
                         errors = 0
                         yield from self._accept(packet)
+                    elif self._repeats and packet.stream_index == self._track.index and packet.pts is not None:
+                        yield packet
                 break
             except MemoryError:
                 raise
@@ -138,12 +148,19 @@ class Reader:
         ours = packet.stream_index == self._track.index
         if ours and self._avi and self._avi.restamp(packet):
             self._damage.fault(self._clock.end_s)
+        if not ours and packet.pts is not None and packet.time_base:
+            self._clock.cover(packet.pts * packet.time_base.numerator / packet.time_base.denominator)
         self._damage.see_packet(packet, self._clock.end_s)
         # Half a packet fails in the decoder, and its threads then drop the good frames behind it.
         return [packet] if ours and (self._is_stream or not packet.is_corrupt) else []
 
-    def _decode(self) -> Iterator[tuple[VideoFrame, Fraction]]:
+    def _decode(self) -> Iterator[_Shown]:
+        last: _Shown | None = None
         for packet in self._packets():
+            if packet is not None and not packet.size:
+                if last:
+                    yield last._replace(stamp_s=self._seconds(packet.pts))
+                continue
             try:
                 frames = self._decoder.decode(packet)
             except MemoryError:
@@ -155,16 +172,18 @@ class Reader:
                     self._damage.fault(self._clock.end_s)
                 continue
             for frame in frames:
-                yield frame, self._pixel_aspect()
+                last = _Shown(frame, self._pixel_aspect(), self._stamp_s(frame))
+                yield last
 
     def _pixel_aspect(self) -> Fraction:
         aspect = self._fixed_aspect or self._decoder.sample_aspect_ratio
         return aspect if aspect and 0.1 <= aspect <= 10 else Fraction(1)
 
-    def _place(self, frame: VideoFrame, following: VideoFrame | None) -> float:
-        due_s = self._clock.end_s
-        next_stamp_s = self._stamp_s(following) if following else None
-        time_s = self._clock.place(self._stamp_s(frame), next_stamp_s, self._duration_s(frame))
+    def _place(self, shown: _Shown, next_stamp_s: float | None) -> float:
+        frame, due_s = shown.decoded, self._clock.end_s
+        time_s = self._clock.place(shown.stamp_s, next_stamp_s, self._duration_s(frame))
+        if self._clock.dropped_out:
+            self._damage.fault(due_s)
         self._damage.see_frame(frame, time_s, time_s - due_s)
         check_duration(time_s)
         return time_s

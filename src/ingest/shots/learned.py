@@ -9,6 +9,7 @@ from safetensors.numpy import load_file
 from ingest.options import WEIGHTS
 from ingest.shots.boundary import Boundary, Glimpse, Pixels
 from ingest.shots.events import Events
+from ingest.shots.flats import FlatCuts
 from ingest.shots.measures import Array, Measurer, Measures
 from ingest.shots.network import CLASSIFY_REACH, COMPARE_REACH, REACH, Network
 
@@ -63,6 +64,7 @@ class NetworkDetector:
     def __init__(self, frame_rate: float) -> None:
         self._scorer = Scorer(shipped_network())
         self._events = Events(frame_rate)
+        self._flats = FlatCuts()
         self._previous: Glimpse | None = None
         self._is_repeat: deque[bool] = deque()  # for each frame still to be scored
 
@@ -75,10 +77,13 @@ class NetworkDetector:
         held_s = min(glimpse.time_s - previous.time_s, LONGEST_HOLD_S)
         repeats = [previous.tiny] * (int(held_s * LEAST_RATE) - 1)
         self._is_repeat += [True] * len(repeats) + [False]
+        self._flats.push(glimpse)
         return self._boundaries([frame for tiny in [*repeats, glimpse.tiny] for frame in self._scorer.push(tiny)])
 
     def finish(self) -> list[Boundary]:
+        self._flats.finish()
         return self._boundaries(self._scorer.finish()) + self._events.finish()
 
     def _boundaries(self, scores: list[list[float]]) -> list[Boundary]:
-        return [found for frame in scores if not self._is_repeat.popleft() for found in self._events.push(*frame)]
+        frames = [self._flats.overrule(frame) for frame in scores if not self._is_repeat.popleft()]
+        return [found for frame in frames for found in self._events.push(*frame)]

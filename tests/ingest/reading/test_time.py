@@ -1,3 +1,4 @@
+import subprocess
 from fractions import Fraction
 from itertools import pairwise
 
@@ -6,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ingest.reading.clock import Clock
-from tests.ingest.films import CAT, read, take, write
+from ingest.video import ingest_video
+from tests import needs
+from tests.ingest.films import CAT, COFFEE, flat, read, take, view, write
 
 STEADY = [n / 25 for n in range(50)]
 
@@ -14,6 +17,20 @@ STEADY = [n / 25 for n in range(50)]
 def place(stamps_s, may_jump=True):
     clock = Clock(0.04, may_jump)
     return [clock.place(stamp, following, None) for stamp, following in pairwise([*stamps_s, None])], clock
+
+
+def ffmpeg(*arguments):
+    subprocess.run([needs.program("ffmpeg"), "-v", "error", *map(str, arguments)], check=True)
+    return arguments[-1]
+
+
+def with_sound(path, stamps_s, sound_s, offset_s=0):
+    """Half of the frames are one shot and half another."""
+    frames = take(CAT, len(stamps_s) // 2) + take(COFFEE, len(stamps_s) // 2)
+    silent = write(path.with_suffix(".mkv"), frames, times_s=stamps_s)
+    picture = ["-c:v", "mpeg2video", "-fps_mode", "passthrough"] if path.suffix == ".vob" else ["-c:v", "copy"]
+    sound = ["-f", "lavfi", "-i", f"sine=d={sound_s}:r=32000", "-c:a", "mp2", "-b:a", "32k"]
+    return ffmpeg("-i", silent, *sound, *picture, "-output_ts_offset", offset_s, path)
 
 
 def transport_stream(path, offset_s, frames=25):
@@ -59,6 +76,34 @@ def test_joined_recordings_run_on(tmp_path, first_s, second_s):
     assert times_s == pytest.approx(STEADY)
     assert facts.complete
     assert "clock restarts or jumps once, at 1.00 s" in warnings[0]
+
+
+@pytest.mark.parametrize("leap_s", [4, 22, -22])
+def test_joined_recordings_with_sound_are_complete(tmp_path, leap_s):
+    parts = [with_sound(tmp_path / f"{start_s}.ts", STEADY, 2, start_s) for start_s in (100, 102 + leap_s)]
+    (tmp_path / "joined.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
+    _, facts, warnings = read(tmp_path / "joined.ts")
+    assert facts.duration_s == pytest.approx(8 if leap_s == 4 else 4, abs=0.05)
+    assert facts.complete or leap_s == 4, warnings  # a short leap can't be told from lost packets
+
+
+@pytest.mark.parametrize(("name", "resumes_s"), [("a.ts", 25), ("a.ts", 7), ("a.vob", 25)])
+def test_the_picture_drops_out_while_the_sound_goes_on(tmp_path, name, resumes_s):
+    stamps_s = STEADY + [resumes_s + time_s for time_s in STEADY]
+    result = ingest_video(with_sound(tmp_path / name, stamps_s, resumes_s + 2), tmp_path)
+    assert [shot.start_s for shot in result.shots] == pytest.approx([0, resumes_s])
+    assert (result.facts.duration_s, result.facts.complete) == (pytest.approx(resumes_s + 2), False)
+    assert result.warnings == ("the picture is damaged or missing in 1 place, first near 2.00 s",)
+
+
+@pytest.mark.parametrize("pictures", [[view(CAT), view(COFFEE)], flat((255, 0, 0)) + flat((0, 0, 255))])
+def test_theora_holds_a_still_picture_to_the_end(tmp_path, pictures):
+    slides = write(tmp_path / "a.mkv", [picture for picture in pictures for _ in range(100)], 5, "ffv1")
+    # With longer pages FFmpeg never writes the last one, if it holds only repeats.
+    path = ffmpeg("-i", slides, "-c:v", "libtheora", "-g", 250, "-page_duration", 1, tmp_path / "a.ogv")
+    result = ingest_video(path, tmp_path)
+    assert [(shot.start_s, shot.end_s) for shot in result.shots] == [(0, 20), (20, 40)]
+    assert (result.facts.frame_count, result.facts.frame_rate, result.warnings) == (200, "5/1", ())
 
 
 def test_joined_recordings_with_different_pids(tmp_path):

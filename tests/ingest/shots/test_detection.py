@@ -8,13 +8,16 @@ import numpy as np
 import pytest
 
 from ingest.options import DETECTORS, IngestOptions
-from ingest.shots.boundary import Tally, tally
+from ingest.shots.boundary import Glimpse, Tally, tally
+from ingest.shots.flats import FlatCuts
 from ingest.shots.learned import Scorer, shipped_network
 from ingest.shots.measures import HEIGHT, WIDTH, Measurer
 from ingest.shots.network import REACH
 from ingest.video import ingest_video
 from tests import needs
 from tests.ingest.films import ASTRONAUT, CAT, COFFEE, ROCKET, dissolve, flat, ingest, mix, take, view, write
+
+RED, GREEN, BLUE, YELLOW = (255, 0, 0), (0, 128, 0), (0, 0, 255), (255, 255, 0)
 
 
 def starts(result):
@@ -75,6 +78,44 @@ def test_no_false_boundary(tmp_path, request, name, trouble):
     else:
         frames = [view(name, x=n // 3 / 30, zoom=0.4) for n in range(90)]
     assert starts(ingest(tmp_path, frames)) == []
+
+
+@pytest.mark.parametrize(
+    ("colours", "rate", "length"),
+    [
+        ((RED, GREEN, BLUE, YELLOW), 25, 75),
+        ((RED, BLUE), 25, 75),
+        ((0, 255, 128), 25, 15),
+        ((RED, BLUE), 120, 100),
+        ((RED, GREEN, BLUE), 1, 1),
+    ],
+)
+def test_cuts_between_flat_colours(tmp_path, colours, rate, length):
+    result = ingest(tmp_path, [frame for colour in colours for frame in flat(colour, length)], rate=rate)
+    assert starts(result) == [("cut", length * n) for n in range(1, len(colours))]
+
+
+def test_flat_colours_between_pictures(tmp_path):
+    frames = take(CAT, 30) + flat(RED, 25) + flat(BLUE, 25) + take(COFFEE, 30)
+    assert starts(ingest(tmp_path, frames)) == [("cut", 30), ("cut", 55), ("cut", 80)]
+
+
+def test_a_fade_through_a_colour_is_one_boundary(tmp_path):
+    result = ingest(tmp_path, dissolve(dissolve(take(CAT, 50), flat(RED, 44), 12), take(COFFEE, 50), 12))
+    assert [shot.transition for shot in result.shots] == ["start", "gradual"]
+
+
+@pytest.mark.parametrize(
+    "frames",
+    [flat(RED, 30) + flat(255, 5) + flat(RED, 30), dissolve(flat(RED, 40), flat(BLUE, 40), 6)],
+    ids=["flash", "dissolve"],
+)
+def test_the_rule_for_flat_colours_leaves_the_rest_to_the_network(frames):
+    flats, scores = FlatCuts(), [0.1, 0.2, 0.3]
+    for index, frame in enumerate(frames):
+        flats.push(Glimpse(index / 25, frame, frame[:HEIGHT, :WIDTH]))
+    flats.finish()
+    assert [flats.overrule(scores) for _ in frames] == [scores] * len(frames)
 
 
 def test_a_cut_in_the_dark(tmp_path):
