@@ -4,9 +4,10 @@ import torch
 from safetensors.torch import load_file
 
 from captioner.inference import Captioner
-from captioner.training.recipe import load_recipe
+from captioner.training.recipe import load_recipe, parse_override
 from captioner.training.run import train
 from captioner.training.tasks import Data
+from tests.captioner.test_training import LONGER
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -48,7 +49,7 @@ def test_mixed_precision_training_learns(data_set, tmp_path):
     from accelerate.state import AcceleratorState
 
     AcceleratorState._reset_state(reset_partial_state=True)  # it remembers the CPU of earlier tests
-    recipe = load_recipe("debug", [{"training": {"max_steps": 0, "epochs": 25, "patience": 25, "learning_rate": 5e-3}}])
+    recipe = load_recipe("debug", [parse_override(setting) for setting in LONGER])
     captions = data_set / "captions.json"
     record = train(recipe, Data([captions], captions, [data_set / "images"], tmp_path / "cache"), tmp_path, "cuda")
     assert AcceleratorState().mixed_precision == "bf16"

@@ -15,7 +15,7 @@ from captioner.training.recipe import load_recipe, parse_override, recipe_names
 from tests.captioner.conftest import CAPTIONS
 
 SMALL = ("backbone.size=[56,56]", "backbone.layers=[12]")
-LONGER = ("training.max_steps=0", "training.epochs=25", "training.patience=25", "training.learning_rate=5e-3")
+LONGER = ("decoder.dropout=0", "training={max_steps=0, epochs=60, patience=60, batch_size=12, learning_rate=0.01}")
 
 
 def arguments(recipe, out, *settings, data="captions.json", images="images"):
@@ -128,7 +128,7 @@ def test_two_processes_train_the_same_model_as_one(train, tmp_path):
 
 
 def test_training_stops_when_validation_stalls_and_keeps_the_best_epoch(train, tmp_path):
-    record = train("debug", tmp_path, *LONGER, "training.epochs=60", "training.patience=8")
+    record = train("debug", tmp_path, *LONGER, "training.patience=8")
     assert len(record["scores"]) == record["scores"].index(record["best"]) + 1 + 8 < 60
 
 
