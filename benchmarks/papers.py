@@ -34,10 +34,6 @@ def decoders(out: Path) -> dict[str, dict[str, tuple[str, Table]]]:
             "boosted-baseline": ("boosted-baseline", {}),
             "boosted-elm": ("boosted", {"saliency_from": elm}),
             "boosted-gbvs": ("boosted", {"saliency_from": "gbvs"}),
-            "boosted-elm-peak": (
-                "boosted",
-                {"saliency_from": elm, "decoder": {"boost_norm": "peak", "boost_power": 1}},
-            ),
         },
     }
 
