@@ -10,6 +10,7 @@ os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     AWS_ENDPOINT_URL="http://127.0.0.1:9",  # a test that starts no server reaches none
     HF_HUB_DISABLE_TELEMETRY="1",
+    OMP_NUM_THREADS="1",  # tests run many small models and processes at once, and waiting threads spin
 )
 
 pytest_plugins = ["tests.servers", "tests.sites"]
