@@ -97,6 +97,20 @@ class Saliency(Model):
     regions: list[Region]
 
 
+class Concept(Model):
+    label: str
+    score: Unit
+    """How likely a person describing the frame is to name it."""
+    prominence: Unit
+    """The share of the frame's saliency that falls on it."""
+
+
+class ScreenText(Model):
+    text: str
+    box: Box
+    confidence: Unit = 1
+
+
 class Keyframe(Model):
     time_s: Seconds
     frame: int
@@ -108,6 +122,12 @@ class Keyframe(Model):
     """One flat colour or colour bars: nothing to describe."""
     caption: Caption | None = None
     saliency: Saliency | None = None
+    concepts: list[Concept] = []
+    """Likeliest first."""
+    vector_row: int | None = None
+    """Its row in the video's vectors."""
+    screen_text: list[ScreenText] = []
+    """Lines, in reading order."""
 
 
 class Span(Model):
@@ -129,6 +149,42 @@ class Shot(Span):
     kind: str = "picture"
     """picture, black or bars."""
     keyframes: list[Keyframe] = Field(min_length=1)
+    poster: int = Field(default=0, ge=0)
+    """Which of the keyframes stands for the shot, from 0."""
+    crops: dict[str, Box] = {}
+    """For 9:16 and 1:1, the part of the poster in that shape which holds most saliency."""
+
+    def poster_keyframe(self) -> Keyframe:
+        return self.keyframes[min(self.poster, len(self.keyframes) - 1)]
+
+
+class Scene(Span):
+    """Whole, neighbouring shots."""
+
+    title: str
+    poster: Asset | None = None
+    """The image of one of its keyframes."""
+
+
+class SpokenWord(Span):
+    text: str
+
+
+class Speech(Span):
+    text: str
+    language: str | None = None
+    """A BCP 47 tag, such as en."""
+    origin: str = "speech"
+    """speech where a model heard it, and subtitles where the file carried it."""
+    words: list[SpokenWord] = []
+    """Where their times are known."""
+
+
+class Vectors(Model):
+    file: Asset
+    """A NumPy .npy array of float16, with a row of length 1 for each keyframe that has a vector_row."""
+    encoder: str
+    """The sentence encoder in whose space they lie."""
 
 
 class Sidecar(Model):
@@ -141,6 +197,12 @@ class Sidecar(Model):
     warnings: list[str]
     shots: list[Shot] = Field(min_length=1)
     """In order, with no gap or overlap."""
+    scenes: list[Scene] = []
+    """In order, with no gap or overlap."""
+    transcript: list[Speech] = []
+    vectors: Vectors | None = None
+    sound: Asset | None = None
+    """Each shot's sound in brief, kept so that scenes can be found again without the video."""
 
     def keyframes(self) -> list[Keyframe]:
         return [keyframe for shot in self.shots for keyframe in shot.keyframes]

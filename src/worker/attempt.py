@@ -76,7 +76,7 @@ class Attempt:
             if not names:
                 return previous
         video = None
-        if any(stages.STAGES[name].needs_video for name in names):
+        if any(stages.STAGES[name].needs_video(previous) for name in names):
             try:
                 video = self._persist(lambda: self.videos.fetch(self.entry, scratch, self.check))
             except Conflict as error:

@@ -1,12 +1,13 @@
 """Every setting, as docs/settings.md describes it."""
 
+import os
 import re
 import tempfile
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from dotenv import load_dotenv
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from archive.library import Archive
@@ -35,6 +36,8 @@ class Settings(BaseSettings):
     detector: str = IngestOptions().detector
     model: str = "default"
     device: str = "auto"
+    speech_model: str = "base"
+    speech_language: str = ""
 
     scan_interval_s: float = Field(default=10, gt=0)
     settle_s: float = Field(default=5, ge=0)
@@ -43,6 +46,11 @@ class Settings(BaseSettings):
     hang_s: float = Field(default=300, gt=0)
     scratch: Path = Field(default_factory=lambda: Path(tempfile.gettempdir()))
     events_queue_url: str = ""
+
+    cache: Path = Field(default_factory=lambda: Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "shotscribe"))
+    opensearch_url: str = ""
+    token: SecretStr | None = None
+    uploads: bool = False
 
     log_format: Literal["auto", "json", "text"] = "auto"
     metrics_host: str = "127.0.0.1"
@@ -65,6 +73,11 @@ class Settings(BaseSettings):
         if is_url and (scheme.lower() != "s3" or not rest.partition("/")[0]):
             raise ValueError("give a folder or s3://bucket/prefix; a server's address goes in AWS_ENDPOINT_URL")
         return S3_SCHEME + rest if is_url else location
+
+    @field_validator("cache")
+    @classmethod
+    def _from_home(cls, folder: Path) -> Path:
+        return expand_home(str(folder))
 
     @field_validator("stages", "extra_extensions", mode="before")
     @classmethod

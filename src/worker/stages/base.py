@@ -62,11 +62,15 @@ class Stage(ABC):
 
     name: ClassVar[str]
     reads: ClassVar[tuple[str, ...]] = ("shots",)  # when one of these runs again, so does this stage
-    needs_video: ClassVar[bool] = False  # otherwise a re-run works from the stored assets alone
     by_default: ClassVar[bool] = True
 
     def __init__(self, settings: "Settings") -> None:
         self.settings = settings
+
+    @classmethod
+    def needs_video(cls, previous: Sidecar | None) -> bool:
+        """Otherwise a re-run works from the `previous` sidecar and its assets alone."""
+        return False
 
     @abstractmethod
     def fingerprint(self) -> str:

@@ -18,7 +18,10 @@ from worker.stages.framing import unit
 class Shots(Stage):
     name = "shots"
     reads = ()
-    needs_video = True
+
+    @classmethod
+    def needs_video(cls, previous: Sidecar | None) -> bool:
+        return True
 
     @property
     def options(self) -> IngestOptions:
