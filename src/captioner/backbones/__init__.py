@@ -1,7 +1,6 @@
 """Frozen image encoders. One pass gives the features that every head on that backbone reads."""
 
 import os
-from pathlib import Path
 from typing import NamedTuple
 
 import torch
@@ -13,6 +12,7 @@ from captioner.backbones.convolutional import ResNet, Vgg16
 from captioner.backbones.dinov2 import Dinov2
 from captioner.config import BACKBONES, BackboneConfig
 from captioner.errors import ModelError
+from captioner.hub import model_folder
 
 NETWORKS: dict[str, type[Dinov2 | ResNet | Vgg16]] = {"dinov2": Dinov2, "resnet50": ResNet, "vgg16": Vgg16}
 FILES = ("config.json", "model.safetensors")
@@ -62,7 +62,7 @@ def _load_network(config: BackboneConfig) -> nn.Module:
     if source == BACKBONES["dinov2"].source:
         source = os.environ.get("CAPTIONER_BACKBONE") or source
     try:
-        network = NETWORKS[config.kind].from_folder(_weights_folder(source), config.layers)
+        network = NETWORKS[config.kind].from_folder(model_folder(source, FILES), config.layers)
     except ImportError as error:
         raise ModelError(f"the {config.kind} backbone needs `{error.name}`: install the `train` extra") from error
     except (OSError, KeyError, RuntimeError, ValueError, SafetensorError) as error:
@@ -74,15 +74,3 @@ def _load_network(config: BackboneConfig) -> nn.Module:
     if not config.layers or config.layers[0] < 1 or config.layers[-1] > network.depth:
         raise ModelError(f"the {config.kind} backbone has layers 1 to {network.depth}, not {config.layers}")
     return network
-
-
-def _weights_folder(source: str) -> Path:
-    if Path(source).is_dir():
-        return Path(source)
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
-
-    # A worker must start while the hub is down, so files already fetched are used without asking it.
-    cached = [path for name in FILES if isinstance(path := try_to_load_from_cache(source, name), str)]
-    if len(cached) == len(FILES):
-        return Path(cached[0]).parent
-    return Path(snapshot_download(source, allow_patterns=list(FILES)))

@@ -1,0 +1,21 @@
+"""Finding a pretrained model's files."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatch
+from pathlib import Path
+
+from captioner.paths import expand_home
+
+
+def model_folder(source: str, patterns: Sequence[str]) -> Path:
+    """`source` is a folder, or a name on the Hugging Face hub. Each of `patterns` matches a file that is needed."""
+    if (folder := expand_home(source)).is_dir():
+        return folder
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+    # A worker must start while the hub is down, so files already fetched are used without asking it.
+    if isinstance(config := try_to_load_from_cache(source, "config.json"), str):
+        names = [file.name for file in Path(config).parent.iterdir()]
+        if all(any(fnmatch(name, pattern) for name in names) for pattern in patterns):
+            return Path(config).parent
+    return Path(snapshot_download(source, allow_patterns=["config.json", *patterns]))
