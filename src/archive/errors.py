@@ -23,3 +23,7 @@ class ColdStorage(Unusable):
 
 class Refused(ArchiveError):
     """Going on would put stored work at risk. The message says how to mend that."""
+
+
+class InvalidInput(ArchiveError):
+    """What a person asked for can't be done as it stands. The message is for them, and nothing was changed."""
