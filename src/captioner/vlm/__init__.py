@@ -1,0 +1,1 @@
+"""Captions from a pretrained vision-language model, for subjects that COCO has no words for."""
