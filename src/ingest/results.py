@@ -8,8 +8,6 @@ Box = tuple[float, float, float, float]  # x, y, width, height, in 0–1 of the 
 Transition = Literal["start", "cut", "gradual"]
 ShotKind = Literal["picture", "black", "bars"]
 
-WHOLE_FRAME: Box = (0.0, 0.0, 1.0, 1.0)
-
 
 @dataclass(frozen=True, slots=True)
 class Keyframe:

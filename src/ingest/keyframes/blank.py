@@ -6,19 +6,24 @@ import numpy as np
 
 from ingest.shots.boundary import Pixels
 
+BLACKEST_GREY = 32  # tape and film black is seldom 0
 _FLAT_RANGE = 16  # grey levels
-_BLACKEST_GREY = 32  # tape and film black is seldom 0
+_WIDEST_SPECK = 2  # pixels
 _BAR_COLOURS = [0b110, 0b011, 0b010, 0b101, 0b100, 0b001]  # RGB bits: yellow, cyan, green, magenta, red, blue
 
 
 def is_flat(picture: Pixels) -> bool:
-    """One colour, but for a few specks. A single line of small lettering is not flat."""
-    low, high = np.percentile(picture[2:-2, 2:-2], (0.1, 99.9), axis=(0, 1))
-    return bool((high - low).max() < _FLAT_RANGE)
+    """One colour, but for a few specks. Lettering, however little, is told from specks by its standing in a row."""
+    inside = picture[2:-2, 2:-2]
+    low, ground, high = np.percentile(inside, (0.1, 50, 99.9), axis=(0, 1))
+    if (high - low).max() >= _FLAT_RANGE:
+        return False
+    marks = (np.abs(inside - ground) >= _FLAT_RANGE).any(-1)
+    return bool(marks.sum(1).max() <= _WIDEST_SPECK)
 
 
 def is_black(picture: Pixels) -> bool:
-    return is_flat(picture) and bool(picture.mean((0, 1)).max() < _BLACKEST_GREY)
+    return is_flat(picture) and bool(picture.mean((0, 1)).max() < BLACKEST_GREY)
 
 
 def is_colour_bars(picture: Pixels) -> bool:

@@ -3,11 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ingest.keyframes.blank import BLACKEST_GREY
 from ingest.results import Box
 
-_BLACKEST_GREY = 32
 _WIDEST_BAR = 0.4  # of the frame; a scope film in an upright frame has 0.38 on each side
 _STRAIGHT_EDGE = 0.4  # of a bar's inner edge must meet lit picture
+_INK = 48  # grey levels above black, which no noise reaches
 
 
 class BorderFinder:
@@ -34,7 +35,7 @@ def _bars(lines: NDArray[np.uint8], known: tuple[int, int]) -> tuple[int, int]:
     count = len(lines)
     rim = min(lines[: count // 100 + 1], lines[-(count // 100) - 1 :], key=np.mean)
     black, spread = np.median(rim), np.subtract(*np.percentile(rim, (75, 25)))
-    if black > _BLACKEST_GREY:
+    if black > BLACKEST_GREY:
         return 0, 0
     lit = (lines > black + 6 + 2 * min(spread, 8)).mean(1)
     ends = lit, lit[::-1]
@@ -43,21 +44,27 @@ def _bars(lines: NDArray[np.uint8], known: tuple[int, int]) -> tuple[int, int]:
         twin = found[1 - side]
         if twin and not found[side] and _is_dark(ends[side], twin):
             found[side] = twin
-    if not any(found) and all(_is_dark(end, size) for end, size in zip(ends, known, strict=True)):
-        return known
+    if not any(found) and all(map(_is_dark, ends, known)):
+        start, end = (max(size - _blur(count), 0) for size in known)
+        brightest = max(lines[:start].max(initial=0), lines[count - end :].max(initial=0))
+        return known if brightest < black + _INK else (0, 0)  # a title may reach beyond the picture that came before
     return found[0], found[1]
 
 
 def _straight_bar(lit: NDArray[np.float64]) -> int:
     size = int(np.argmax(lit > 0.05))
-    blur = 2 + len(lit) // 200  # scaling and JPEG spread an edge over a few lines
-    edge = lit[size : size + blur + 1]
+    edge = lit[size : size + _blur(len(lit)) + 1]
     if not 2 <= size <= _WIDEST_BAR * len(lit) or edge.max() < _STRAIGHT_EDGE:
         return 0
     size += int(np.argmax(edge >= 0.8 * edge.max()))
     # Lettering on black has a straight edge too, but black behind it or between its strokes.
     behind = lit[size : size + len(lit) // 6]
     return size if np.percentile(behind, 10) > (0.7 if size > 0.36 * len(lit) else 0.2) else 0
+
+
+def _blur(lines: int) -> int:
+    """Scaling and JPEG spread an edge over a few lines."""
+    return 2 + lines // 200
 
 
 def _is_dark(lit: NDArray[np.float64], size: int) -> bool:

@@ -5,13 +5,13 @@ from collections import deque
 
 import numpy as np
 
+from ingest.keyframes.blank import is_flat
 from ingest.reading.picture import Picture
 from ingest.reading.reader import Frame
 from ingest.shots.boundary import Glimpse, Pixels
 
 STRETCH_S = 1 / 3
 JPEG_QUALITY = 88
-_FLAT_RANGE = 16  # grey levels
 
 
 class Candidate:
@@ -19,11 +19,15 @@ class Candidate:
         self.index, self.time_s = frame.index, frame.time_s
         self.tiny = glimpse.tiny.astype(np.int16)
         self.grey = grey = glimpse.small[..., 1].astype(np.int16)
-        self.flat = bool(np.ptp(grey) < _FLAT_RANGE and self.tiny.std((0, 1)).max() < 4)
         # The second derivative falls with blur, and with the lost contrast of a fade or a flash.
         curvature = 4 * grey[1:-1, 1:-1] - grey[:-2, 1:-1] - grey[2:, 1:-1] - grey[1:-1, :-2] - grey[1:-1, 2:]
         self.sharpness = float(np.abs(curvature).mean()) + 0.01
+        self._small = glimpse.small
         self._picture: Picture | bytes = frame.picture
+
+    @property
+    def flat(self) -> bool:
+        return is_flat(self._small)
 
     @property
     def held_pixels(self) -> int:

@@ -67,6 +67,23 @@ def test_black_and_colour_bars_are_marked_and_a_title_is_not(tmp_path):
     assert sorted((tmp_path / "keyframes").iterdir()) == [keyframe.path for keyframe in keyframes(result)]
 
 
+@pytest.mark.parametrize(("ground", "ink"), [(0, "white"), (0, "grey"), (240, "black"), ((0, 0, 160), "yellow")])
+def test_one_small_word_is_not_blank_but_specks_are(tmp_path, ground, ink):
+    (card,) = flat(ground, size=(1280, 720))
+    (title,) = keyframes(ingest(tmp_path, [lettered(card, "Fin", (620, 350), 20, ink)]))
+    assert (title.blank, title.picture_box) == (False, (0, 0, 1, 1))
+    dusty = card.copy()
+    dusty[100:104, 300:304] = dusty[500:503, 900:905] = 128
+    assert keyframes(ingest(tmp_path, [dusty]))[0].blank
+
+
+@pytest.mark.parametrize(("x", "y", "at"), [(0, 30, (60, 160)), (0, 30, (60, 22)), (40, 0, (15, 50))])
+def test_a_title_keeps_the_lettering_that_lies_where_bars_were(x, y, at):
+    finder = BorderFinder()
+    assert box(framed(view(CAT), x, y), finder) != (0, 0, 1, 1)
+    assert box(lettered(framed(flat(0)[0], x, y), "Part One", at), finder) == (0, 0, 1, 1)
+
+
 def test_a_keyframe_is_the_whole_frame_at_most_1280_wide(tmp_path):
     (keyframe,) = keyframes(ingest(tmp_path, [framed(view(CAT, size=(1920, 800)), 0, 140)]))
     assert Image.open(keyframe.path).size == (1280, 720)
