@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from archive.errors import ColdStorage, Refused, Unusable
+from archive.errors import ColdStorage, Refused, StoreError, Unusable
 from archive.paths import expand_home
 from archive.stores import S3_SCHEME
 from archive.stores.probe import check_conditional_writes
@@ -41,6 +41,12 @@ def run_checks(settings: Settings) -> Iterator[Finding]:
             yield Finding(name, False, str(error), mend)
 
 
+def check_videos_folder(settings: Settings) -> None:
+    """A missing bucket fails to list, but a missing folder lists as empty."""
+    if not settings.videos.startswith(S3_SCHEME) and not expand_home(settings.videos).is_dir():
+        raise StoreError(f"there is no folder {settings.videos}; create it, or correct SHOTSCRIBE_VIDEOS")
+
+
 def _credentials(settings: Settings) -> str:
     if not any(root.startswith(S3_SCHEME) for root in (settings.videos, settings.annotations_root)):
         return "none needed for folders"
@@ -54,8 +60,7 @@ def _credentials(settings: Settings) -> str:
 
 def _videos(settings: Settings) -> str:
     archive = settings.open_archive()
-    if not settings.videos.startswith(S3_SCHEME) and not expand_home(settings.videos).is_dir():
-        raise MachineFault(f"there is no folder {settings.videos}")
+    check_videos_folder(settings)
     entries = islice(archive.videos.list(skip=archive.annotations), ENTRIES_TO_SEE)
     video = next((entry for entry in entries if entry.size and archive.is_video(entry.key)), None)
     if video is None:

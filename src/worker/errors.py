@@ -9,6 +9,10 @@ class MachineFault(Exception):
     """No video could succeed here now: a broken GPU, a missing model, a full disk. Costs no try."""
 
 
+class OutOfMemory(MachineFault):
+    """The machine's fault at first. Once it has ended many attempts in a row, the video is to blame after all."""
+
+
 class Crash(Exception):
     """The model process died, hung or raised while it worked on the video. Costs a try."""
 

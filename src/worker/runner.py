@@ -16,12 +16,13 @@ from archive.sidecar import Sidecar
 from archive.stores.base import Entry, Store
 from worker import stages
 from worker.attempt import Attempt
-from worker.errors import BadVideo, Crash, Interrupted, MachineFault
+from worker.errors import BadVideo, Crash, Interrupted, MachineFault, OutOfMemory
 from worker.models.process import ModelProcess
 from worker.patience import Result, persist
 from worker.settings import Settings
 
 OUTAGE_PATIENCE_S = 900
+FREE_FAULTS = 8  # in a row, over some ten minutes, before a want of memory costs the video a try
 
 Kind = Literal["skipped", "done", "failed", "crashed", "interrupted", "machine_fault"]
 
@@ -110,7 +111,7 @@ class Runner:
                 outcome = Outcome("failed", job.reason)
             else:
                 logger.info("started", extra={"key": key, "version": entry.version, "try": len(job.tries)})
-                outcome = self._attempt(lease, videos, entry, wanted or job.requested)
+                outcome = self._attempt(lease, videos, entry, wanted or job.requested, job.faults)
         except StoreError as error:  # not even the record can be written
             outcome = Outcome("machine_fault", str(error))
         _log(key, outcome, time.monotonic() - started)
@@ -126,13 +127,13 @@ class Runner:
                 self._stopping.wait(self._settings.lease_s)  # the next message may be as old as this one
             raise
 
-    def _attempt(self, lease: Lease, videos: Store, entry: Entry, requested: dict[str, str]) -> Outcome:
+    def _attempt(self, lease: Lease, videos: Store, entry: Entry, requested: dict[str, str], faults: int) -> Outcome:
         patience_s = OUTAGE_PATIENCE_S if self._unattended else 0
         attempt = Attempt(
             self._archive, self._settings, self._models, lease, videos, entry, requested, self._stopping, patience_s
         )
         with lease.kept_alive():
-            outcome = _outcome_of(attempt)
+            outcome = _outcome_of(attempt, faults)
             return self._persist(lambda: _record(outcome, attempt))
 
     def _persist(self, action: Callable[[], Result]) -> Result:
@@ -145,7 +146,8 @@ def _new_job(earlier: Job | None, entry: Entry, videos: Store) -> Job:
     return earlier.afresh(uri=job.uri, version=job.version, requested={}) if earlier else job
 
 
-def _outcome_of(attempt: Attempt) -> Outcome:
+def _outcome_of(attempt: Attempt, faults: int) -> Outcome:
+    """`faults` is how many attempts in a row a machine's fault has ended before this one."""
     try:
         return Outcome("done", sidecar=attempt.run(), stages_run=attempt.stages_run)
     except (BadVideo, Unusable) as error:
@@ -156,10 +158,11 @@ def _outcome_of(attempt: Attempt) -> Outcome:
         return Outcome("interrupted", str(error))
     except LeaseLost:
         return Outcome("interrupted", "another worker has taken it over")
+    except (OutOfMemory, MemoryError) as error:
+        reason = str(error) if isinstance(error, OutOfMemory) else "the worker ran out of memory"
+        return Outcome("machine_fault" if faults < FREE_FAULTS else "crashed", reason)
     except (MachineFault, StoreError, OSError) as error:
         return Outcome("machine_fault", str(error))
-    except MemoryError:
-        return Outcome("machine_fault", "the worker ran out of memory")
     except Exception as error:  # a bug of ours, which mustn't go round for ever either
         logger.exception("an attempt raised", extra={"key": attempt.entry.key})
         return Outcome("crashed", f"{type(error).__name__}: {error}")

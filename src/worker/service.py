@@ -10,10 +10,9 @@ from pathlib import Path
 
 from archive.errors import ArchiveError, StoreError
 from archive.library import Archive
-from archive.paths import expand_home
-from archive.stores import S3_SCHEME
 from archive.stores.probe import check_conditional_writes
 from worker import scratch, stages
+from worker.checks import check_videos_folder
 from worker.discovery.feeder import Feeder
 from worker.discovery.queues import TaskQueue
 from worker.errors import Interrupted, MachineFault
@@ -106,15 +105,9 @@ class Service:
     def _check_store(self) -> None:
         self._archive.check_root()
         check_conditional_writes(self._archive.annotations)
-        self._check_videos()
-        self._archive.bind_root()
-
-    def _check_videos(self) -> None:
-        """A mistyped folder or bucket is waited for, so that it doesn't become the root on record."""
-        videos = self._settings.videos
+        check_videos_folder(self._settings)  # a mistyped folder or bucket mustn't become the root on record
         next(self._archive.videos.list(), None)
-        if not videos.startswith(S3_SCHEME) and not expand_home(videos).is_dir():
-            raise StoreError(f"there is no folder {videos}; create it, or correct SHOTSCRIBE_VIDEOS")
+        self._archive.bind_root()
 
     def _resign(self) -> None:
         with suppress(StoreError):

@@ -37,7 +37,7 @@ def _die_with_parent() -> None:
 
 
 def _serve(connection: Connection) -> None:
-    from worker.errors import BadVideo, Crash, MachineFault
+    from worker.errors import BadVideo, Crash, MachineFault, OutOfMemory
     from worker.models.messages import Load, Result
     from worker.models.pipeline import Pipeline
     from worker.telemetry.logs import configure_logging
@@ -59,7 +59,7 @@ def _serve(connection: Connection) -> None:
         except (BadVideo, Crash, MachineFault) as error:
             connection.send(Result(error=error))
         except MemoryError:  # between stages
-            connection.send(Result(error=MachineFault("the model process ran out of memory")))
+            connection.send(Result(error=OutOfMemory("the model process ran out of memory")))
 
 
 class _Reporter:

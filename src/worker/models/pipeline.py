@@ -8,15 +8,14 @@ from collections.abc import Callable
 
 from archive.sidecar import Sidecar, StageRun
 from captioner.errors import DeviceError, ModelError
-from worker.errors import BadVideo, Crash, MachineFault
+from worker.errors import BadVideo, Crash, MachineFault, OutOfMemory
 from worker.models.messages import Annotate, Progress
 from worker.settings import Settings
 from worker.stages import STAGES, Shots
 from worker.stages.base import Stage, Work
 
 DISK_ERRNOS = {errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.ESTALE}
-SHORTAGE_ERRNOS = {errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EAGAIN}  # of files, memory or threads
-SHORTAGE_PHRASES = ("DefaultCPUAllocator", "can't start new thread")  # torch and Python raise a bare RuntimeError
+SHORTAGE_ERRNOS = {errno.EMFILE, errno.ENFILE, errno.EAGAIN}  # of files or threads
 FULL_DISK_BYTES = 1 << 20
 
 logger = logging.getLogger(__name__)
@@ -78,6 +77,8 @@ class Pipeline:
         except (BadVideo, MachineFault):
             raise
         except Exception as error:
+            if _is_want_of_memory(error):
+                raise OutOfMemory(_describe(error)) from error
             if _is_machine_fault(error, work):
                 raise MachineFault(_describe(error)) from error
             logger.info("a stage raised", exc_info=True, extra={"key": work.source.key, "stage": work.stage})
@@ -96,12 +97,18 @@ def _forget_warnings(work: Work) -> None:
     work.sidecar.warnings = [text for text in work.sidecar.warnings if not text.startswith(f"{work.stage}: ")]
 
 
+def _is_want_of_memory(error: Exception) -> bool:
+    if isinstance(error, RuntimeError):  # torch raises nothing more precise
+        return "DefaultCPUAllocator" in str(error)
+    return isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == errno.ENOMEM)
+
+
 def _is_machine_fault(error: Exception, work: Work) -> bool:
-    if isinstance(error, DeviceError | ModelError | MemoryError):
+    if isinstance(error, DeviceError | ModelError):
         return True
     if isinstance(error, OSError) and error.errno in DISK_ERRNOS | SHORTAGE_ERRNOS:
         return True
-    if isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in SHORTAGE_PHRASES):
+    if isinstance(error, RuntimeError) and "can't start new thread" in str(error):
         return True
     return shutil.disk_usage(work.scratch).free < FULL_DISK_BYTES  # not every encoder passes ENOSPC on
 

@@ -6,10 +6,12 @@ from unittest.mock import Mock
 import pytest
 
 from archive import layout
+from archive.jobs import lease
 from captioner.errors import DeviceError
 from tests.clips import clip
 from tests.worker.inline import runner_on
 from worker import stages
+from worker.runner import FREE_FAULTS
 from worker.stages.base import Stage
 
 KEY = "a.mp4"
@@ -126,6 +128,20 @@ def test_a_shortage_of_memory_or_threads_is_the_machines_fault(annotate, folder_
     monkeypatch.setattr(stage, "run", Mock(side_effect=error))
     assert annotate("one").kind == "machine_fault"
     assert (folder_site.job(KEY).state, folder_site.job(KEY).tries) == ("waiting", ())
+
+
+@pytest.mark.parametrize(
+    ("error", "state"), [(MemoryError(), "failed"), (OSError(errno.ENOSPC, "No space left on device"), "waiting")]
+)
+def test_a_video_that_never_fits_in_memory_is_set_aside_at_last(folder_site, monkeypatch, error, state):
+    monkeypatch.setattr(stages.Shots, "run", Mock(side_effect=error))
+    monkeypatch.setattr(lease, "LONGEST_PAUSE_S", 0)
+    folder_site.put(KEY, clip())
+    runner = runner_on(folder_site, max_tries=2)
+    kinds = [runner.look(KEY).kind for _ in range(FREE_FAULTS + 2)]
+    assert kinds[:FREE_FAULTS] == ["machine_fault"] * FREE_FAULTS
+    assert folder_site.job(KEY).state == state
+    assert type(error).__name__ in folder_site.job(KEY).reason
 
 
 def test_each_stage_comes_after_those_that_it_reads():
