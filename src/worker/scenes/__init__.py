@@ -1,0 +1,1 @@
+"""Neighbouring shots become scenes, each with a title and a poster."""

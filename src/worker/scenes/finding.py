@@ -1,0 +1,64 @@
+"""From a sidecar and its assets to its scenes."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+from PIL import Image
+
+from archive.sidecar import Keyframe, Scene, Shot
+from worker.scenes import naming
+from worker.scenes.grouping import scene_starts
+from worker.scenes.likeness import THUMBNAIL, Floats, Traits, layout, palette, unit_length
+from worker.stages.base import Work
+from worker.stages.framing import pixel_box
+
+
+def find_scenes(work: Work) -> list[Scene]:
+    """Black, bars and flat colours say nothing of a place, so they join the scene before them."""
+    shots = work.sidecar.shots
+    numbers = [number for number, shot in enumerate(shots) if not shot.poster_keyframe().blank]
+    if not numbers:
+        return [Scene(start_s=0, end_s=shots[-1].end_s, title="Scene 1", poster=shots[0].poster_keyframe().image)]
+    pictured = [shots[number] for number in numbers]
+    traits = _traits(work, numbers)
+    scenes = []
+    for first, end in pairwise([*scene_starts(traits), len(pictured)]):
+        poster = naming.poster(pictured[first:end], traits.palettes[first:end])
+        scene = Scene(
+            start_s=pictured[first].start_s if first else 0,
+            end_s=pictured[end].start_s if end < len(pictured) else shots[-1].end_s,
+            title=naming.title(pictured[first:end], poster) or f"Scene {len(scenes) + 1}",
+            poster=poster.image,
+        )
+        scenes.append(scene)
+    return scenes
+
+
+def _traits(work: Work, numbers: list[int]) -> Traits:
+    sidecar = work.sidecar
+    shots = [sidecar.shots[number] for number in numbers]
+    palettes, layouts = [], []
+    for shot in shots:
+        thumbnails = [_thumbnail(work, keyframe) for keyframe in shot.keyframes]
+        palettes.append(unit_length(np.sum([palette(thumbnail) for thumbnail in thumbnails], axis=0)))
+        layouts.append(layout(thumbnails[len(thumbnails) // 2]))
+        work.progress(shot.end_s)
+    sounds = np.load(work.file(sidecar.sound))[numbers] if sidecar.sound else np.full((len(shots), 1, 1), np.nan)
+    return Traits(np.stack(palettes), np.stack(layouts), _vectors(work, shots), sounds.astype(np.float32))
+
+
+def _thumbnail(work: Work, keyframe: Keyframe) -> Image.Image:
+    with Image.open(work.file(keyframe.image)) as image:
+        image.draft("RGB", (2 * THUMBNAIL[0], 2 * THUMBNAIL[1]))
+        return image.resize(THUMBNAIL, Image.Resampling.BOX, pixel_box(keyframe.picture_box, image.size))
+
+
+def _vectors(work: Work, shots: Sequence[Shot]) -> Floats:
+    stored = np.load(work.file(work.sidecar.vectors.file)) if work.sidecar.vectors else np.empty((0, 1))
+    vectors = np.full((len(shots), stored.shape[1]), np.nan, np.float32)
+    for number, shot in enumerate(shots):
+        rows = [keyframe.vector_row for keyframe in shot.keyframes if keyframe.vector_row is not None]
+        if rows and len(stored):
+            vectors[number] = unit_length(stored[rows].sum(0, dtype=np.float32))
+    return vectors
