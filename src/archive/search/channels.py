@@ -1,0 +1,63 @@
+"""A shot as one line of tagged terms, such as `c_dog s_hello`, which is all that a backend needs to match.
+
+The tag names the channel that a term came by, and for a concept also its grade. So a backend knows nothing of fields,
+and reads no more postings than those of the channels asked for.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from archive.search.documents import Document, Label
+from archive.search.words import terms
+
+CAPTION, CORRECTION, NOTE, TAG, SPEECH, SPEECH_AFTER, SCREEN = "c", "e", "n", "t", "s", "a", "o"
+STATED = (CORRECTION, NOTE, TAG, SPEECH, SCREEN)  # what people wrote or said, as against what a model saw
+
+# Each grade's channel, and the least score or prominence that earns it.
+LIKELIHOODS = {"l0": 0.0, "l1": 0.2, "l2": 0.4, "l3": 0.7}
+PROMINENCES = {f"p{tenths}": tenths / 10 for tenths in range(3, 10)}
+
+BREAK = "_"  # no phrase runs across it
+
+Phrase = tuple[str, ...]  # tagged terms in a row
+
+
+class Passage(NamedTuple):
+    field: str
+    channel: str
+    text: str
+
+
+def tagged(channel: str, words: Iterable[str]) -> Phrase:
+    return tuple(f"{channel}_{word}" for word in words)
+
+
+def passages(document: Document) -> Iterator[Passage]:
+    """In the order in which they explain a hit."""
+    if document.corrected:
+        yield Passage("correction", CORRECTION, document.caption)
+    yield from (Passage("tags", TAG, tag) for tag in document.tags)
+    yield Passage("note", NOTE, document.note)
+    yield Passage("screen_text", SCREEN, " ".join(document.screen_text))  # a title runs on from line to line
+    yield Passage("speech", SPEECH, document.speech)
+    if not document.corrected:
+        yield from (Passage("caption", CAPTION, text) for text in (document.caption, *document.other_captions))
+    for concept in document.concepts:
+        yield from (Passage("concepts", channel, concept.label) for channel in _grades(concept))
+
+
+def line(document: Document) -> str:
+    parts = []
+    for passage in passages(document):
+        if passage.text:
+            parts += tagged(passage.channel, terms(passage.text))
+            parts += tagged(SPEECH_AFTER, terms(document.speech_after)) if passage.channel == SPEECH else ()
+            parts.append(BREAK)
+    return " ".join(parts)
+
+
+def _grades(concept: Label) -> Iterator[str]:
+    for grades, value in ((LIKELIHOODS, concept.score), (PROMINENCES, concept.prominence)):
+        if reached := bisect_right(list(grades.values()), value):
+            yield list(grades)[reached - 1]

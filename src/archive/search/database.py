@@ -1,0 +1,104 @@
+"""The embedded index's SQLite file. It holds nothing that the archive doesn't, so a bad one is simply replaced."""
+
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+from pydantic import ValidationError
+
+from archive.errors import StoreError
+from archive.search.backend import IndexLost
+
+BUSY_TIMEOUT_S = 120
+# SQLITE_ERROR is a missing table or a bad FTS5 header, as our statements don't vary.
+DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT)
+
+SCHEMA = """
+CREATE TABLE state (generation BLOB NOT NULL);
+INSERT INTO state VALUES (randomblob(8));
+CREATE TABLE videos (
+    number INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, stamp TEXT NOT NULL, shots INTEGER NOT NULL,
+    duration_s REAL NOT NULL, summary TEXT NOT NULL
+);
+CREATE TABLE vectors (video INTEGER PRIMARY KEY, matrix BLOB NOT NULL);
+CREATE TABLE shots (row INTEGER PRIMARY KEY, id TEXT NOT NULL, key TEXT NOT NULL, doubt REAL, document TEXT NOT NULL);
+CREATE INDEX shots_by_id ON shots (id);
+CREATE INDEX shots_by_doubt ON shots (doubt DESC, key) WHERE doubt IS NOT NULL;
+CREATE VIRTUAL TABLE lines USING fts5(line, tokenize = "ascii tokenchars '_'", columnsize = 0);
+"""
+
+
+class Database:
+    """Each use has a connection of its own, so threads share nothing and a replaced file is noticed at once."""
+
+    def __init__(self, path: Path, version: str) -> None:
+        self.path = path.absolute()
+        self._version = zlib.crc32(version.encode()) >> 1
+
+    def ensure(self) -> None:
+        """Make the file, unless there is one of this version."""
+        with self._lock():
+            if self._is_current():
+                return
+            self._remove()
+            with self._faults(), closing(sqlite3.connect(self.path, timeout=BUSY_TIMEOUT_S)) as connection:
+                connection.execute("PRAGMA journal_mode = WAL")
+                connection.executescript(f"BEGIN; {SCHEMA} PRAGMA user_version = {self._version}; COMMIT;")
+
+    @contextmanager
+    def transaction(self, *, writing: bool = False) -> Iterator[sqlite3.Connection]:
+        if not self._is_current():
+            self.ensure()
+            raise IndexLost(f"the index in {self.path} was missing, damaged or of another version")
+        with self._faults():
+            try:
+                with closing(self._connect()) as connection, connection:
+                    connection.execute("PRAGMA synchronous = NORMAL")
+                    connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+                    yield connection
+            except (sqlite3.DatabaseError, ValidationError, LookupError) as error:
+                if not _is_damage(error):
+                    raise
+                with self._lock():
+                    self._remove()
+                self.ensure()
+                raise IndexLost(f"the index in {self.path} was damaged ({error})") from error
+
+    def _is_current(self) -> bool:
+        with self._faults():
+            try:
+                with closing(self._connect()) as connection:
+                    return bool(connection.execute("PRAGMA user_version").fetchone()[0] == self._version)
+            except sqlite3.DatabaseError as error:
+                if _is_damage(error) or not self.path.exists():
+                    return False
+                raise
+
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(f"{self.path.as_uri()}?mode=rw", uri=True, timeout=BUSY_TIMEOUT_S, isolation_level=None)
+
+    def _remove(self) -> None:
+        for suffix in ("-wal", "-shm", ""):
+            Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+
+    @contextmanager
+    def _lock(self) -> Iterator[None]:
+        with self._faults(), FileLock(f"{self.path}.lock", timeout=BUSY_TIMEOUT_S):
+            yield
+
+    @contextmanager
+    def _faults(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            raise StoreError(
+                f"can't keep the search index in {self.path.parent}: {error}. SHOTSCRIBE_CACHE names another folder"
+            ) from error
+
+
+def _is_damage(error: Exception) -> bool:
+    """An error without a code is of what was read: text that isn't UTF-8, a bad document, a missing row."""
+    return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in DAMAGE

@@ -1,0 +1,192 @@
+"""The embedded backend: words in SQLite's FTS5, and vectors searched exactly by USearch.
+
+Vectors are stored beside the words, so one transaction covers both. A graph index would answer a little sooner, but
+take minutes to build, need a file of its own, and miss hits under a prefix.
+"""
+
+import sqlite3
+import threading
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from usearch.index import MetricKind, search
+
+from archive.search.backend import NEAREST, Clause, Entry, IndexedVideo, Plan, version
+from archive.search.channels import Phrase, line
+from archive.search.database import Database
+from archive.search.documents import Document
+from archive.search.meaning import WIDTH, Floats
+from archive.search.results import Counts, VideoSummary
+
+SHOT_BITS = 24  # a shot's row in SQLite is its video's number, then its own in these low bits
+LAST_CHARACTER = "\U0010ffff"
+
+Integers = NDArray[np.int64]
+
+
+class Embedded:
+    def __init__(self, path: Path, encoder: str) -> None:
+        self._database = Database(path, version(encoder))
+        self._shots: Shots | None = None
+        self._loading = threading.Lock()
+        self._database.ensure()
+
+    def stamps(self) -> dict[str, str]:
+        with self._database.transaction() as sql:
+            return dict(sql.execute("SELECT key, stamp FROM videos"))
+
+    def stamp(self, key: str) -> str | None:
+        with self._database.transaction() as sql:
+            return next((stamp for (stamp,) in sql.execute("SELECT stamp FROM videos WHERE key = ?", [key])), None)
+
+    def write(self, videos: Sequence[IndexedVideo], gone: Sequence[str]) -> dict[str, str]:
+        lines = [[line(entry.document) for entry in video.entries] for video in videos]  # before others must wait
+        with self._database.transaction(writing=True) as sql:
+            for key in [*gone, *(video.key for video in videos)]:
+                _delete(sql, key)
+            for video, its_lines in zip(videos, lines, strict=True):
+                _insert(sql, video, its_lines)
+            sql.execute("UPDATE state SET generation = randomblob(8)")
+        return {}
+
+    def frequencies(self, groups: Sequence[Sequence[Phrase]]) -> tuple[int, list[int]]:
+        with self._database.transaction() as sql:
+            counting = "SELECT count(*) FROM lines WHERE lines MATCH ?"
+            return len(self._loaded(sql).rows), [sql.execute(counting, [_any(g)]).fetchone()[0] for g in groups]
+
+    def best(self, plan: Plan, limit: int, offset: int) -> list[tuple[float, Entry]]:
+        with self._database.transaction() as sql:
+            shots = self._loaded(sql)
+            scores = _scores(sql, shots, plan)
+            hits = np.flatnonzero(scores > 0)
+            places = hits[np.argsort(-scores[hits], kind="stable")[offset : offset + limit]]
+            return [(float(scores[place]), shots.entry(sql, place)) for place in places]
+
+    def entry(self, shot_id: str) -> Entry | None:
+        with self._database.transaction() as sql:
+            shots = self._loaded(sql)
+            return next((shots.entry(sql, place) for place in shots.named(sql, shot_id)), None)
+
+    def doubtful(self, prefix: str, limit: int, offset: int) -> list[Document]:
+        with self._database.transaction() as sql:
+            found = sql.execute(
+                "SELECT document FROM shots WHERE doubt IS NOT NULL AND key >= ? AND key < ? "
+                "ORDER BY doubt DESC, key, row LIMIT ? OFFSET ?",
+                [prefix, prefix + LAST_CHARACTER, limit, offset],
+            )
+            return [Document.model_validate_json(document) for (document,) in found]
+
+    def summaries(self, keys: Sequence[str]) -> dict[str, VideoSummary]:
+        with self._database.transaction() as sql:
+            found = (row for key in keys for row in sql.execute("SELECT key, summary FROM videos WHERE key = ?", [key]))
+            return {key: VideoSummary.model_validate_json(summary) for key, summary in found}
+
+    def counts(self) -> Counts:
+        with self._database.transaction() as sql:
+            videos, shots, duration_s = sql.execute(
+                "SELECT count(*), total(shots), total(duration_s) FROM videos"
+            ).fetchone()
+        return Counts(videos=videos, shots=shots, duration_s=duration_s)
+
+    def _loaded(self, sql: sqlite3.Connection) -> "Shots":
+        generation = sql.execute("SELECT generation FROM state").fetchall()[0][0]
+        with self._loading:
+            if self._shots is None or self._shots.generation != generation:
+                self._shots = Shots(sql, generation)
+            return self._shots
+
+
+class Shots:
+    """Every shot's vector, in memory. Their places go by key and then time, so a prefix is one slice."""
+
+    def __init__(self, sql: sqlite3.Connection, generation: bytes) -> None:
+        self.generation = generation
+        videos = sql.execute("SELECT number, key, shots FROM videos ORDER BY key").fetchall()
+        self._keys = [key for _, key, _ in videos]
+        numbers, sizes = (np.array([video[column] for video in videos], np.int64) for column in (0, 2))
+        self._starts = np.concatenate([[0], sizes.cumsum()])
+        self._start_of = np.zeros(numbers.max(initial=0) + 1, np.int64)
+        self._start_of[numbers] = self._starts[:-1]
+        self.rows = np.repeat((numbers << SHOT_BITS) - self._starts[:-1], sizes) + np.arange(self._starts[-1])
+        self.vectors = np.zeros((len(self.rows), WIDTH), np.int8)  # all 0 for a shot without one
+        for number, matrix in sql.execute("SELECT video, matrix FROM vectors"):
+            start = self._start_of[number] * WIDTH
+            self.vectors.reshape(-1)[start : start + len(matrix)] = np.frombuffer(matrix, np.int8)
+
+    def under(self, prefix: str) -> slice:
+        return slice(*(self._starts[bisect_left(self._keys, key)] for key in (prefix, prefix + LAST_CHARACTER)))
+
+    def holding(self, sql: sqlite3.Connection, phrases: Iterable[Phrase]) -> Integers:
+        return self._places(sql.execute("SELECT group_concat(rowid) FROM lines WHERE lines MATCH ?", [_any(phrases)]))
+
+    def named(self, sql: sqlite3.Connection, shot_id: str) -> Integers:
+        return self._places(sql.execute("SELECT group_concat(row) FROM shots WHERE id = ?", [shot_id]))
+
+    def entry(self, sql: sqlite3.Connection, place: int) -> Entry:
+        found = sql.execute("SELECT document FROM shots WHERE row = ?", [int(self.rows[place])]).fetchall()
+        vector = self.vectors[place]
+        return Entry(Document.model_validate_json(found[0][0]), vector if vector.any() else None)
+
+    def _places(self, listing: sqlite3.Cursor) -> Integers:
+        """Rows come as one string, many times sooner than as a tuple each."""
+        rows = np.fromstring(listing.fetchone()[0] or "", np.int64, sep=",")
+        return self._start_of[rows >> SHOT_BITS] + (rows & ((1 << SHOT_BITS) - 1))
+
+
+def _scores(sql: sqlite3.Connection, shots: Shots, plan: Plan) -> Floats:
+    scores, allowed = np.zeros(len(shots.rows), np.float32), np.zeros(len(shots.rows), bool)
+    under = shots.under(plan.prefix)
+    allowed[under] = True
+    allowed[shots.named(sql, plan.without)] = False
+    for clause in plan.clauses:
+        earned = _earned(sql, shots, clause)
+        scores += earned
+        if clause.required:
+            allowed &= earned > 0
+    if plan.vector is not None and allowed.any():
+        # Under a required clause, the nearest are sought among the shots that meet it.
+        narrowed = any(clause.required for clause in plan.clauses)
+        places = np.flatnonzero(allowed) if narrowed else np.arange(under.start, under.stop)
+        vectors = shots.vectors[places if narrowed else under]
+        nearest = search(vectors, plan.vector, min(NEAREST, len(vectors)), MetricKind.Cos, exact=True, threads=1)
+        scores[places[nearest.keys]] += np.maximum(1 - nearest.distances - plan.floor, 0)
+    return scores * allowed
+
+
+def _earned(sql: sqlite3.Connection, shots: Shots, clause: Clause) -> Floats:
+    earned = np.zeros(len(shots.rows), np.float32)
+    for weight in sorted(set(clause.weights.values())):
+        earned[shots.holding(sql, (phrase for phrase, its in clause.weights.items() if its == weight))] = weight
+    return earned
+
+
+def _any(phrases: Iterable[Phrase]) -> str:
+    """In FTS5's syntax. A term holds no quotation mark."""
+    return " OR ".join(f'"{" ".join(phrase)}"' for phrase in phrases)
+
+
+def _delete(sql: sqlite3.Connection, key: str) -> None:
+    for number, shots in sql.execute("SELECT number, shots FROM videos WHERE key = ?", [key]).fetchall():
+        rows = [number << SHOT_BITS, (number << SHOT_BITS) + shots - 1]
+        sql.execute("DELETE FROM lines WHERE rowid BETWEEN ? AND ?", rows)
+        sql.execute("DELETE FROM shots WHERE row BETWEEN ? AND ?", rows)
+        sql.execute("DELETE FROM vectors WHERE video = ?", [number])
+        sql.execute("DELETE FROM videos WHERE number = ?", [number])
+
+
+def _insert(sql: sqlite3.Connection, video: IndexedVideo, lines: list[str]) -> None:
+    facts = [video.key, video.stamp, len(video.entries), video.summary.duration_s, video.summary.model_dump_json()]
+    number = sql.execute("INSERT INTO videos VALUES (NULL, ?, ?, ?, ?, ?)", facts).lastrowid
+    assert number is not None
+    shots = enumerate((entry.document for entry in video.entries), number << SHOT_BITS)
+    sql.executemany(
+        "INSERT INTO shots VALUES (?, ?, ?, ?, ?)",
+        ((row, shot.id, shot.key, shot.doubt, shot.model_dump_json()) for row, shot in shots),
+    )
+    sql.executemany("INSERT INTO lines (rowid, line) VALUES (?, ?)", enumerate(lines, number << SHOT_BITS))
+    if any(entry.vector is not None for entry in video.entries):
+        matrix = b"".join(bytes(WIDTH) if vector is None else vector.tobytes() for _, vector in video.entries)
+        sql.execute("INSERT INTO vectors VALUES (?, ?)", [number, matrix])
