@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+CHUNK_BYTES = 1 << 20
+
 
 @dataclass(frozen=True, slots=True)
 class Entry:
@@ -22,7 +24,11 @@ class Blob:
 
 
 class Store(Protocol):
-    """Objects under `/`-separated keys. Any method may raise `StoreError`, or `Unusable` for an impossible key."""
+    """Objects under `/`-separated keys. Any method may raise `StoreError`, or `Unusable` for an impossible key.
+
+    No key leads out of the root, by `..` or by a link. The exception is the way that workers take to a video, through
+    `list`, `stat` and `fetch`, which follow the links that the owner has put in a folder.
+    """
 
     def uri(self, key: str = "") -> str:
         """The object's full address, or without a key the root's."""
@@ -43,6 +49,18 @@ class Store(Protocol):
         A write that landed but lost its answer is sent again and conflicts with itself, so read before concluding.
         S3's versions hash the content: to be told apart, two writes must differ.
         """
+
+    def add(self, key: str, file: Path) -> None:
+        """Copy in a local file of any size. It appears whole, or raises `Conflict` if the key is taken."""
+
+    def stream(self, key: str, start: int = 0, end: int | None = None, *, version: str = "") -> Iterator[bytes]:
+        """The bytes that a slice `[start:end]` would give, a chunk at a time.
+
+        Raises `Conflict` before the first chunk is asked for, if the object is absent or not at a given `version`.
+        """
+
+    def source(self, key: str) -> str:
+        """An absolute path or a signed URL, which FFmpeg can open and seek in. The URL is a secret."""
 
     def delete(self, key: str) -> None:
         """Deleting what isn't there is no error."""

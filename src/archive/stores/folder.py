@@ -3,6 +3,7 @@
 import errno
 import logging
 import os
+import shutil
 import stat
 import time
 import uuid
@@ -15,7 +16,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from archive.errors import Conflict, StoreError, Unusable
-from archive.stores.base import Blob, Entry, Store
+from archive.stores.base import CHUNK_BYTES, Blob, Entry, Store
 
 LOCK_FILES = 64  # shared among all keys, because a lock file can never safely be deleted
 LOCK_TIMEOUT_S = 5
@@ -48,14 +49,14 @@ class FolderStore:
         return None
 
     def read(self, key: str) -> Blob | None:
-        with self._faults(key), suppress(*_MISSING), self._path(key).open("rb") as file:
+        with self._faults(key), suppress(*_MISSING), self._inside(key).open("rb") as file:
             status = os.fstat(file.fileno())
             return Blob(file.read(), _entry(key, status).version, time.time() - status.st_mtime)
         return None
 
     def write(self, key: str, data: bytes) -> None:
         with self._faults(key), self._draft(data) as draft, self._lock(key):
-            _move_in(draft, self._path(key))
+            _move_in(draft, self._inside(key))
 
     def swap(self, key: str, data: bytes, *, expected: str | None) -> None:
         with self._faults(key), self._draft(data) as draft, self._lock(key):
@@ -64,9 +65,36 @@ class FolderStore:
                 raise Conflict(f"{self.uri(key)} was changed by somebody else")
             _move_in(draft, self._path(key))
 
+    def add(self, key: str, file: Path) -> None:
+        with self._faults(key):
+            path = self._inside(key)
+            draft = path.with_name(f".{uuid.uuid4().hex}.part")  # beside it, since that folder may be another disk
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                _refuse_taken(path)
+                shutil.copyfile(file, draft)
+                with draft.open("rb+") as copy:
+                    os.fsync(copy.fileno())
+                self._move_in_new(key, draft, path)
+            except (FileExistsError, NotADirectoryError) as error:
+                raise Conflict(f"the name {key} is taken") from error
+            finally:
+                with suppress(*_MISSING):
+                    draft.unlink()
+
+    def stream(self, key: str, start: int = 0, end: int | None = None, *, version: str = "") -> Iterator[bytes]:
+        with self._faults(key):
+            path, entry = self._inside(key), self.stat(key)
+            if entry is None or version not in ("", entry.version):
+                raise Conflict(f"{self.uri(key)} was replaced or deleted")
+        return self._chunks(entry, path, start, entry.size if end is None else min(end, entry.size))
+
+    def source(self, key: str) -> str:
+        return str(self._inside(key))
+
     def delete(self, key: str) -> None:
         with self._faults(key), self._lock(key), suppress(*_MISSING):
-            self._path(key).unlink()
+            self._inside(key).unlink()
         with suppress(OSError):  # ends at the first folder that still holds something
             for folder in Path(key).parents[:-1]:
                 (self.root / folder).rmdir()
@@ -86,6 +114,29 @@ class FolderStore:
         if "\0" in key or {"", ".", ".."} & set(key.split("/")):
             raise Unusable(f"{key!r} can't be a path in a folder: one of its parts is empty, '.' or '..'")
         return self.root / key
+
+    def _inside(self, key: str) -> Path:
+        path = self._path(key)
+        if not Path(os.path.realpath(path)).is_relative_to(self.root):
+            raise Unusable(f"{key} lies behind a link that leads out of its root. Mount that folder there instead")
+        return path
+
+    def _chunks(self, entry: Entry, path: Path, start: int, end: int) -> Iterator[bytes]:
+        with self._faults(entry.key), path.open("rb") as file:
+            for offset in range(start, end, CHUNK_BYTES):
+                chunk = os.pread(file.fileno(), min(CHUNK_BYTES, end - offset), offset)
+                if _entry(entry.key, os.fstat(file.fileno())).version != entry.version:
+                    raise Conflict(f"{self.uri(entry.key)} changed while it was read")
+                yield chunk
+
+    def _move_in_new(self, key: str, draft: Path, path: Path) -> None:
+        try:
+            path.hardlink_to(draft)  # unlike a rename, it never replaces
+        except OSError:  # SMB and exFAT have no hard links
+            _refuse_taken(path)
+            with self._lock(key):
+                _refuse_taken(path)
+                draft.rename(path)
 
     def _lock(self, key: str) -> FileLock:
         number = zlib.crc32(os.fsencode(key)) % LOCK_FILES
@@ -153,6 +204,11 @@ def _walk(folder: Path, prefix: str, closed: set[Path]) -> Iterator[Entry]:
 @cache
 def _warn_once(path: str, reason: str) -> None:
     logger.warning("passing over what can't be listed", extra={"path": path, "reason": reason})
+
+
+def _refuse_taken(path: Path) -> None:
+    if os.path.lexists(path):
+        raise FileExistsError
 
 
 def _move_in(draft: Path, path: Path) -> None:

@@ -5,10 +5,10 @@ import mimetypes
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from email.utils import parsedate_to_datetime
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,12 +16,13 @@ import boto3
 import botocore.session
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
+from botocore.response import StreamingBody
 from botocore.utils import parse_timestamp
 from urllib3.exceptions import HTTPError
 
 from archive.errors import ColdStorage, Conflict, StoreError, Unusable
 from archive.parallel import THREADS, in_parallel
-from archive.stores.base import Blob, Entry, Store
+from archive.stores.base import CHUNK_BYTES, Blob, Entry, Store
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -29,7 +30,8 @@ if TYPE_CHECKING:
 PAGE_KEYS = 1000
 PART_BYTES = 32 << 20
 PART_TRIES = 3
-CHUNK_BYTES = 1 << 20
+MOST_PARTS = 10_000
+SIGNED_FOR_S = 12 * 3600  # FFmpeg asks again at every seek, all through a long transcode
 LAST_CHARACTER = "\U0010ffff"
 
 # Give up well within a lease. Callers know better than boto3 how long to keep trying.
@@ -42,6 +44,10 @@ CLIENT_CONFIG = Config(
 
 
 class _Missing(Conflict):
+    pass
+
+
+class _PastTheEnd(Conflict):
     pass
 
 
@@ -93,7 +99,7 @@ class S3Store:
 
     def read(self, key: str) -> Blob | None:
         with suppress(_Missing), self._faults(key):
-            response = self.client.get_object(**self._object(key))
+            response = self.client.get_object(**self._inside(key))
             now = parsedate_to_datetime(response["ResponseMetadata"]["HTTPHeaders"]["date"])
             age_s = (now - response["LastModified"]).total_seconds()
             if version := response.get("ETag", "").strip('"'):  # SeaweedFS answers for a folder too, but gives none
@@ -106,9 +112,35 @@ class S3Store:
     def swap(self, key: str, data: bytes, *, expected: str | None) -> None:
         self._put(key, data, {"IfNoneMatch": "*"} if expected is None else {"IfMatch": f'"{expected}"'})
 
+    def add(self, key: str, file: Path) -> None:
+        self._inside(key)
+        if self.stat(key):  # spares the upload; the condition on its last step is what decides
+            raise Conflict(f"the name {key} is taken")
+        if file.stat().st_size <= PART_BYTES:
+            self.swap(key, file.read_bytes(), expected=None)
+        else:
+            self._add_in_parts(key, file)
+
+    def stream(self, key: str, start: int = 0, end: int | None = None, *, version: str = "") -> Iterator[bytes]:
+        request = self._inside(key) | ({"IfMatch": f'"{version}"'} if version else {})
+        if start or end is not None:
+            request["Range"] = f"bytes={start}-{'' if end is None else max(end - 1, start)}"
+        with suppress(_PastTheEnd), self._faults(key):
+            response = self.client.get_object(**request)
+            if not response.get("ETag", "").strip('"'):
+                raise _Missing(f"{self.uri(key)} is not there")
+            if end is None or start < end:
+                return self._chunks(key, response["Body"])
+            response["Body"].close()
+        return iter(())
+
+    def source(self, key: str) -> str:
+        with self._faults(key):
+            return self._signer.generate_presigned_url("get_object", self._inside(key), SIGNED_FOR_S)
+
     def delete(self, key: str) -> None:
         with suppress(_Missing), self._faults(key):
-            self.client.delete_object(**self._object(key))
+            self.client.delete_object(**self._inside(key))
 
     def fetch(self, entry: Entry, folder: Path, check: Callable[[], None] = lambda: None) -> Path:
         """In parts side by side, each read with If-Match, which boto3's own downloader can't send."""
@@ -124,6 +156,32 @@ class S3Store:
 
     def is_settled(self, entry: Entry, quiet_s: float) -> bool:
         return True  # an upload shows only once it is whole
+
+    @cached_property
+    def _signer(self) -> "S3Client":
+        """Left to itself, boto3 signs URLs by version 2, which newer buckets refuse."""
+        return _session().client("s3", config=Config(signature_version="s3v4"))
+
+    def _add_in_parts(self, key: str, file: Path) -> None:
+        """One part at a time, to bound memory. boto3's own uploader can't send If-None-Match."""
+        part_bytes = max(PART_BYTES, -(-file.stat().st_size // MOST_PARTS))
+        with file.open("rb") as source, self._faults(key):
+            begun = self.client.create_multipart_upload(**self._object(key), ContentType=_content_type(key))
+            upload = self._object(key) | {"UploadId": begun["UploadId"]}
+            try:
+                parts: list[Any] = []
+                for number, data in enumerate(iter(partial(source.read, part_bytes), b""), start=1):
+                    sent = self.client.upload_part(**upload, PartNumber=number, Body=data)
+                    parts.append({"PartNumber": number, "ETag": sent["ETag"]})
+                self.client.complete_multipart_upload(**upload, MultipartUpload={"Parts": parts}, IfNoneMatch="*")
+            except BaseException:
+                with suppress(BotoCoreError, ClientError):
+                    self.client.abort_multipart_upload(**upload)
+                raise
+
+    def _chunks(self, key: str, body: StreamingBody) -> Iterator[bytes]:
+        with self._faults(key), closing(body):
+            yield from body.iter_chunks(CHUNK_BYTES)
 
     def _fetch_part(self, entry: Entry, descriptor: int, check: Callable[[], None], start: int) -> None:
         offset, end = start, min(start + PART_BYTES, entry.size)
@@ -145,17 +203,20 @@ class S3Store:
             response = self.client.get_object(
                 **self._object(entry.key), IfMatch=f'"{entry.version}"', Range=f"bytes={start}-{end - 1}"
             )
-            yield from response["Body"].iter_chunks(CHUNK_BYTES)
+        return self._chunks(entry.key, response["Body"])
 
     def _put(self, key: str, data: bytes, condition: dict[str, Any]) -> None:
-        content_type, encoding = mimetypes.guess_type(key)
-        if encoding or not content_type:
-            content_type = "application/octet-stream"
         with self._faults(key):
-            self.client.put_object(**self._object(key), Body=data, ContentType=content_type, **condition)
+            self.client.put_object(**self._inside(key), Body=data, ContentType=_content_type(key), **condition)
 
     def _object(self, key: str) -> dict[str, Any]:
         return {"Bucket": self.bucket, "Key": self.prefix + key}
+
+    def _inside(self, key: str) -> dict[str, Any]:
+        """AWS takes `..` for a name like any other, but proxies, players and some stores take it for a step up."""
+        if ".." in key.split("/"):
+            raise Unusable(f"{key!r} can't be used as a key: one of its parts is '..'")
+        return self._object(key)
 
     @contextmanager
     def _faults(self, key: str) -> Iterator[None]:
@@ -165,6 +226,11 @@ class S3Store:
             raise _translate(error, self.uri(key)) from error
         except (BotoCoreError, HTTPError) as error:
             raise StoreError(f"{self.uri(key)}: {error}") from error
+
+
+def _content_type(key: str) -> str:
+    content_type, encoding = mimetypes.guess_type(key)
+    return content_type if content_type and not encoding else "application/octet-stream"
 
 
 def _session() -> boto3.Session:
@@ -186,7 +252,9 @@ def _translate(error: ClientError, uri: str) -> Exception:
     match code:
         case "NoSuchKey" | "404":
             return _Missing(f"{uri} is not there")
-        case "PreconditionFailed" | "ConditionalRequestConflict" | "InvalidRange" | "409" | "412":
+        case "InvalidRange":
+            return _PastTheEnd(f"{uri} was changed by somebody else")
+        case "PreconditionFailed" | "ConditionalRequestConflict" | "409" | "412":
             return Conflict(f"{uri} was changed by somebody else")
         case "InvalidObjectState":
             return ColdStorage("it is in cold storage; restore it, then run `shotscribe retry`")

@@ -1,14 +1,18 @@
 """What every store promises, on a folder and on a real S3 server."""
 
 import os
+import subprocess
 import threading
 import time
+import wave
 
 import pytest
 
 from archive.errors import Conflict, Unusable
 from archive.stores import open_store, s3
+from archive.stores.base import CHUNK_BYTES
 from archive.stores.probe import check_conditional_writes
+from tests import needs
 
 AWKWARD_KEYS = [
     "a b+c.mp4",
@@ -158,3 +162,62 @@ def test_fetch_refuses_a_version_that_is_gone(store, tmp_path):
 def test_a_name_that_is_too_long_is_no_outage(store):
     with pytest.raises(Unusable, match="too long"):
         store.write("a" * 1100, b"1")
+
+
+def test_a_stream_is_a_slice_in_bounded_chunks(store):
+    data = os.urandom(2 * CHUNK_BYTES + 5)
+    store.write("a", data)
+    store.write("empty", b"")
+    size = len(data)
+    for start, end in [(0, None), (0, 1), (7, CHUNK_BYTES + 9), (size - 1, size + 9), (size, None), (5, 5), (9, 2)]:
+        chunks = list(store.stream("a", start, end))
+        assert b"".join(chunks) == data[start:end]
+        assert all(len(chunk) <= CHUNK_BYTES for chunk in chunks)
+    assert b"".join(store.stream("empty")) == b"".join(store.stream("empty", 0, 9)) == b""
+
+
+def test_a_stream_of_what_is_gone_fails_before_it_is_read(store):
+    store.write("news/a", b"first")
+    version = store.stat("news/a").version
+    assert list(store.stream("news/a", version=version)) == [b"first"]
+    store.write("news/a", b"other")
+    for key, expected in [("news/a", version), ("news/b", ""), ("news", "")]:
+        with pytest.raises(Conflict):
+            store.stream(key, version=expected)
+
+
+@pytest.mark.parametrize("size", [0, 100, (5 << 20) + 1])
+def test_add_never_overwrites_even_what_arrives_meanwhile(store, tmp_path, monkeypatch, size):
+    monkeypatch.setattr(s3, "PART_BYTES", 5 << 20)
+    (file := tmp_path / "upload").write_bytes(data := os.urandom(size))
+    store.add("new/a #1.mp4", file)
+    file.write_bytes(bytes(size + 1))
+    with pytest.raises(Conflict, match="taken"):
+        store.add("new/a #1.mp4", file)
+    monkeypatch.setattr(store, "stat", lambda _: None)
+    with pytest.raises(Conflict):
+        store.add("new/a #1.mp4", file)
+    assert (keys(store), store.read("new/a #1.mp4").data) == (["new/a #1.mp4"], data)
+    if isinstance(store, s3.S3Store):
+        assert not store.client.list_multipart_uploads(Bucket=store.bucket, Prefix=store.prefix).get("Uploads")
+
+
+def test_ffmpeg_seeks_in_a_source(store, tmp_path):
+    with wave.open(str(tmp_path / "sound"), "wb") as sound:
+        sound.setparams((1, 1, 8000, 0, "NONE", ""))
+        sound.writeframes(samples := os.urandom(80_000))
+    store.add(key := "concat:100% #1?/東京 a+b.wav", tmp_path / "sound")
+    command = [needs.program("ffmpeg"), "-v", "error", "-ss", "9", "-i", store.source(key), "-f", "u8", "-"]
+    assert subprocess.run(command, capture_output=True, check=True).stdout == samples[72_000:]
+
+
+@pytest.mark.parametrize("key", ["../secret", "a/../../secret"])
+def test_no_key_climbs_out_of_the_root(store, any_root, tmp_path, key):
+    store.write("secret", b"1")
+    inner = open_store(f"{any_root}/inner")
+    (file := tmp_path / "upload").touch()
+    writes = (lambda key: inner.add(key, file), lambda key: inner.write(key, b"2"))
+    for use in (inner.read, inner.stream, inner.source, inner.delete, *writes):
+        with pytest.raises(Unusable):
+            use(key)
+    assert store.read("secret").data == b"1"

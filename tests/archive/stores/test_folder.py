@@ -3,7 +3,8 @@ import os
 
 import pytest
 
-from archive.errors import StoreError, Unusable
+from archive.errors import Conflict, StoreError, Unusable
+from archive.stores.base import CHUNK_BYTES
 from archive.stores.folder import FolderStore
 
 
@@ -64,3 +65,49 @@ def test_a_fresh_copy_is_unsettled_even_with_an_old_modification_time(tmp_path):
     store = FolderStore(tmp_path)
     assert not store.is_settled(store.stat("a.mp4"), 600)
     assert store.is_settled(store.stat("a.mp4"), 0)
+
+
+@pytest.mark.parametrize("key", ["shelf/a.mp4", "shelf/new/b.mp4", "link.mp4", "dangling.mp4"])
+def test_nothing_is_served_or_written_through_a_link_that_leaves_the_root(tmp_path, key):
+    root, shelf = tmp_path / "root", tmp_path / "root-shelf"
+    root.mkdir()
+    shelf.mkdir()
+    (file := shelf / "a.mp4").write_bytes(b"1")
+    for name, target in {"shelf": shelf, "link.mp4": file, "dangling.mp4": shelf / "nothing"}.items():
+        (root / name).symlink_to(target)
+    store = FolderStore(root)
+    writes = (lambda key: store.add(key, file), lambda key: store.write(key, b"2"))
+    for use in (store.read, store.stream, store.source, store.delete, *writes):
+        with pytest.raises(Unusable, match="leads out"):
+            use(key)
+    assert (list(shelf.iterdir()), file.read_bytes()) == ([file], b"1")
+
+
+def test_a_link_within_the_root_is_served_and_so_is_a_linked_root(tmp_path):
+    FolderStore(tmp_path / "root").write("a.mp4", b"1")
+    (tmp_path / "root/b.mp4").symlink_to("a.mp4")
+    (tmp_path / "door").symlink_to("root")
+    assert list(FolderStore(tmp_path / "door").stream("b.mp4")) == [b"1"]
+
+
+def test_add_needs_no_hard_links_and_takes_no_file_for_a_folder(tmp_path, monkeypatch):
+    def unsupported(*_):
+        raise OSError(errno.EPERM, "Operation not permitted")
+
+    monkeypatch.setattr(os, "link", unsupported)
+    (file := tmp_path / "upload").write_bytes(b"1")
+    store = FolderStore(tmp_path / "root")
+    store.add("news/a.mp4", file)
+    for key in ("news", "news/a.mp4", "news/a.mp4/b.mp4", "news/a.mp4/b/c.mp4"):
+        with pytest.raises(Conflict):
+            store.add(key, file)
+    assert [entry.key for entry in store.list()] == ["news/a.mp4"]
+
+
+def test_a_file_rewritten_in_place_is_not_streamed_as_a_mixture(tmp_path):
+    (tmp_path / "a.mp4").write_bytes(bytes(2 * CHUNK_BYTES))
+    chunks = FolderStore(tmp_path).stream("a.mp4")
+    next(chunks)
+    (tmp_path / "a.mp4").write_bytes(b"shorter")
+    with pytest.raises(Conflict):
+        next(chunks)

@@ -73,7 +73,7 @@ def test_a_broken_download_goes_on_where_it_stopped(s3_root, tmp_path, monkeypat
 
         ranges.append(request["Range"])
         body = get_object(**request)["Body"]
-        return {"Body": SimpleNamespace(iter_chunks=iter_chunks)}
+        return {"Body": SimpleNamespace(close=lambda: None, iter_chunks=iter_chunks)}
 
     monkeypatch.setattr(store.client, "get_object", break_after_a_chunk)
     assert store.fetch(store.stat("a"), tmp_path).read_bytes() == b"0123456789"
