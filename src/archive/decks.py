@@ -1,0 +1,130 @@
+"""Decks: shots from any videos, in a chosen order, with text. One document each, among people's edits."""
+
+import logging
+import re
+import uuid
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import Field
+
+from archive import layout
+from archive.documents import keep_trying, parse, typed_line, typed_text
+from archive.errors import Conflict, InvalidInput, Unusable
+from archive.library import Archive
+from archive.parallel import in_parallel
+from archive.sidecar import Model
+
+FOLDER = f"{layout.EDITS}decks/"
+MOST_SLIDES = 500
+HEADING_CHARACTERS = 200
+TEXT_CHARACTERS = 2000
+DOCUMENT_BYTES = 8 << 20
+_ID = re.compile("[a-z0-9][a-z0-9_-]{0,63}")
+
+logger = logging.getLogger(__name__)
+
+
+class Slide(Model):
+    key: str | None = None
+    """None for a slide of text alone."""
+    start_s: float = 0
+    end_s: float = 0
+    heading: str = ""
+    text: str = ""
+
+
+class Deck(Model):
+    schema_version: Literal[1] = 1
+    id: str = Field(default_factory=lambda: uuid.uuid4().hex)
+    title: str = ""
+    slides: list[Slide] = Field(default_factory=list)
+    revision: str = ""
+    """Opaque, and new with every save. Empty until the first."""
+    saved_at: datetime | None = None
+
+
+class DeckConflict(Conflict):
+    """`current` is the deck as somebody else left it, or None if they deleted it."""
+
+    def __init__(self, current: Deck | None) -> None:
+        super().__init__(f"this deck was {'changed' if current else 'deleted'} by somebody else since you opened it")
+        self.current = current
+
+
+def list_decks(archive: Archive, unreadable: Callable[[str], None] = logger.warning) -> list[Deck]:
+    """The latest saved first. A deck that can't be opened hides no other: `unreadable` is told why."""
+
+    def read(name: str) -> Deck | None:
+        try:
+            return read_deck(archive, name.removesuffix(".json"))
+        except Unusable as error:
+            unreadable(str(error))
+            return None
+
+    names = [entry.key.removeprefix(FOLDER) for entry in archive.annotations.list(FOLDER)]
+    decks = filter(None, in_parallel(read, [name for name in names if name.endswith(".json")]))
+    return sorted(decks, key=lambda deck: deck.saved_at.timestamp() if deck.saved_at else 0, reverse=True)
+
+
+def read_deck(archive: Archive, deck_id: str) -> Deck | None:
+    """Raises `Unusable` for a damaged file, or one from a later release."""
+    return _read(archive, deck_id)[0] if _ID.fullmatch(deck_id) else None
+
+
+def save_deck(archive: Archive, deck: Deck) -> Deck:
+    """Returns it with its new revision. Raises `InvalidInput`, or `DeckConflict` if `deck.revision` is stale."""
+    tidy = _tidied(deck)
+
+    def attempt() -> Deck:
+        current, version = _read(archive, deck.id)
+        if current and (current.title, current.slides) == (tidy.title, tidy.slides):
+            return current  # as when a request is sent twice, or a write landed but lost its answer
+        if deck.revision != (current.revision if current else ""):
+            raise DeckConflict(current)
+        news = {"title": tidy.title, "slides": tidy.slides, "revision": uuid.uuid4().hex, "saved_at": datetime.now(UTC)}
+        saved = (current or tidy).model_copy(update=news)
+        if len(data := saved.model_dump_json().encode()) > DOCUMENT_BYTES:
+            raise InvalidInput(f"A deck may take {DOCUMENT_BYTES >> 20} MiB")
+        archive.annotations.swap(_path(deck.id), data, expected=version)
+        return saved
+
+    return keep_trying(attempt, unless=DeckConflict)
+
+
+def delete_deck(archive: Archive, deck_id: str, *, seen: str | None = None) -> None:
+    """Raises `DeckConflict` if the revision that the caller has `seen` is stale."""
+    if current := read_deck(archive, deck_id):
+        if seen not in (None, current.revision):
+            raise DeckConflict(current)
+        archive.annotations.delete(_path(deck_id))
+
+
+def _path(deck_id: str) -> str:
+    return f"{FOLDER}{deck_id}.json"
+
+
+def _read(archive: Archive, deck_id: str) -> tuple[Deck | None, str | None]:
+    blob = archive.annotations.read(_path(deck_id))
+    if blob is None:
+        return None, None
+    deck = parse(Deck, blob.data, archive.annotations.uri(_path(deck_id)))
+    return deck.model_copy(update={"id": deck_id}), blob.version  # a copied file is a deck of its own
+
+
+def _tidied(deck: Deck) -> Deck:
+    if not _ID.fullmatch(deck.id):
+        raise InvalidInput("A deck's id is up to 64 small letters, digits, - and _")
+    if len(deck.slides) > MOST_SLIDES:
+        raise InvalidInput(f"A deck may have {MOST_SLIDES} slides, and this has {len(deck.slides):,}")
+    slides = [_tidied_slide(slide, number) for number, slide in enumerate(deck.slides, start=1)]
+    return deck.model_copy(update={"title": typed_line(deck.title, "A title", HEADING_CHARACTERS), "slides": slides})
+
+
+def _tidied_slide(slide: Slide, number: int) -> Slide:
+    if slide.key is not None and not (slide.key and 0 <= slide.start_s < slide.end_s):
+        raise InvalidInput(f"Slide {number} needs a video, a start from 0 on, and an end after its start")
+    heading = typed_line(slide.heading, f"The heading of slide {number}", HEADING_CHARACTERS)
+    text = typed_text(slide.text, f"The text of slide {number}", TEXT_CHARACTERS)
+    return slide.model_copy(update={"heading": heading, "text": text})
