@@ -1,12 +1,13 @@
 """The index that the settings name, with the sentence encoder that `archive` may not import."""
 
 from archive import layout
-from archive.errors import Unusable
+from archive.errors import InvalidInput, Unusable
 from archive.search import Encoder, Index
 from archive.search.meaning import Embed
 from archive.stores import open_store
 from captioner.errors import ModelError
 from captioner.sentences import ENCODER, SentenceEncoder
+from worker.errors import SettingsError
 from worker.settings import Settings
 
 
@@ -16,7 +17,10 @@ def open_index(settings: Settings) -> Index:
     if settings.opensearch_url:
         from archive.search.opensearch import OpenSearch
 
-        return Index(OpenSearch(settings.opensearch_url, ENCODER, root), encoder)
+        try:
+            return Index(OpenSearch(settings.opensearch_url, ENCODER, root), encoder)
+        except InvalidInput as error:
+            raise SettingsError(str(error)) from error
     from archive.search.embedded import Embedded
 
     return Index(Embedded(settings.cache / "index" / f"{layout.digest(root)}.sqlite", ENCODER), encoder)

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from archive.errors import StoreError
-from archive.search import words
 from archive.search.channels import Phrase
 from archive.search.documents import Document
 from archive.search.results import Counts, VideoSummary
@@ -20,7 +19,7 @@ Vector = NDArray[np.int8]
 
 
 class IndexLost(StoreError):
-    """The index was found damaged or gone. It is empty now, and an update fills it."""
+    """The index was found gone, damaged or of another version. An update makes it anew."""
 
 
 class Entry(NamedTuple):
@@ -60,7 +59,7 @@ class Plan:
 
 class Backend(Protocol):
     def stamps(self) -> dict[str, str]:
-        """By key. Makes the index if there is none, so an update begins with this or with `stamp`."""
+        """By key. An update begins here, so this may make the index."""
 
     def stamp(self, key: str) -> str | None: ...
 
@@ -79,7 +78,3 @@ class Backend(Protocol):
     def summaries(self, keys: Sequence[str]) -> dict[str, VideoSummary]: ...
 
     def counts(self) -> Counts: ...
-
-
-def version(encoder: str) -> str:
-    return f"{FORMAT} {words.version()} {encoder}"

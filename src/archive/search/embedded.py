@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from usearch.index import MetricKind, search
 
-from archive.search.backend import NEAREST, Clause, Entry, IndexedVideo, Plan, version
+from archive.search.backend import FORMAT, NEAREST, Clause, Entry, IndexedVideo, Plan
 from archive.search.channels import Phrase, line
 from archive.search.database import Database
 from archive.search.documents import Document
@@ -29,7 +29,7 @@ Integers = NDArray[np.int64]
 
 class Embedded:
     def __init__(self, path: Path, encoder: str) -> None:
-        self._database = Database(path, version(encoder))
+        self._database = Database(path, f"{FORMAT} {encoder}")
         self._shots: Shots | None = None
         self._loading = threading.Lock()
         self._database.ensure()

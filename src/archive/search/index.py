@@ -10,7 +10,7 @@ from archive.search import ranking
 from archive.search.backend import Backend, IndexLost, Plan
 from archive.search.documents import Document
 from archive.search.meaning import Encoder
-from archive.search.query import DEEPEST, Query, read
+from archive.search.query import DEEPEST, QUERY_TERMS, Query, read
 from archive.search.reasons import matches
 from archive.search.results import Counts, DoubtfulHit, Hit, Report, VideoSummary
 from archive.search.updating import Progress, Update
@@ -79,7 +79,7 @@ class Index:
             raise InvalidInput(f"no shot has the id {_encodable(query.like)}; its video may have been replaced")
         reading = read(query.text)
         if example.vector is None:  # the words of its caption must do
-            reading = replace(reading, words=reading.words + read(example.document.caption).words)
+            reading = replace(reading, words=(reading.words + read(example.document.caption).words)[:QUERY_TERMS])
         clauses = ranking.clauses(query, reading, self.backend)
         return Plan(clauses, example.vector, ranking.LIKE_FLOOR, _encodable(query.prefix), example.document.id)
 

@@ -71,11 +71,10 @@ def read(text: str) -> Reading:
     words, whole = list(dict.fromkeys(_words(telling))), _terms(found)
     if not telling:  # "to be or not to be" is worth finding, but not every "to"
         return Reading([], quoted or ([whole] if whole else []), (), "")
+    idiom = len(words) > 1 or len(whole) > 3  # "a dog" is no more than "dog"
     legible = any(regex.search(r"\p{Latin}", token.term) for token in telling)
     sentence = " ".join(regex.sub(rf"[{_QUOTES}\p{{C}}]", " ", text).split()) if legible else ""
-    return Reading(
-        words, list(dict.fromkeys(quoted)), whole if len(words) > 1 and whole not in quoted else (), sentence
-    )
+    return Reading(words, list(dict.fromkeys(quoted)), whole if idiom and whole not in quoted else (), sentence)
 
 
 def _words(found: list[Token]) -> list[Words]:

@@ -28,7 +28,7 @@ STATED_WEIGHT = 0.25
 UNSEEN_WEIGHT = 0.75  # more for a stated word that the model seldom uses: no picture can stand in for a name
 SUBJECT_WEIGHT = 1.0
 
-STATED_PHRASE_WEIGHT = 1.0
+STATED_PHRASE_WEIGHT = 0.5
 CAPTION_PHRASE_WEIGHT = 0.1
 
 SEEN = (CAPTION, *LIKELIHOODS)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 
 from archive import layout
-from archive.catalogue import AnnotatedVideo, read_video
-from archive.edits import edits_path
+from archive.catalogue import AnnotatedVideo
+from archive.edits import edits_path, read_edits
 from archive.errors import Unusable
 from archive.jobs.survey import printable
 from archive.library import Archive
@@ -18,14 +18,16 @@ from archive.stores import base
 
 BATCH_VIDEOS = 200
 BATCH_BYTES = 8 << 20  # of sidecars
-IN_PART = "in part: "  # a stamp that begins so matches no listing, and its video is read again
 
 Listing = dict[str, tuple[base.Entry, base.Entry | None]]  # by key, the sidecar and the edits
 Progress = Callable[[int, int], object]  # told how many videos have been indexed, of how many
 
 
 class Update:
-    """Stamps are taken before what they stand for is read, so whatever a race leaves stale, the next update mends."""
+    """Stamps are taken before what they stand for is read, so whatever a race leaves stale, the next update mends.
+
+    The stamp of a video that is indexed in part says so. It then matches no listing, and the video is read again.
+    """
 
     def __init__(self, archive: Archive, backend: Backend, encoder: Encoder) -> None:
         self._archive, self._backend, self._encoder = archive, backend, encoder
@@ -47,7 +49,8 @@ class Update:
         stamps = {key: _stamp(*entries) for key, entries in listed.items() if not _is_hidden(key)}
         due = {key: listed[key][0].size for key in sorted(stamps) if stamps[key] != held.get(key)}
         self._report.unchanged = len(stamps) - len(due)
-        self._write([], sorted(held.keys() - stamps.keys()))
+        for batch in _batches(dict.fromkeys(sorted(held.keys() - stamps.keys()), 0)):
+            self._write([], batch)
         for batch in _batches(due):
             videos = dict(zip(batch, in_parallel(lambda key: self._read(key, stamps[key]), batch), strict=True))
             changed = [video for video in videos.values() if video and video.stamp != held.get(video.key)]
@@ -67,11 +70,16 @@ class Update:
         try:
             if key != printable(key):
                 raise Unusable("its name is not UTF-8")
-            video = read_video(self._archive, key)
+            sidecar = self._archive.read_sidecar(key)
         except Unusable as error:
             self._fail(key, str(error))
             return None
-        return self._prepare(key, stamp, video) if video else None
+        try:
+            edits = read_edits(self._archive, key)
+        except Unusable as error:
+            self._fail(key, f"found without its edits, as {error}")
+            edits, stamp = None, f"without edits: {stamp}"
+        return self._prepare(key, stamp, AnnotatedVideo.of(sidecar, edits)) if sidecar else None
 
     def _prepare(self, key: str, stamp: str, video: AnnotatedVideo) -> IndexedVideo:
         summary = _summary(video)
@@ -83,10 +91,10 @@ class Update:
                 vectors = picture_vectors(self._archive, video)
             except Unusable as error:
                 self._fail(key, f"found by words alone, as {error}")
-                stamp = IN_PART + stamp
+                stamp = f"without vectors: {stamp}"
         entries = [self._entry(key, *pair) for pair in zip(documents(video), vectors, strict=True)]
         if self._encoder.problem and any(view.corrected for view in video.shots):
-            stamp = IN_PART + "corrections " + stamp
+            stamp = f"without the encoder: {stamp}"
         return IndexedVideo(key, stamp, summary, entries)
 
     def _entry(self, key: str, document: Document, vector: Vector | None) -> Entry:

@@ -62,11 +62,6 @@ def terms(text: str) -> list[str]:
     return [token.term for token in tokens(text)]
 
 
-def version() -> str:
-    """Changes when the same text might give other terms."""
-    return f"{Stemmer.version()} {unicodedata.unidata_version}"
-
-
 @lru_cache(1 << 16)
 def _term(word: str) -> tuple[str, bool]:
     bare = _OPTIONAL.sub("", unicodedata.normalize("NFKD", word).casefold()).translate(_PLAIN_LETTERS)

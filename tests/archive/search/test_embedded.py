@@ -1,0 +1,100 @@
+import multiprocessing
+import os
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from archive.errors import StoreError
+from archive.search import Index, embedded
+from archive.search.embedded import Embedded
+from tests.archive.search.contract import Finding, Updating, add, encoder, fill, found, seen
+from tests.catalogue import folder_archive
+
+
+@pytest.fixture(scope="module")
+def filled(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("filled")
+    fill(archive := folder_archive(folder))
+    index = Index(Embedded(folder / "index", "test"), encoder())
+    index.update(archive)
+    return index
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "a cache?#" / "index.sqlite"
+
+
+@pytest.fixture
+def open_index(path):
+    return lambda encoder: Index(Embedded(path, encoder.name), encoder)
+
+
+@pytest.fixture
+def index(archive, open_index):
+    add(archive, "a", [seen("A dog.")])
+    index = open_index(encoder())
+    index.update(archive)
+    return index
+
+
+class TestContract(Finding, Updating):
+    pass
+
+
+def run(path, statement):
+    with closing(sqlite3.connect(path)) as sql, sql:
+        sql.execute(statement)
+
+
+HARMS = {
+    "deleted": lambda path: path.unlink(),
+    "folder deleted": lambda path: path.parent.rename(path.parent.with_name("moved")),
+    "emptied": lambda path: path.write_bytes(b""),
+    "overwritten": lambda path: path.write_bytes(b"junk" * 5000),
+    "cut short": lambda path: os.truncate(path, 9000),
+    "pages zeroed": lambda path: path.write_bytes(path.read_bytes()[:8192].ljust(path.stat().st_size, b"\0")),
+    "another version": lambda path: run(path, "PRAGMA user_version = 7"),
+    "table dropped": lambda path: run(path, "DROP TABLE lines"),
+    "document garbled": lambda path: run(path, "UPDATE shots SET document = '{'"),
+}
+
+
+@pytest.mark.parametrize("harm", HARMS)
+@pytest.mark.parametrize("reopened", [False, True])
+def test_rebuilds_itself(archive, index, open_index, path, harm, reopened):
+    HARMS[harm](path)
+    if reopened:
+        index = open_index(encoder())
+        index.update(archive)
+    assert found(index, "dog") == found(index, "puppy") == ["a#0"]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_process_that_dies_while_writing_changes_nothing(archive, index):
+    def die_after_inserting():
+        insert = embedded._insert
+        embedded._insert = lambda *arguments: (insert(*arguments), os._exit(9))
+        index.update(archive)
+
+    add(archive, "a", [seen("A cat.")], version="v2")
+    writer = multiprocessing.get_context("fork").Process(target=die_after_inserting)
+    writer.start()
+    writer.join()
+    assert (writer.exitcode, found(index, "puppy"), found(index, "cat")) == (9, ["a#0"], [])
+    assert (index.update(archive).indexed, found(index, "puppy"), found(index, "cat")) == (1, [], ["a#0"])
+
+
+def test_a_writer_holds_up_no_search(archive, index, open_index, path):
+    with closing(sqlite3.connect(path, isolation_level=None)) as sql:
+        sql.execute("BEGIN IMMEDIATE")
+        sql.execute("DELETE FROM videos")
+        other = open_index(encoder())
+        assert (other.update(archive).unchanged, found(other, "dog")) == (1, ["a#0"])
+
+
+def test_a_cache_that_cannot_be_made_names_the_setting(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(StoreError, match="SHOTSCRIBE_CACHE"):
+        Embedded(tmp_path / "file" / "index.sqlite", "test")

@@ -1,0 +1,211 @@
+"""Against a real OpenSearch, which takes long to start: every test that needs it is in this file."""
+
+import base64
+import os
+import pwd
+import shutil
+import tempfile
+import threading
+import uuid
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import opensearchpy
+import pytest
+
+from archive import layout
+from archive.errors import InvalidInput, Refused, StoreError
+from archive.search import Index, Query
+from archive.search.cluster import Address
+from archive.search.embedded import Embedded
+from archive.search.opensearch import OpenSearch
+from tests import needs
+from tests.archive.search.contract import Finding, Updating, add, encoder, fill, found, seen
+from tests.catalogue import folder_archive, write_sidecar
+from tests.servers import HOST, Server, free_ports
+from tests.shotscribe.conftest import shotscribe  # noqa: F401
+from tests.sites import Site
+
+PARTS = ("agent", "bin", "config", "lib", "modules/lang-painless", "modules/reindex", "modules/transport-netty4")
+SETTINGS = """
+discovery.type: single-node
+network.host: {host}
+http.port: {port}
+transport.port: {transport}
+node.processors: 1
+cluster.routing.allocation.disk.threshold_enabled: false
+"""
+JVM = (
+    "-Xms384m -Xmx384m -Xshare:auto -XX:+UseSerialGC -XX:TieredStopAtLevel=1 21-:-javaagent:agent/opensearch-agent.jar"
+)
+
+
+class Node(Server):
+    def probe(self):
+        self.client.cluster.health(wait_for_status="yellow")
+
+    @property
+    def url(self):
+        return f"http://{HOST}:{self.port}"
+
+    @property
+    def client(self):
+        return opensearchpy.OpenSearch(self.url, timeout=120, max_retries=0)
+
+
+@pytest.fixture(scope="module")
+def node():
+    program = Path(needs.program("opensearch"))
+    with tempfile.TemporaryDirectory() as folder, configured(program, Path(folder)).running() as running:
+        yield running
+
+
+def configured(program, folder):
+    port, transport = free_ports(2)
+    for part in PARTS:  # it writes into its home, so it gets one of its own
+        shutil.copytree(program.resolve().parent.parent / part, folder / part)
+    config, launcher = folder / "config", folder / "bin" / "opensearch"
+    (config / "opensearch.yml").write_text(SETTINGS.format(host=HOST, port=port, transport=transport))
+    (config / "jvm.options").write_text("\n".join([*JVM.split(), "-Djava.io.tmpdir=${OPENSEARCH_TMPDIR}"]))
+    env = os.environ | {"OPENSEARCH_PATH_CONF": str(config), "OPENSEARCH_TMPDIR": str(folder)}
+    if (java := program.with_name("java")).exists():  # conda-forge's, which is newer than the system's may be
+        env["OPENSEARCH_JAVA_HOME"] = str(java.resolve().parent.parent)
+    if os.geteuid() != 0:
+        return Node(folder, [launcher], port, env)
+    nobody = pwd.getpwnam("nobody")  # OpenSearch is not for root to run, so this user must be able to run its Java
+    for path in (folder, *folder.rglob("*")):
+        os.chown(path, nobody.pw_uid, nobody.pw_gid)
+    as_nobody = ["setpriv", f"--reuid={nobody.pw_uid}", f"--regid={nobody.pw_gid}", "--clear-groups"]
+    return Node(folder, [*as_nobody, launcher], port, env)
+
+
+@pytest.fixture(scope="module")
+def stock(tmp_path_factory):
+    fill(archive := folder_archive(tmp_path_factory.mktemp("filled")))
+    return archive
+
+
+@pytest.fixture(scope="module")
+def filled(node, stock):
+    index = Index(OpenSearch(f"{node.url}/filled", "test", "root"), encoder())
+    index.update(stock)
+    return index
+
+
+@pytest.fixture
+def name():
+    return uuid.uuid4().hex
+
+
+@pytest.fixture
+def open_index(node, name):
+    return lambda encoder, root="root": Index(OpenSearch(f"{node.url}/{name}", encoder.name, root), encoder)
+
+
+class TestContract(Finding, Updating):
+    pass
+
+
+def test_answers_as_the_embedded_index_does(filled, stock, tmp_path):
+    embedded = Index(Embedded(tmp_path / "index", "test"), encoder())
+    embedded.update(stock)
+    for text in ("a dog in the street", "puppy sofa", "zeppelin over the beaches", '"a dog" 北京'):
+        ours, theirs = (index.search(Query(text)) for index in (filled, embedded))
+        assert [(hit.id, hit.matches) for hit in ours] == [(hit.id, hit.matches) for hit in theirs]
+        assert [hit.score for hit in ours] == pytest.approx([hit.score for hit in theirs], abs=1e-3)
+
+
+def test_a_refused_shot_is_reported_and_tried_again(archive, open_index, node, name):
+    good, bad = add(archive, "good", ["A dog."]), add(archive, "bad", [seen("A dog.", concepts={"x" * 40_000: (1, 1)})])
+    index = open_index(encoder())
+    for _ in range(2):
+        (problem,) = index.update(archive).failed
+        assert problem.key == "bad"
+        assert bad.shots[0].id in problem.reason
+    hits = node.client.search(index=name, body={"query": {"match": {"caption": "dog"}}})["hits"]["hits"]
+    assert [hit["_id"] for hit in hits] == [good.shots[0].id]
+    bad.shots[0].keyframes[0].concepts = []
+    write_sidecar(archive, bad)
+    assert (index.update(archive).failed, found(index, "dog")) == ([], ["bad#0", "good#0"])
+
+
+def test_an_update_cut_short_leaves_no_shot_behind(archive, open_index, monkeypatch):
+    add(archive, "a", ["A dog."])
+    index = open_index(encoder())
+    with monkeypatch.context() as patch:
+        patch.setattr(OpenSearch, "_vouch", lambda *_, **__: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            index.update(archive)
+    assert found(index, "dog") == ["a#0"]
+    archive.annotations.delete(layout.sidecar("a"))
+    assert (index.update(archive).removed, found(index, "dog")) == (1, [])
+
+
+def test_a_lost_index_is_rebuilt_and_no_other_is_touched(archive, open_index, node, name):
+    add(archive, "a", ["A dog."])
+    index = open_index(encoder())
+    index.update(archive)
+    with pytest.raises(Refused, match="is of root, not of elsewhere"):
+        open_index(encoder(), "elsewhere").update(archive)
+    node.client.indices.delete(index=name)
+    assert found(index, "dog") == ["a#0"]
+    node.client.indices.delete(index=name)
+    node.client.index(index=name, id="1", body={"somebody": "else's"})
+    with pytest.raises(Refused, match="not made by"):
+        index.update(archive)
+    assert node.client.exists(index=name, id="1")
+
+
+def test_a_graph_needs_the_plugin(archive, node, name):
+    with pytest.raises(StoreError, match=r"unknown setting \[index.knn\]"):
+        Index(OpenSearch(f"{node.url}/{name}?knn", "test", "root"), encoder()).update(archive)
+
+
+def test_the_commands(shotscribe, node, name, tmp_path):  # noqa: F811
+    site, url = Site(tmp_path, tmp_path), f"http://me:s3cret@{HOST}:{node.port}/{name}"
+    add(site.archive, "a.mp4", ["A dog."])
+    early = shotscribe(site, "search", "dog", "--field", "caption", "--opensearch", url)
+    assert (early.status, "run `shotscribe index" in early.err, "s3cret" in early.err) == (1, True, False)
+    assert shotscribe(site, "index", "--opensearch", url, "--json").json["shots"] == 1
+    for command in (["search", "dog", "--field", "caption"], ["review"]):
+        ran = shotscribe(site, *command, "--json", SHOTSCRIBE_OPENSEARCH_URL=url)
+        assert [hit["caption"] for hit in ran.json["hits"]] == ["A dog."]
+
+
+@pytest.mark.parametrize(
+    ("url", "shown", "credentials"),
+    [
+        ("http://host:9200", "http://host:9200/shotscribe", None),
+        ("https://me:p%40ss@host/proxy/films/", "https://host:443/proxy/films", ("me", "p@ss")),
+        ("http://me:a/b#c@d?@[::1]:9200/", "http://[::1]:9200/shotscribe", ("me", "a/b#c@d?")),
+    ],
+)
+def test_addresses(url, shown, credentials):
+    address = Address.parse(url)
+    assert (str(address), address.credentials) == (shown, credentials)
+
+
+@pytest.mark.parametrize("url", ["me:s3cret@host:9200", "http://me:s3cret", "http://me:s3cret@host/*", "ftp://host"])
+def test_a_bad_address_is_not_quoted(url):
+    with pytest.raises(InvalidInput) as refusal:
+        Address.parse(url)
+    assert "s3cret" not in str(refusal.value)
+
+
+def test_the_password_is_sent_but_never_shown(caplog):
+    sent = []
+
+    class Refusing(BaseHTTPRequestHandler):
+        def do_GET(self):
+            sent.append(base64.b64decode(self.headers["Authorization"].split()[1]))
+            self.send_error(401)
+
+    with HTTPServer((HOST, 0), Refusing) as server:
+        backend = OpenSearch(f"http://me:s3cret@{HOST}:{server.server_port}", "test", "root")
+        threading.Thread(target=server.handle_request).start()
+        with pytest.raises(StoreError, match="refuses this user") as refused:
+            backend.counts()
+    with pytest.raises(StoreError, match="can't reach") as unreachable:
+        backend.counts()
+    assert sent == [b"me:s3cret"]
+    assert "s3cret" not in f"{refused.value} {unreachable.value} {caplog.text}"
