@@ -1,0 +1,16 @@
+"""The body of a request to OpenSearch's `_bulk`: the search index's own document for each shot."""
+
+import json
+from typing import BinaryIO
+
+from archive.exports.base import Export
+
+
+def write(export: Export, file: BinaryIO) -> None:
+    from archive.search.documents import documents
+
+    place = {"_index": export.index} if export.index else {}
+    for video in export.videos:
+        for document in documents(video):
+            for line in ({"index": place | {"_id": document.id}}, document.model_dump(mode="json")):
+                file.write(json.dumps(line).encode() + b"\n")  # in ASCII, where no tool can find another line break

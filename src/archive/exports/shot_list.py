@@ -1,0 +1,57 @@
+"""A shot list as CSV, made to be opened in a spreadsheet."""
+
+import codecs
+import csv
+import re
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from archive.catalogue import AnnotatedVideo
+from archive.documents import typed_text
+from archive.exports.base import Export
+from archive.exports.timecode import FrameClock
+
+CELL_UNITS = 32_767  # of UTF-16: the most that a cell of Excel holds
+_FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@－＝＋＠]")
+
+
+def write(export: Export, file: BinaryIO) -> None:
+    table = csv.writer(codecs.getwriter("utf-8-sig")(file))  # without the mark, Excel assumes a local code page
+    for number, row in enumerate(row for video in export.videos for row in _rows(video)):
+        if number == 0:
+            table.writerow(row.keys())
+        cells = {name: "'" + text if _FORMULA.match(text) else text for name, text in row.items()}
+        for name, text in cells.items():
+            if len(units := text.encode("utf-16-le")) > 2 * CELL_UNITS:
+                cells[name] = units[: 2 * CELL_UNITS - 2].decode("utf-16-le", errors="ignore") + "…"
+                export.warn(f"{row['key']}: the {name} of shot {row['shot']} was cut to fit a spreadsheet's cell")
+        table.writerow(cells.values())
+
+
+def _rows(video: AnnotatedVideo) -> Iterator[dict[str, str]]:
+    clock = FrameClock.smpte(video.sidecar.video)
+    for view, (start, end) in zip(video.shots, clock.frames(video.sidecar.shots), strict=True):
+        texts = {
+            "scene": view.scene.title if view.scene else "",
+            "caption": view.caption,
+            "corrected": "yes" if view.corrected else "no",
+            "note": view.note,
+            "tags": "; ".join(view.tags),
+            "speech": view.speech,
+            "screen_text": "\n".join(view.screen_text),
+            "concepts": "; ".join(concept.label for concept in view.concepts),
+            "set_aside": "\n".join(f"{edit.field}: {'; '.join(edit.values)}" for edit in view.set_aside),
+        }
+        yield {
+            "key": video.key,
+            "shot": str(view.number),
+            "start_s": f"{view.shot.start_s:.3f}",
+            "end_s": f"{view.shot.end_s:.3f}",
+            "duration_s": f"{view.shot.end_s - view.shot.start_s:.3f}",
+            "timecode_in": clock.timecode(start),
+            "timecode_out": clock.timecode(end),
+            "kind": view.shot.kind,
+            **{name: typed_text(text) for name, text in texts.items()},
+            "image": view.poster.image,
+            "id": view.shot.id,
+        }

@@ -1,0 +1,166 @@
+"""A deck as a PowerPoint file."""
+
+import io
+import unicodedata
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from archive.catalogue import AnnotatedVideo, read_video
+from archive.decks import HEADING_CHARACTERS, Deck, Slide
+from archive.documents import typed_line, typed_text
+from archive.exports.fitting import fit
+from archive.exports.pictures import as_jpeg, read_picture
+from archive.library import Archive
+from archive.sidecar import Keyframe
+
+CLIP_BYTES = 512 << 20  # for a whole deck, which is built in memory
+EMU_PER_PT = 12_700
+TITLE_ONLY = 5  # among the layouts of python-pptx's template
+
+
+class Area(NamedTuple):
+    """In points."""
+
+    left: float
+    top: float
+    width: float
+    height: float
+
+    def emu(self) -> list[int]:
+        return [round(points * EMU_PER_PT) for points in self]
+
+    def holding(self, width: int, height: int) -> "Area":
+        """The largest part in that shape, centred."""
+        scale = min(self.width / width, self.height / height)
+        spare_x, spare_y = self.width - scale * width, self.height - scale * height
+        return Area(self.left + spare_x / 2, self.top + spare_y / 2, scale * width, scale * height)
+
+
+PAGE = Area(0, 0, 960, 540)
+HEADING, LONE_HEADING = Area(40, 20, 880, 72), Area(40, 170, 880, 200)
+BODY, PICTURE, BESIDE = Area(40, 104, 880, 392), Area(40, 104, 570, 392), Area(634, 104, 286, 392)
+CREDIT = Area(40, 504, 880, 24)
+HEADING_PT, TEXT_PT, CREDIT_PT = range(36, 9, -2), range(24, 13, -2), range(11, 8, -1)
+
+Clip = Callable[[Slide], Path | None]
+
+
+def deck_as_pptx(archive: Archive, deck: Deck, clip: Clip | None = None) -> bytes:
+    """`clip` gives a slide's stretch of video as an H.264 MP4 to embed, or None for its poster alone."""
+    builder = _Builder(archive, deck.title, clip)
+    for slide in deck.slides:
+        builder.add(slide)
+    builder.presentation.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+class _Builder:
+    def __init__(self, archive: Archive, title: str, clip: Clip | None) -> None:
+        self.presentation = _blank_presentation(title)
+        self._archive, self._clip, self._clip_bytes = archive, clip, 0
+        self._video = cache(partial(read_video, archive))
+
+    def add(self, slide: Slide) -> None:
+        """Text that would have to be too small runs on to further pages."""
+        heading, text = typed_line(slide.heading), typed_text(slide.text)
+        page = self._page(heading, HEADING if text or slide.key else LONE_HEADING)
+        shown = self._add_footage(page, slide, slide.key, PICTURE if text else BODY) if slide.key else False
+        if text:
+            text = _add_text(page, text, BESIDE if shown else BODY, TEXT_PT, centred=shown)
+        while text:
+            text = _add_text(self._page(heading, HEADING), text, BODY, TEXT_PT)
+
+    def _page(self, heading: str, area: Area) -> Any:
+        page = self.presentation.slides.add_slide(self.presentation.slide_layouts[TITLE_ONLY])
+        title = page.shapes.title
+        if heading:
+            title.left, title.top, title.width, title.height = area.emu()
+            _fill(title.text_frame, heading, area, HEADING_PT)
+        else:
+            title.element.getparent().remove(title.element)
+        return page
+
+    def _add_footage(self, page: Any, slide: Slide, key: str, area: Area) -> bool:
+        video = self._video(key)
+        keyframe = _poster(video, slide) if video else None
+        picture = read_picture(self._archive, keyframe) if keyframe else None
+        times = " to ".join(str(timedelta(seconds=round(time_s))) for time_s in (slide.start_s, slide.end_s))
+        credit = f"{times}{'' if picture else ' (no longer in the archive)'} in {typed_line(key)}"
+        _add_text(page, credit, CREDIT, CREDIT_PT)
+        if not (video and keyframe and picture):
+            return False
+        place, poster = area.holding(*picture.size).emu(), io.BytesIO(as_jpeg(picture))
+        if movie := self._movie(slide):
+            shape = page.shapes.add_movie(str(movie), *place, poster_frame_image=poster, mime_type="video/mp4")
+        else:
+            shape = page.shapes.add_picture(poster, *place)
+        shape.element.xpath(".//p:cNvPr")[0].set("descr", typed_line(video.shot_at(keyframe.time_s).caption))
+        return True
+
+    def _movie(self, slide: Slide) -> Path | None:
+        path = self._clip(slide) if self._clip and self._clip_bytes < CLIP_BYTES else None
+        self._clip_bytes += path.stat().st_size if path else 0
+        return path if self._clip_bytes <= CLIP_BYTES else None
+
+
+def _blank_presentation(title: str) -> Any:
+    from pptx import Presentation
+
+    presentation: Any = Presentation()
+    _, _, width, height = PAGE.emu()
+    stretch = width / presentation.slide_width  # the template is 4:3, and as high
+    for template in (*presentation.slide_layouts, presentation.slide_master):
+        for shape in template.shapes:
+            if shape.element.xpath("p:spPr/a:xfrm"):  # the others take their place from the master
+                shape.left, shape.width = round(shape.left * stretch), round(shape.width * stretch)
+    presentation.slide_width, presentation.slide_height = width, height
+    presentation.element.sldSz.attrib.pop("type", None)
+    about = presentation.core_properties
+    about.title, about.comments, about.last_modified_by = typed_line(title)[:HEADING_CHARACTERS], "", "shotscribe"
+    about.created = about.modified = datetime.now(UTC)
+    return presentation
+
+
+def _poster(video: AnnotatedVideo, slide: Slide) -> Keyframe | None:
+    """The poster of the shot in the middle of the slide, or a nearer keyframe if the slide leaves that out."""
+    if slide.start_s >= video.sidecar.shots[-1].end_s:
+        return None
+    middle_s = (slide.start_s + slide.end_s) / 2
+    view = video.shot_at(middle_s)
+    if slide.start_s <= view.poster.time_s < slide.end_s:
+        return view.poster
+    return min(view.shot.keyframes, key=lambda keyframe: abs(keyframe.time_s - middle_s))
+
+
+def _add_text(page: Any, text: str, area: Area, sizes_pt: range, *, centred: bool = False) -> str:
+    from pptx.enum.text import MSO_ANCHOR
+
+    frame = page.shapes.add_textbox(*area.emu()).text_frame
+    frame.vertical_anchor = MSO_ANCHOR.MIDDLE if centred else MSO_ANCHOR.TOP
+    return _fill(frame, text, area, sizes_pt)
+
+
+def _fill(frame: Any, text: str, area: Area, sizes_pt: range) -> str:
+    """Returns what didn't fit."""
+    from pptx.enum.text import MSO_AUTO_SIZE, PP_ALIGN
+
+    size_pt, frame.text, rest = fit(text, area.width, area.height, sizes_pt)
+    frame.word_wrap, frame.auto_size = True, MSO_AUTO_SIZE.NONE
+    frame.margin_left = frame.margin_top = frame.margin_right = frame.margin_bottom = 0
+    for paragraph in frame.paragraphs:
+        element = paragraph._p
+        for run in paragraph.runs:
+            run.font.size = size_pt * EMU_PER_PT
+        element.get_or_add_endParaRPr().sz = size_pt * 100  # which sets the height of an empty line
+        if _reads_leftward(paragraph.text):
+            paragraph.alignment = PP_ALIGN.RIGHT
+            element.get_or_add_pPr().set("rtl", "1")
+    return rest
+
+
+def _reads_leftward(text: str) -> bool:
+    directions = map(unicodedata.bidirectional, text)
+    return next((direction for direction in directions if direction in ("L", "R", "AL")), "L") != "L"

@@ -1,0 +1,79 @@
+"""Seconds as an editor counts them: frames from midnight, and SMPTE timecode."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+
+from archive.sidecar import Span, Video
+
+SMPTE_RATES = [Fraction(n) for n in (24, 25, 30, 48, 50, 60)] + [Fraction(n * 1000, 1001) for n in (24, 30, 48, 60)]
+SAME_RATE = 0.0002  # takes in 2997/100, and keeps 29.97 apart from 30
+FALLBACK_RATE = Fraction(30)
+
+
+@dataclass(frozen=True)
+class FrameClock:
+    rate: Fraction
+    drop_frame: bool = False
+    first_frame: int = 0
+
+    @classmethod
+    def native(cls, video: Video) -> "FrameClock":
+        """At the video's own rate, if it has a steady one."""
+        rate = _stated_rate(video)
+        return cls.smpte(video) if video.variable_frame_rate or rate < 1 else cls._at(rate, video)
+
+    @classmethod
+    def smpte(cls, video: Video) -> "FrameClock":
+        """At a rate that timecode has: the video's own, else a multiple or a fraction of it, else 30."""
+        rate = _stated_rate(video)
+        related = [rate * n for n in (1, 2, 3, 4, 5)] + [rate / n for n in (2, 4)]
+        return cls._at(next((each for each in map(_snapped, related) if each in SMPTE_RATES), FALLBACK_RATE), video)
+
+    @classmethod
+    def _at(cls, rate: Fraction, video: Video) -> "FrameClock":
+        start = re.fullmatch(r"(\d+):(\d+):(\d+)([:;])(\d+)", video.start_timecode or "")
+        if not start:
+            return cls(rate)
+        hours, minutes, seconds, frames = map(int, start.group(1, 2, 3, 5))
+        base, minutes = _base(rate), 60 * hours + minutes
+        frames = min(frames * base // _base(_stated_rate(video)), base - 1)
+        drop_frame = start[4] == ";" and base % 30 == 0
+        dropped = base // 15 * (minutes - minutes // 10) if drop_frame else 0
+        return cls(rate, drop_frame, (60 * minutes + seconds) * base + frames - dropped)
+
+    def __str__(self) -> str:
+        return f"{float(self.rate):.5g} fps{' drop-frame' if self.drop_frame else ''}"
+
+    def frame_at(self, time_s: float) -> int:
+        return self.first_frame + round(time_s * self.rate)
+
+    def frames(self, spans: Iterable[Span]) -> Iterator[tuple[int, int]]:
+        """In and exclusive out points of consecutive spans. One shorter than a frame borrows one from the next."""
+        end = 0
+        for span in spans:
+            start = max(self.frame_at(span.start_s), end)
+            end = max(self.frame_at(span.end_s), start + 1)
+            yield start, end
+
+    def timecode(self, frame: int) -> str:
+        """For a SMPTE clock. Starts again at midnight."""
+        from opentimelineio.opentime import RationalTime, to_timecode
+
+        counting = _base(self.rate) / (1.001 if self.drop_frame else 1)
+        return str(to_timecode(RationalTime(frame, counting), counting, self.drop_frame))
+
+
+def _stated_rate(video: Video) -> Fraction:
+    frames, seconds = map(int, video.frame_rate.split("/"))
+    return _snapped(Fraction(frames, seconds)) if frames and seconds else FALLBACK_RATE
+
+
+def _snapped(rate: Fraction) -> Fraction:
+    return next((smpte for smpte in SMPTE_RATES if abs(rate / smpte - 1) < SAME_RATE), rate)
+
+
+def _base(rate: Fraction) -> int:
+    """How many frames a second of timecode has."""
+    return max(int(rate + Fraction(1, 2)), 1)
