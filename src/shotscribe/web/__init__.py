@@ -1,0 +1,1 @@
+"""The web interface and its JSON API, which `shotscribe serve` runs."""

@@ -1,0 +1,37 @@
+// Talking to the server. Every failure becomes an error whose message is fit to show.
+
+const POLL_MS = 500;
+
+export const address = (path, query) => `${path}?${new URLSearchParams(query)}`;
+
+export async function call(method, url, body) {
+  const json = body && { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const response = await send(url, { method, ...json });
+  return response.status === 204 ? null : response.json();
+}
+
+// A part of a page, rendered and escaped by the server. Scripts never build markup from text.
+export async function fragment(url) {
+  const template = document.createElement("template");
+  template.innerHTML = await (await send(url)).text();
+  return template.content.firstElementChild;
+}
+
+// Asks for a playback copy or a clip until it is ready. Gives null once `waiting` returns false.
+export async function prepared(url, body, waiting) {
+  for (;;) {
+    const answer = await call("POST", url, body);
+    if (answer.url) return answer;
+    if (waiting(Math.floor(100 * answer.progress)) === false) return null;
+    await new Promise((resume) => setTimeout(resume, POLL_MS));
+  }
+}
+
+async function send(url, options) {
+  const response = await fetch(url, options).catch(() => {
+    throw new Error("The server can't be reached. Is shotscribe serve still running?");
+  });
+  if (response.ok) return response;
+  const answer = await response.json().catch(() => ({}));
+  throw Object.assign(new Error(answer.detail ?? `The server answered ${response.status}.`), { answer });
+}
