@@ -1,0 +1,1 @@
+"""Words: their parts of speech, the objects that they name, and the grammar of their sentences."""

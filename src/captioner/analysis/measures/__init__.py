@@ -1,0 +1,1 @@
+"""The statistics of sections 4 and 5."""
