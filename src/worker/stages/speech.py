@@ -11,7 +11,6 @@ from archive import layout, sidecar
 from captioner.errors import DeviceError, ModelError
 from captioner.paths import expand_home
 from worker.stages.base import Stage, Work
-from worker.stages.extras import require
 
 if TYPE_CHECKING:
     from ingest.sound.audio import Second
@@ -39,7 +38,6 @@ class Speech(Stage):
 
     def load(self) -> None:
         """Fetches Whisper's files, so that a wrong setting shows at once. It is loaded when someone first speaks."""
-        require("speech", "langcodes", "onnxruntime", "silero_vad", "tokenizers")
         from ingest.sound.voice import VoiceDetector
 
         self._folder = _model_folder(self._source)

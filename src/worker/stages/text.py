@@ -2,7 +2,6 @@
 
 from archive.sidecar import ScreenText
 from worker.stages.base import Stage, Work
-from worker.stages.extras import require
 from worker.stages.framing import unit
 
 ALGORITHM_REVISION = 1  # raise by hand with any change of the models, or of what they are shown
@@ -16,7 +15,6 @@ class Text(Stage):
         return str(ALGORITHM_REVISION)
 
     def load(self) -> None:
-        require("text", "onnxruntime", "rapidocr")
         from captioner.screen_text import TextReader
 
         self._reader = TextReader()
