@@ -15,6 +15,8 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from archive import layout
+from archive.catalogue import read_video
+from archive.edits import save_edit
 from archive.library import Archive
 from archive.sidecar import Keyframe, Scene, Shot, Sidecar, Speech, SpokenWord, Vectors
 
@@ -62,6 +64,11 @@ def add_video(archive, key, shots, *, assets=True, encoder="test", **facts):
 
 def write_sidecar(archive, sidecar):
     archive.annotations.write(layout.sidecar(sidecar.source.key), sidecar.model_dump_json().encode())
+
+
+def edit(archive, key, time_s, **fields):
+    """As by somebody who has just opened the page."""
+    return save_edit(archive, key, time_s, seen=read_video(archive, key).shot_at(time_s).revision, **fields)
 
 
 def make_sidecar(key, shots, *, version="v1", rate="25/1", timecode=None, uri=None, encoder="test", **video):

@@ -20,6 +20,7 @@ FOLDER = f"{layout.EDITS}decks/"
 MOST_SLIDES = 500
 HEADING_CHARACTERS = 200
 TEXT_CHARACTERS = 2000
+LATEST_S = 10_000_000
 DOCUMENT_BYTES = 8 << 20
 _ID = re.compile("[a-z0-9][a-z0-9_-]{0,63}")
 
@@ -43,6 +44,14 @@ class Deck(Model):
     revision: str = ""
     """Opaque, and new with every save. Empty until the first."""
     saved_at: datetime | None = None
+
+
+class _Stored(Deck):
+    """Without defaults, so that other JSON can't pass for an empty deck."""
+
+    schema_version: Literal[1]
+    slides: list[Slide]
+    revision: str = Field(min_length=1)
 
 
 class DeckConflict(Conflict):
@@ -109,8 +118,8 @@ def _read(archive: Archive, deck_id: str) -> tuple[Deck | None, str | None]:
     blob = archive.annotations.read(_path(deck_id))
     if blob is None:
         return None, None
-    deck = parse(Deck, blob.data, archive.annotations.uri(_path(deck_id)))
-    return deck.model_copy(update={"id": deck_id}), blob.version  # a copied file is a deck of its own
+    stored = parse(_Stored, blob.data, archive.annotations.uri(_path(deck_id)))
+    return Deck(**dict(stored) | {"id": deck_id}), blob.version  # a copied file is a deck of its own
 
 
 def _tidied(deck: Deck) -> Deck:
@@ -123,8 +132,11 @@ def _tidied(deck: Deck) -> Deck:
 
 
 def _tidied_slide(slide: Slide, number: int) -> Slide:
-    if slide.key is not None and not (slide.key and 0 <= slide.start_s < slide.end_s):
-        raise InvalidInput(f"Slide {number} needs a video, a start from 0 on, and an end after its start")
+    if slide.key is not None:
+        if {"", ".", ".."} & set(slide.key.split("/")) or re.search("[\0\ud800-\udfff]", slide.key):
+            raise InvalidInput(f"Slide {number} needs a video's path below the videos root")
+        if not 0 <= slide.start_s < slide.end_s <= LATEST_S:
+            raise InvalidInput(f"Slide {number} needs a start, then an end, between 0 and {LATEST_S:,} s")
     heading = typed_line(slide.heading, f"The heading of slide {number}", HEADING_CHARACTERS)
     text = typed_text(slide.text, f"The text of slide {number}", TEXT_CHARACTERS)
     return slide.model_copy(update={"heading": heading, "text": text})

@@ -61,7 +61,6 @@ def _events(videos: list[AnnotatedVideo], clock: FrameClock, links: Links, digit
         for view, (start, end) in zip(video.shots, cuts, strict=True):
             points = " ".join(map(clock.timecode, (start, end, record, record + end - start)))
             record += end - start
-            yield ""
             yield f"{next(numbers):0{digits}}  {reel:{REEL_CHARACTERS}} V     C        {points}"
             yield f"* FROM CLIP NAME: {file_name(video.key)}"
             yield f"* FROM CLIP: {links.media_url(video.sidecar.source)}"
