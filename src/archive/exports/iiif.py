@@ -69,7 +69,7 @@ class _Canvas:
         } | ({"annotations": annotations} if annotations else {})
 
     def contents(self) -> Json:
-        items = []
+        items: list[Json] = []
         for scene, views in groupby(self._video.shots, key=lambda view: view.scene):
             shots = [self._shot_range(view) for view in views]
             items += [_range(f"{self._id}/scene/{len(items) + 1}", scene.title, shots)] if scene else shots

@@ -122,7 +122,7 @@ class S3Store:
             self._add_in_parts(key, file)
 
     def stream(self, key: str, start: int = 0, end: int | None = None, *, version: str = "") -> Iterator[bytes]:
-        request = self._inside(key) | ({"IfMatch": f'"{version}"'} if version else {})
+        request: dict[str, Any] = self._inside(key) | ({"IfMatch": f'"{version}"'} if version else {})
         if start or end is not None:
             request["Range"] = f"bytes={start}-{'' if end is None else max(end - 1, start)}"
         with suppress(_PastTheEnd), self._faults(key):
@@ -167,7 +167,7 @@ class S3Store:
         part_bytes = max(PART_BYTES, -(-file.stat().st_size // MOST_PARTS))
         with file.open("rb") as source, self._faults(key):
             begun = self.client.create_multipart_upload(**self._object(key), ContentType=_content_type(key))
-            upload = self._object(key) | {"UploadId": begun["UploadId"]}
+            upload: dict[str, Any] = self._object(key) | {"UploadId": begun["UploadId"]}
             try:
                 parts: list[Any] = []
                 for number, data in enumerate(iter(partial(source.read, part_bytes), b""), start=1):

@@ -69,7 +69,7 @@ def export(
     links = exports.Links(archive, video, asset, manifest_url)
     written = _write(name, exports.Export(reader.read([*(keys or []), *listed]), links, reader.warn, index), out)
     if json:
-        done = {"out": out, "exported": reader.done} if written else {"out": None, "exported": []}
+        done = {"out": out if written else None, "exported": reader.done if written else []}
         print_json(done | {"failed": reader.failed, "warnings": reader.warnings})
     elif written and out != STANDARD_OUTPUT:
         note(f"Wrote {count(len(reader.done), 'video')} to {out}")
