@@ -18,7 +18,7 @@ from captioner.backbones import Backbone
 from captioner.backbones.dinov2 import Dinov2
 from captioner.config import BackboneConfig
 from captioner.devices import CudaGraph
-from captioner.heads import load_decoder, load_saliency
+from captioner.heads import load_concepts, load_decoder, load_saliency
 from captioner.inference import Captioner
 from captioner.model import Model
 
@@ -37,7 +37,7 @@ def random_model(precision: torch.dtype) -> Model:
     def load(config: BackboneConfig, device: torch.device) -> Backbone:
         return Backbone(Dinov2(DINOV2_SMALL, config.layers)).eval().to(device, precision)
 
-    return Model(load_saliency("default"), load_decoder("default"), CUDA, load)
+    return Model(load_saliency("default"), load_decoder("default"), load_concepts("default"), CUDA, load)
 
 
 def calls_per_second(call: Callable[[], object], least_s: float = 2.0) -> float:

@@ -9,15 +9,17 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from captioner.config import BackboneConfig, Channels, DecoderConfig, SaliencyConfig
+from captioner.config import BackboneConfig, Channels, ConceptsConfig, DecoderConfig, SaliencyConfig
 from captioner.errors import ModelError
 from captioner.paths import expand_home
+from captioner.vlm.config import PRESET as VLM
+from captioner.vlm.config import vlm_config
 
 FORMAT_VERSION = 1
 PRESETS = Path(__file__).parent / "presets"
-CAPTION_HEADS = ("saliency", "decoder")
+HEADS = ("saliency", "decoder", "concepts")
 
-Config = TypeVar("Config", SaliencyConfig, DecoderConfig)
+Config = TypeVar("Config", SaliencyConfig, DecoderConfig, ConceptsConfig)
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class HeadSpec(Generic[Config]):
     config: Config
     backbone: BackboneConfig
     channels: Channels
-    words: tuple[str, ...] = ()
+    words: tuple[str, ...] = ()  # a decoder's vocabulary, or the labels of concepts
 
     def to_json(self) -> str:
         return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, indent=1) + "\n"
@@ -39,9 +41,11 @@ def presets() -> list[str]:
 
 def head_path(model: str, head: str) -> Path:
     """The JSON file of a preset's or folder's head; the default model's where it has none."""
+    if vlm_config(model):
+        model = "default"
     folder = PRESETS / model if model in presets() else expand_home(model)
-    if not any((folder / path.name).is_file() for path in (PRESETS / "default").glob("*.json")):
-        raise ModelError(f"{model} is neither a checkpoint folder nor a preset ({', '.join(presets())})")
+    if not any((folder / f"{name}.json").is_file() for name in HEADS):
+        raise ModelError(f"{model} is neither a checkpoint folder nor a preset ({', '.join([*presets(), VLM])})")
     path = folder / f"{head}.json"
     return path if path.is_file() or path.with_suffix(".safetensors").is_file() else PRESETS / "default" / path.name
 
@@ -57,9 +61,19 @@ def read_spec(path: Path, config_type: type[Config]) -> HeadSpec[Config]:
         raise ModelError(f"{path} doesn't describe a model head: {error!r}") from error
 
 
-def fingerprint(model: str, heads: tuple[str, ...] = CAPTION_HEADS) -> str:
-    """Changes with the heads' settings and weights, and not with their place or the program's version."""
-    digest = hashlib.sha256()
+def fingerprint(model: str) -> str:
+    """Of captions. It changes with settings and weights, and not with their place or the program's version."""
+    if vlm := vlm_config(model):
+        return _fingerprint(model, ("saliency",), vlm.fingerprint())
+    return _fingerprint(model, ("saliency", "decoder"))
+
+
+def concepts_fingerprint(model: str) -> str:
+    return _fingerprint(model, ("saliency", "concepts"))
+
+
+def _fingerprint(model: str, heads: tuple[str, ...], more: str = "") -> str:
+    digest = hashlib.sha256(more.encode())
     for head in heads:
         path = head_path(model, head)
         for file in filter(Path.is_file, (path, path.with_suffix(".safetensors"))):

@@ -5,12 +5,13 @@ import sys
 import typer
 from dotenv import load_dotenv
 
+from captioner.commands.analyze import analyze
 from captioner.commands.describe import caption, saliency
 from captioner.commands.evaluate import evaluate
 from captioner.commands.train import train
-from captioner.errors import CaptionerError
+from captioner.errors import CaptionerError, InputError
 
-TRAIN_EXTRA = {"accelerate", "jinja2", "matplotlib", "pycocoevalcap"}
+TRAIN_EXTRA = {"accelerate", "matplotlib", "pycocoevalcap"}
 
 app = typer.Typer(
     help="Saliency-guided image captioning: run, train and score the models.",
@@ -23,11 +24,19 @@ app.command()(caption)
 app.command()(saliency)
 app.command()(train)
 app.command("eval")(evaluate)
+app.command()(analyze)
+
+
+def _load_env_file() -> None:
+    try:
+        load_dotenv(".env", encoding="utf-8-sig")
+    except ValueError as error:
+        raise InputError(f"can't read .env, which must be UTF-8 text: {error}") from error
 
 
 def main() -> None:
-    load_dotenv(".env", encoding="utf-8-sig")
     try:
+        _load_env_file()
         app()
     except (CaptionerError, OSError) as error:
         sys.exit(f"Error: {error}")

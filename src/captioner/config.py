@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"  # search vectors lie in its space
+
 
 class Settings:
     __pydantic_config__: ClassVar = {"extra": "forbid"}  # a misspelt key in a recipe is an error
@@ -73,6 +75,21 @@ class DecoderConfig(Settings):
         _check_dropout(self.dropout)
         if self.kind == "boosted" and min(self.grid) < 3:
             raise ValueError(f"boosting's 3 by 3 windows don't fit in a grid of {self.grid}")
+
+
+@dataclass(frozen=True)
+class ConceptsConfig(Settings):
+    grid: tuple[int, int] = (8, 8)  # features are pooled to these rows and columns
+    width: int = 768
+    glimpses: int = 4  # learned ways of averaging the grid
+    dropout: float = 0.3
+    encoder: str = ENCODER
+
+    def __post_init__(self) -> None:
+        self._check_positive("grid", "width", "glimpses")
+        _check_dropout(self.dropout)
+        if self.encoder != ENCODER:
+            raise ValueError(f"the only sentence encoder is {ENCODER}, not {self.encoder}")
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from captioner.errors import DeviceError
 
-Function = Callable[..., tuple[Tensor, ...]]
+Function = Callable[..., dict[str, Tensor]]
 
 
 def choose_device(name: str) -> torch.device:
@@ -36,9 +36,9 @@ class CudaGraph:
             with torch.cuda.graph(self.graph, stream=torch.cuda.Stream(), capture_error_mode="thread_local"):
                 self.outputs = function(*self.inputs)
 
-    def __call__(self, *batches: Tensor) -> tuple[Tensor, ...]:
+    def __call__(self, *batches: Tensor) -> dict[str, Tensor]:
         """Takes batches up to the recorded size. The next call overwrites the outputs."""
         for recorded, batch in zip(self.inputs, batches, strict=True):
             recorded[: len(batch)] = batch
         self.graph.replay()
-        return tuple(output[: len(batches[0])] for output in self.outputs)
+        return {name: output[: len(batches[0])] for name, output in self.outputs.items()}

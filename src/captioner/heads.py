@@ -9,7 +9,8 @@ from safetensors.torch import load_file, save
 from torch import nn
 
 from captioner.checkpoint import Config, HeadSpec, head_path, read_spec
-from captioner.config import DecoderConfig, SaliencyConfig
+from captioner.concepts.network import ConceptNetwork
+from captioner.config import ConceptsConfig, DecoderConfig, SaliencyConfig
 from captioner.decoders import DECODERS
 from captioner.decoders.base import Decoder
 from captioner.errors import ModelError
@@ -34,6 +35,7 @@ class Head(Generic[Config, Network]):
 
 SaliencyHead = Head[SaliencyConfig, SaliencySource]
 DecoderHead = Head[DecoderConfig, Decoder]
+ConceptsHead = Head[ConceptsConfig, ConceptNetwork]
 
 
 def new_saliency(spec: HeadSpec[SaliencyConfig]) -> SaliencyHead:
@@ -42,6 +44,10 @@ def new_saliency(spec: HeadSpec[SaliencyConfig]) -> SaliencyHead:
 
 def new_decoder(spec: HeadSpec[DecoderConfig]) -> DecoderHead:
     return Head("decoder", spec, DECODERS[spec.config.kind](spec.config, spec.channels, Vocabulary(spec.words)))
+
+
+def new_concepts(spec: HeadSpec[ConceptsConfig]) -> ConceptsHead:
+    return Head("concepts", spec, ConceptNetwork(spec.config, spec.channels, len(spec.words)))
 
 
 def load_saliency(model: str) -> SaliencyHead:
@@ -54,6 +60,13 @@ def load_saliency(model: str) -> SaliencyHead:
 def load_decoder(model: str) -> DecoderHead:
     path = head_path(model, "decoder")
     head = new_decoder(read_spec(path, DecoderConfig))
+    load_weights(head.network, path.with_suffix(".safetensors"))
+    return head
+
+
+def load_concepts(model: str) -> ConceptsHead:
+    path = head_path(model, "concepts")
+    head = new_concepts(read_spec(path, ConceptsConfig))
     load_weights(head.network, path.with_suffix(".safetensors"))
     return head
 

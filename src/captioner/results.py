@@ -46,8 +46,22 @@ class Saliency:
 
 
 @dataclass(frozen=True)
-class Description:
-    """Both parts are None for a blank image."""
+class Concept:
+    label: str
+    score: float  # how likely a person describing the image is to name it
+    prominence: float  # the share of saliency that falls on it
 
-    caption: Caption | None
-    saliency: Saliency | None
+
+@dataclass(frozen=True)
+class Contents:
+    concepts: tuple[Concept, ...]  # likeliest first
+    vector: NDArray[np.float32]  # of length 1, in the sentence encoder's space
+
+
+@dataclass(frozen=True)
+class Description:
+    """A part is None where it wasn't asked for, and all are for a blank image."""
+
+    caption: Caption | None = None
+    saliency: Saliency | None = None
+    contents: Contents | None = None

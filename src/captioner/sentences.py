@@ -16,10 +16,10 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
+from captioner.config import ENCODER as ENCODER
 from captioner.errors import ModelError
 from captioner.hub import model_folder
 
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 FILES = ("config.json", "model.safetensors", "tokenizer.json")
 MAX_TOKENS = 128
 BATCH_TOKENS = 512

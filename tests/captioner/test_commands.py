@@ -87,13 +87,19 @@ def test_mistakes_get_a_message(command, arguments, status, message):
     assert message in errors
 
 
+def test_an_env_file_that_is_not_utf_8_gets_a_message(command, tmp_path, monkeypatch):
+    (tmp_path / ".env").write_text("SHOTSCRIBE_MODEL=gbvs", encoding="utf-16")
+    monkeypatch.chdir(tmp_path)
+    assert "can't read .env, which must be UTF-8" in command("caption", ".")[2]
+
+
 def test_help_starts_without_torch():
     check = "import sys, captioner.cli, captioner.checkpoint; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
 
 
 def test_every_command_and_flag_is_documented():
-    manual = "".join((needs.ROOT / "docs" / f"{page}.md").read_text() for page in ("captioner", "training"))
+    manual = "".join((needs.ROOT / "docs" / f"{page}.md").read_text() for page in ("captioner", "training", "analysis"))
     for name, command in typer.main.get_command(app).commands.items():
         assert f"captioner {name}" in manual
         assert not [flag for option in command.params for flag in option.opts if flag[0] == "-" and flag not in manual]

@@ -19,6 +19,8 @@ def test_the_gpu_agrees_with_the_cpu(photographs, model):
     shared_words = []
     for cpu, gpu in zip(on_cpu, on_gpu, strict=True):
         assert np.corrcoef(cpu.saliency.density.ravel(), gpu.saliency.density.ravel())[0, 1] > 0.98
+        assert cpu.contents.vector @ gpu.contents.vector > 0.98
+        assert cpu.contents.concepts[0].label in [concept.label for concept in gpu.contents.concepts[:3]]
         ours, theirs = set(cpu.caption.text.split()), set(gpu.caption.text.split())
         shared_words.append(len(ours & theirs) / len(ours | theirs))
     assert np.mean(shared_words) > 0.7  # 8 bits there and 16 here can tip a close choice of word

@@ -8,10 +8,11 @@ from PIL import Image
 
 from captioner.checkpoint import PRESETS, fingerprint
 from captioner.errors import DeviceError, ModelError
-from captioner.images import open_image
+from captioner.images import open_image, scaled_pixels
 from captioner.inference import Captioner
 from captioner.model import Model
 from captioner.results import Description
+from captioner.scaling import resized
 
 
 @pytest.fixture(scope="module")
@@ -56,14 +57,14 @@ def test_a_caption_is_the_same_alone_and_in_a_batch(captioner, photographs):
 def test_running_out_of_memory_halves_the_batch(photographs, monkeypatch):
     run, sizes, room = Model.__call__, [], 2
 
-    def run_in_little_memory(model, pixels):
+    def run_in_little_memory(model, pixels, **flags):
         sizes.append(len(pixels))
         if len(pixels) > room:
             raise torch.OutOfMemoryError
-        return run(model, pixels)
+        return run(model, pixels, **flags)
 
     monkeypatch.setattr(Model, "__call__", run_in_little_memory)
-    captioner = Captioner.load("centre", "cpu", captions=False)
+    captioner = Captioner.load("centre", "cpu", captions=False, contents=False)
     assert all(each.saliency for each in captioner.describe([photographs["cat"]] * 7))
     assert sizes == [7, 4, 2, 2, 2, 1]
     room = 0
@@ -117,3 +118,8 @@ def test_a_damaged_checkpoint_is_named(tmp_path, file, contents, message):
     (tmp_path / file).write_text(contents)
     with pytest.raises(ModelError, match=message):
         Captioner.load(str(tmp_path))
+
+
+def test_scaling_on_a_device_gives_the_pixels_that_pillow_does(photographs):
+    ours = resized(torch.tensor(np.asarray(photographs["coffee"])), (224, 168)).numpy()
+    assert np.abs(ours.astype(int) - scaled_pixels(photographs["coffee"], (224, 168))).mean() < 0.3

@@ -34,7 +34,7 @@ class Inputs:
     def described(self, model: str, device: str, *, captions: bool) -> Iterator[tuple[Path, Image.Image, Description]]:
         from captioner.inference import Captioner
 
-        captioner = Captioner.load(model, device, captions=captions)
+        captioner = Captioner.load(model, device, captions=captions, contents=False)
         for batch in self._batches():
             yield from zip(batch, batch.values(), captioner.describe(list(batch.values())), strict=True)
 

@@ -26,7 +26,7 @@ def train(
     device: Device = "auto",
     as_json: AsJson = False,
 ) -> None:
-    """Train a saliency predictor or a caption decoder. Run it again to resume."""
+    """Train a saliency predictor, a caption decoder or concepts. Run it again to resume."""
     from captioner.training.recipe import load_recipe, parse_override
 
     flags = {key: value for key, value in (("start_from", start_from), ("saliency_from", saliency_from)) if value}

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from captioner.backbones import Features, load_backbone
 from captioner.checkpoint import HeadSpec
+from captioner.concepts.network import outline_of
 from captioner.config import BackboneConfig, Channels, DecoderConfig
 from captioner.data.cache import Chunk, ChunkCache, Rows, digest
 from captioner.decoders.base import view_of
@@ -34,6 +35,7 @@ class ImageSet:
         self._groups = [
             paths[start : start + CHUNK_IMAGES] for paths in data_sets for start in range(0, len(paths), CHUNK_IMAGES)
         ]
+        self._features: dict[BackboneConfig, Rows] = {}
         self._contents = [[hashlib.sha256(path.read_bytes()).hexdigest() for path in group] for group in self._groups]
 
     @property
@@ -41,6 +43,11 @@ class ImageSet:
         return digest(self._contents)
 
     def features(self, config: BackboneConfig) -> Rows:
+        if config not in self._features:
+            self._features[config] = self._encode(config)
+        return self._features[config]
+
+    def _encode(self, config: BackboneConfig) -> Rows:
         keys = self._keys(config)
         missing = [group for group, key in zip(self._groups, keys, strict=True) if not self._cache.path(key).exists()]
         _check_images(list(dict.fromkeys(path for group in missing for path in group)))
@@ -71,6 +78,14 @@ class ImageSet:
         shape = (decoder.config.grid, decoder.config.inner_layers)
         keys = [digest(key, recipe, shape) for key in self._keys(decoder.backbone)]
         return self._cache.fill(keys, pool, "Saliency")
+
+    def outlines(self, backbone: BackboneConfig, grid: tuple[int, int]) -> Rows:
+        """The fields of `Outline`."""
+        features = self.features(backbone)
+        keys = [digest(key, "outline", grid) for key in self._keys(backbone)]
+        return self._cache.fill(
+            keys, lambda index: outline_of(self.of_chunk(features.chunks[index]), grid)._asdict(), "Pooling"
+        )
 
     def of_chunk(self, chunk: Chunk) -> Features:
         return Features(*(chunk[field].to(self.device).float() for field in Features._fields))

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, TypeAdapter, ValidationError
 
 from captioner.checkpoint import head_path, read_spec
-from captioner.config import BACKBONES, BackboneConfig, DecoderConfig, SaliencyConfig, Settings
+from captioner.config import BACKBONES, BackboneConfig, ConceptsConfig, DecoderConfig, SaliencyConfig, Settings
 from captioner.data.files import read_text
 from captioner.errors import InputError
 from captioner.paths import expand_home
@@ -21,6 +21,7 @@ DIMENSIONS = {
     "backbone": ("kind", "source", "layers"),
     "saliency": ("kind", "width"),
     "decoder": ("kind", "inner_layers", "width", "embedding_width", "attention_width", "summary_width"),
+    "concepts": ("width", "glimpses"),
 }
 
 Table = dict[str, Any]
@@ -45,15 +46,20 @@ class Recipe(Settings):
     backbone: BackboneConfig
     saliency: SaliencyConfig | None = None
     decoder: DecoderConfig | None = None
+    concepts: ConceptsConfig | None = None
     training: Training = field(default_factory=Training)
     start_from: str = ""  # a model whose head is trained further
     saliency_from: str = "default"  # the model whose saliency a decoder reads
 
     def __post_init__(self) -> None:
-        if (self.saliency is None) == (self.decoder is None):
-            raise ValueError("a recipe has either a [saliency] or a [decoder] table")
+        if [self.saliency, self.decoder, self.concepts].count(None) != 2:
+            raise ValueError("a recipe has one of the tables [saliency], [decoder] and [concepts]")
         if self.training.self_critical_samples == 1:
             raise ValueError("self_critical_samples must be 0, or at least 2")
+
+    @property
+    def head(self) -> str:
+        return "saliency" if self.saliency else "decoder" if self.decoder else "concepts"
 
 
 def recipe_names() -> list[str]:
@@ -111,6 +117,9 @@ def _defaults(table: Table) -> Table:
         if "decoder" in table:
             decoder = read_spec(head_path(start, "decoder"), DecoderConfig)
             return {"backbone": asdict(decoder.backbone), "decoder": asdict(decoder.config), "saliency_from": start}
+        if "concepts" in table:
+            concepts = read_spec(head_path(start, "concepts"), ConceptsConfig)
+            return {"backbone": asdict(concepts.backbone), "concepts": asdict(concepts.config)}
         saliency = read_spec(head_path(start, "saliency"), SaliencyConfig)
         return {"backbone": asdict(saliency.backbone), "saliency": asdict(saliency.config)}
     backbone = table.get("backbone")

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 
-from captioner.checkpoint import FORMAT_VERSION
+from captioner.checkpoint import FORMAT_VERSION, HEADS
 from captioner.data.cache import write_whole
 from captioner.devices import choose_device
 from captioner.errors import InputError
@@ -17,13 +17,12 @@ from captioner.training.loop import Trainer
 from captioner.training.plot import plot_progress
 from captioner.training.recipe import Recipe
 from captioner.training.state import Progress
-from captioner.training.tasks import Data, Task, caption_task, saliency_task
+from captioner.training.tasks import Data, Task, caption_task, concept_task, saliency_task
 
 
 def train(recipe: Recipe, data: Data, out: Path, device_name: str = "auto") -> dict[str, Any]:
     """Gives the run's record. Called again with the same arguments, it goes on where it was stopped."""
-    head = "decoder" if recipe.decoder else "saliency"
-    record_path, state_path = out / f"{head}.training.json", out / f"{head}.resume.safetensors"
+    record_path, state_path = out / f"{recipe.head}.training.json", out / f"{recipe.head}.resume.safetensors"
     accelerator = _accelerator(device_name)
     record = _read_record(record_path, out)
     _check_same(record, "recipe", json.loads(json.dumps(asdict(recipe))), out)
@@ -56,6 +55,8 @@ def train(recipe: Recipe, data: Data, out: Path, device_name: str = "auto") -> d
 def _task(recipe: Recipe, data: Data, device: torch.device) -> Task:
     if recipe.decoder:
         return caption_task(recipe, recipe.decoder, data, device)
+    if recipe.concepts:
+        return concept_task(recipe, recipe.concepts, data, device)
     assert recipe.saliency
     return saliency_task(recipe, recipe.saliency, data, device)
 
@@ -77,7 +78,7 @@ def _read_record(path: Path, out: Path) -> dict[str, Any]:
     out.mkdir(parents=True, exist_ok=True)
     if path.exists():
         return dict(json.loads(path.read_bytes()))
-    if any((out / f"{head}.json").exists() for head in ("saliency", "decoder")):
+    if any((out / f"{head}.json").exists() for head in HEADS):
         raise InputError(f"{out} already holds a model: choose another --out")
     return {"format_version": FORMAT_VERSION}
 

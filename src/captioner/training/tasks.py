@@ -3,21 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from captioner.checkpoint import HeadSpec
-from captioner.config import DecoderConfig, SaliencyConfig
+from captioner.concepts.labels import Labels, find_labels
+from captioner.config import ConceptsConfig, DecoderConfig, SaliencyConfig
 from captioner.data.cache import digest
 from captioner.data.captions import CaptionedImage, read_captions
 from captioner.data.features import ImageSet, channels_of
 from captioner.data.files import find_files
 from captioner.data.fixations import FixatedImage, measured_densities, read_fixations
+from captioner.data.sentences import sentence_vectors
 from captioner.decoders.base import Decoder
 from captioner.errors import InputError
-from captioner.heads import DecoderHead, SaliencyHead, load_decoder, load_saliency, new_decoder, new_saliency
+from captioner.heads import Head, load_concepts, load_decoder, load_saliency, new_concepts, new_decoder, new_saliency
 from captioner.saliency.sam import Sam
 from captioner.training.caption_objectives import Likelihood, SelfCritical
+from captioner.training.concept_objective import Contents
 from captioner.training.loop import Objective, reseed
 from captioner.training.recipe import Recipe
 from captioner.training.saliency_objective import Fixations
@@ -34,6 +38,9 @@ class Data:
     cache: Path
     maps: Sequence[Path] = ()  # fixations, for a decoder that reads ground-truth saliency
 
+    def captioned(self) -> list[list[CaptionedImage]]:
+        return [*(read_captions(path, "train") for path in self.train), read_captions(self.val, "val")]
+
     def image_set(self, data_sets: Sequence[Sequence[CaptionedImage | FixatedImage]], device: torch.device) -> ImageSet:
         """`data_sets` holds each training file's images, and then the validation file's."""
         paths = [
@@ -46,7 +53,7 @@ class Data:
 @dataclass(frozen=True)
 class Task:
     objective: Objective
-    heads: Sequence[SaliencyHead | DecoderHead]  # what the checkpoint will hold
+    heads: Sequence[Head[Any, Any]]  # what the checkpoint will hold
     data_digest: str
 
 
@@ -69,7 +76,7 @@ def saliency_task(recipe: Recipe, config: SaliencyConfig, data: Data, device: to
 
 
 def caption_task(recipe: Recipe, config: DecoderConfig, data: Data, device: torch.device) -> Task:
-    data_sets = [*(read_captions(path, "train") for path in data.train), read_captions(data.val, "val")]
+    data_sets = data.captioned()
     train, val = [image for data_set in data_sets[:-1] for image in data_set], data_sets[-1]
     if len(val) < 2:
         raise InputError(f"{data.val}: CIDEr weighs words by their rarity, so validation needs at least two images")
@@ -92,6 +99,38 @@ def caption_task(recipe: Recipe, config: DecoderConfig, data: Data, device: torc
         head.network.standardise_regions.fit(view.regions)
         head.network.standardise_summary.fit(view.summary)
     return Task(objective, [saliency, head], digest(image_set.digest, [image.captions for image in train + val]))
+
+
+def concept_task(recipe: Recipe, config: ConceptsConfig, data: Data, device: torch.device) -> Task:
+    data_sets = data.captioned()
+    images = [image for data_set in data_sets for image in data_set]
+    examples = len(images) - len(data_sets[-1])
+    earlier = load_concepts(recipe.start_from) if recipe.start_from else None
+    labels = _labels(images[:examples], earlier.spec.words if earlier else (), recipe.training.min_word_count)
+    image_set = data.image_set(data_sets, device)
+    outlines = image_set.outlines(recipe.backbone, config.grid)
+    sentences = sentence_vectors([caption for image in images for caption in image.captions], data.cache)
+
+    reseed(recipe.training.seed, "weights")
+    channels = channels_of(image_set.features(recipe.backbone))
+    head = new_concepts(HeadSpec(config, recipe.backbone, channels, labels.names))
+    objective = Contents(head.network, labels, outlines, images, sentences, examples, device)
+    if earlier:
+        fresh = head.network.state_dict()
+        for name, weights in earlier.network.state_dict().items():
+            fresh[name][: len(weights)] = weights  # new labels' rows follow the known ones
+    else:
+        outline = objective.outline(_sample(examples))
+        head.network.standardise_cells.fit(outline.cells)
+        head.network.standardise_whole.fit(outline.whole)
+    return Task(objective, [head], digest(image_set.digest, [image.captions for image in images]))
+
+
+def _labels(train: Sequence[CaptionedImage], known: Sequence[str], min_count: int) -> Labels:
+    found = find_labels([caption for image in train for caption in image.captions], min_count)
+    if not (names := list(dict.fromkeys([*known, *found.names]))):
+        raise InputError(f"no noun occurs {min_count} times in the training captions: lower training.min_word_count")
+    return Labels(names)
 
 
 def _vocabulary(train: Sequence[CaptionedImage], earlier: Decoder | None, min_count: int) -> Vocabulary:
