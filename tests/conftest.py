@@ -1,5 +1,7 @@
 import os
 
+import pytest
+
 # Set before anything is imported, and inherited by every process that a test starts.
 for name in [name for name in os.environ if name.startswith(("AWS_", "CELERY_", "SHOTSCRIBE_"))]:
     del os.environ[name]
@@ -14,3 +16,8 @@ os.environ.update(
 )
 
 pytest_plugins = ["tests.servers", "tests.sites"]
+
+
+@pytest.fixture(autouse=True)
+def _own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("SHOTSCRIBE_CACHE", str(tmp_path_factory.mktemp("cache")))

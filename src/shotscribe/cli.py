@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from archive.errors import ArchiveError
-from shotscribe.commands import annotate, doctor, jobs, prune
+from shotscribe.commands import annotate, doctor, export, index, jobs, prune, review, search, serve
 from shotscribe.terminal import FAILED, WRONG_USAGE, complain
 from worker.errors import SettingsError
 from worker.telemetry.logs import configure_logging
@@ -16,6 +16,11 @@ from worker.telemetry.logs import configure_logging
 COMMANDS = (
     annotate.annotate,
     annotate.sample,
+    search.search,
+    serve.serve,
+    export.export,
+    review.review,
+    index.index,
     jobs.status,
     jobs.retry,
     annotate.reannotate,

@@ -7,12 +7,16 @@ from captioner.errors import ModelError
 from worker.errors import SettingsError
 from worker.stages.base import Stage
 from worker.stages.captions import Captions
+from worker.stages.concepts import Concepts
+from worker.stages.scenes import Scenes
 from worker.stages.shots import Shots as Shots
+from worker.stages.speech import Speech
+from worker.stages.text import Text
 
 if TYPE_CHECKING:
     from worker.settings import Settings
 
-_IN_ORDER: tuple[type[Stage], ...] = (Shots, Captions)  # each after those that it reads
+_IN_ORDER: tuple[type[Stage], ...] = (Shots, Captions, Concepts, Speech, Text, Scenes)  # each after those that it reads
 
 STAGES = {stage.name: stage for stage in _IN_ORDER}
 DEFAULT = tuple(stage.name for stage in _IN_ORDER if stage.by_default)

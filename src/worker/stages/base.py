@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from archive.sidecar import Keyframe, Sidecar, Source
+from worker.stages.findings import Finding
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -25,6 +26,7 @@ class Work:
     progress: Callable[[float], None]  # takes seconds into the video; a stage whose figure stands still has hung
     sidecar: Sidecar = field(init=False)  # made by the shots stage, changed in place by the others
     stage: str = field(init=False)
+    findings: dict[str, Finding] = field(default_factory=dict)  # by keyframe image
 
     def file(self, asset: str) -> Path:
         return self.scratch / asset

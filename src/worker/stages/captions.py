@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from archive.sidecar import Box, Caption, Keyframe, Region, Saliency, Word
 from worker.stages.base import Stage, Work
+from worker.stages.findings import finding_of
 from worker.stages.framing import in_frame, pixel_box, unit
 
 if TYPE_CHECKING:
@@ -18,11 +19,11 @@ MAP_LONG_SIDE = 256
 
 
 @cache
-def load_captioner(model: str, device: str) -> "Captioner":
+def load_captioner(model: str, device: str, captions: bool, contents: bool) -> "Captioner":
     """One copy in the model process, whichever stages use it."""
     from captioner.inference import Captioner
 
-    return Captioner.load(model, device)
+    return Captioner.load(model, device, captions=captions, contents=contents)
 
 
 class Captions(Stage):
@@ -34,15 +35,19 @@ class Captions(Stage):
         return fingerprint(self.settings.model)
 
     def load(self) -> None:
-        self._captioner = load_captioner(self.settings.model, self.settings.device)
+        with_contents = "concepts" in self.settings.stages
+        self._captioner = load_captioner(self.settings.model, self.settings.device, True, with_contents)
 
     def run(self, work: Work) -> None:
         for keyframes in work.keyframe_batches(BATCH_KEYFRAMES):
-            descriptions = self._captioner.describe([work.picture(keyframe) for keyframe in keyframes])
-            for keyframe, description in zip(keyframes, descriptions, strict=True):
+            pictures = [work.picture(keyframe) for keyframe in keyframes]
+            descriptions = self._captioner.describe(pictures)
+            for keyframe, picture, description in zip(keyframes, pictures, descriptions, strict=True):
                 caption, saliency = description.caption, description.saliency
                 keyframe.caption = _caption(caption, keyframe.picture_box) if caption else None
                 keyframe.saliency = _saliency(saliency, keyframe, work) if saliency else None
+                if finding := finding_of(description, keyframe, picture.size):
+                    work.findings[keyframe.image] = finding
 
 
 def _caption(caption: "results.Caption", picture_box: Box) -> Caption:

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from PIL import Image
+from skimage import data
+
+from archive.sidecar import Source
+from captioner.backbones import Backbone
+from captioner.config import ENCODER
+from tests.archive.test_sidecar import oldest_sidecar
+from worker.settings import Settings
+from worker.stages.base import Work
+from worker.stages.captions import Captions
+from worker.stages.concepts import Concepts
+
+
+@pytest.fixture
+def work(tmp_path):
+    """One shot, whose keyframes are blank, grass, and grass with a cat at the right, between black bars."""
+    work = Work(Source(key="a", uri="a", version="1", bytes=1), None, tmp_path, "assets/", lambda _: None)
+    work.sidecar = oldest_sidecar()
+    frame = Image.new("RGB", (640, 480))
+    frame.paste(Image.fromarray(data.grass()).resize((640, 360)), (0, 60))
+    frame.save(tmp_path / "grass.jpg")
+    frame.paste(Image.fromarray(data.cat()).resize((240, 160)), (370, 160))
+    frame.save(tmp_path / "cat.jpg")
+    model, shot = work.sidecar.keyframes()[0], work.sidecar.shots[0]
+    work.sidecar.shots = [shot]
+    shot.keyframes = [
+        model.model_copy(update={"image": name, "frame": n, "blank": n == 0, "picture_box": (0, 0.125, 1, 0.75)})
+        for n, name in enumerate(["blank.jpg", "grass.jpg", "cat.jpg"])
+    ]
+    return work
+
+
+@pytest.mark.parametrize("stages", [(Captions, Concepts), (Concepts,)])
+def test_concepts_poster_and_crops_come_from_one_pass(work, stages, monkeypatch):
+    encoded, forward = [], Backbone.forward
+    monkeypatch.setattr(Backbone, "forward", lambda self, pixels: encoded.extend(pixels) or forward(self, pixels))
+    for stage in (kind(Settings(device="cpu")) for kind in stages):
+        work.stage = stage.name
+        stage.load()
+        stage.run(work)
+
+    (shot,), vectors = work.sidecar.shots, work.sidecar.vectors
+    blank, _, cat = shot.keyframes
+    assert len(encoded) == 2
+    assert (blank.concepts, cat.concepts[0].label, shot.poster) == ([], "cat", 2)
+    assert [keyframe.vector_row for keyframe in shot.keyframes] == [None, 0, 1]
+    assert (np.load(work.file(vectors.file)).shape, vectors.encoder) == ((2, 384), ENCODER)
+    for name, aspect in (("9:16", 9 / 16), ("1:1", 1)):
+        x, y, width, height = shot.crops[name]
+        assert (y, height, width * 640 / 360) == pytest.approx((0.125, 0.75, aspect), abs=0.001)
+        assert x < 440 / 640 < 530 / 640 < x + width  # the cat's eyes
+
+
+def test_a_video_with_nothing_to_see_has_no_vectors(work):
+    for keyframe in work.sidecar.keyframes():
+        keyframe.blank = True
+    work.stage, stage = "concepts", Concepts(Settings(device="cpu"))
+    stage.load()
+    stage.run(work)
+    assert (work.sidecar.vectors, work.sidecar.shots[0].crops) == (None, {})
