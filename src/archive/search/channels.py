@@ -4,7 +4,6 @@ The tag names the channel that a term came by, and for a concept also its grade.
 and reads no more postings than those of the channels asked for.
 """
 
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -30,7 +29,7 @@ class Passage(NamedTuple):
 
 
 def tagged(channel: str, words: Iterable[str]) -> Phrase:
-    return tuple(f"{channel}_{word}" for word in words)
+    return tuple([f"{channel}_{word}" for word in words])
 
 
 def passages(document: Document) -> Iterator[Passage]:
@@ -59,5 +58,7 @@ def line(document: Document) -> str:
 
 def _grades(concept: Label) -> Iterator[str]:
     for grades, value in ((LIKELIHOODS, concept.score), (PROMINENCES, concept.prominence)):
-        if reached := bisect_right(list(grades.values()), value):
-            yield list(grades)[reached - 1]
+        for channel, least in reversed(grades.items()):
+            if value >= least:
+                yield channel
+                break

@@ -7,7 +7,7 @@ from archive.search.channels import SPEECH, SPEECH_AFTER, Passage, Phrase, passa
 from archive.search.documents import Document
 from archive.search.meaning import cosine
 from archive.search.results import Match
-from archive.search.words import tokens
+from archive.search.words import terms, tokens
 
 EXCERPT_CHARACTERS = 240
 LEAD_IN_CHARACTERS = 60
@@ -30,11 +30,13 @@ def matches(entry: Entry, plan: Plan) -> list[Match]:
 
 
 def _match(document: Document, passage: Passage, phrases: dict[str, set[Phrase]]) -> Match | None:
+    if phrases.keys().isdisjoint(tagged(passage.channel, terms(passage.text))):
+        return None
     text = f"{passage.text} {document.speech_after}" if passage.channel == SPEECH else passage.text
     found = list(tokens(text))
     own = sum(token.start < len(passage.text) for token in found)
-    terms = [token.term for token in found]
-    line = tagged(passage.channel, terms[:own]) + tagged(SPEECH_AFTER, terms[own:])
+    words = [token.term for token in found]
+    line = tagged(passage.channel, words[:own]) + tagged(SPEECH_AFTER, words[own:])
     spans = _merged(
         (found[place].start, found[place + len(phrase) - 1].end)
         for place, term in enumerate(line)
