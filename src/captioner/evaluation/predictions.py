@@ -15,6 +15,8 @@ from captioner.heads import load_decoder, load_saliency
 from captioner.inference import caption_of
 from captioner.regions import saliency_of
 from captioner.results import Caption, Saliency
+from captioner.vlm.config import VlmConfig, vlm_config
+from captioner.vlm.saved import SavedCaptions
 
 BATCH_IMAGES = 32
 
@@ -29,6 +31,7 @@ class Prediction:
 class Predictor:
     def __init__(self, file_names: Sequence[str], folders: Sequence[Path], cache: Path, device: torch.device) -> None:
         self.images = ImageSet([find_files(file_names, folders)], cache, device)
+        self._cache = cache
 
     @torch.inference_mode()
     def saliency(self, model: str) -> list[Saliency]:
@@ -40,6 +43,8 @@ class Predictor:
     @torch.inference_mode()
     def captions(self, model: str, maps: Sequence[Path] = ()) -> list[Prediction]:
         """`maps` are files of fixations, for a model that reads ground-truth saliency."""
+        if config := vlm_config(model):
+            return self._asked(config, self.saliency(model))
         saliency, decoder = load_saliency(model), load_decoder(model)
         truth = measured_densities(self.images.paths, maps) if saliency.spec.config.kind == "truth" else None
         views, network = self.images.views(decoder.spec, saliency, truth), decoder.network.to(self.images.device)
@@ -52,3 +57,7 @@ class Predictor:
                 caption = caption_of(network, salient, *sentence)
                 predictions.append(Prediction(self.images.paths[number], salient, caption))
         return predictions
+
+    def _asked(self, config: VlmConfig, saliencies: Sequence[Saliency]) -> list[Prediction]:
+        captions = SavedCaptions(config, self._cache, self.images.device).of(self.images.paths, saliencies)
+        return [Prediction(*parts) for parts in zip(self.images.paths, saliencies, captions, strict=True)]

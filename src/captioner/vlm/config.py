@@ -9,6 +9,7 @@ from captioner.paths import expand_home
 
 PRESET = "vlm"
 DEFAULT_SOURCE = "HuggingFaceTB/SmolVLM-256M-Instruct"
+AVOIDED = ("the image", "this image", "the picture", "the photo", "the foreground", "the background")
 SAMPLES, SAMPLE_BYTES = 1024, 1024
 
 
@@ -17,10 +18,16 @@ class VlmConfig:
     source: str = DEFAULT_SOURCE  # a model's name on the Hugging Face hub, or a folder with the same files
     prompt: str = "Provide a one-sentence caption for the provided image."
     opening: str = "A"  # the answer is begun for the model, which leaves no room for "In this image we can see"
-    beam_width: int = 1
-    max_tokens: int = 32
+    avoided: tuple[str, ...] = AVOIDED
+    beam_width: int = 3
+    min_tokens: int = 7  # or beam search settles for "A street scene."
+    max_tokens: int = 28
     bias: float = 0.0  # how much higher attention's logit is at the peak of saliency than where there is none
     full_share: float = 1.0  # the most salient share of the picture is encoded in full, and the rest is thinned
+
+    @property
+    def is_steered(self) -> bool:
+        return self.bias != 0 or self.full_share < 1
 
     def fingerprint(self) -> str:
         """Changes with the settings and with a folder's files, but not with the folder's place."""
