@@ -9,9 +9,11 @@ from PIL import Image
 from archive.sidecar import Keyframe, Scene, Shot
 from worker.scenes import naming
 from worker.scenes.grouping import scene_starts
-from worker.scenes.likeness import THUMBNAIL, Floats, Traits, layout, palette, unit_length
+from worker.scenes.likeness import THUMBNAIL, Floats, Traits, layout, palette, texture, unit_length
 from worker.stages.base import Work
 from worker.stages.framing import pixel_box
+
+LONGEST_CARD_S = 12
 
 
 def find_scenes(work: Work) -> list[Scene]:
@@ -23,7 +25,7 @@ def find_scenes(work: Work) -> list[Scene]:
     pictured = [shots[number] for number in numbers]
     traits = _traits(work, numbers)
     scenes = []
-    for first, end in pairwise([*scene_starts(traits), len(pictured)]):
+    for first, end in pairwise([*_with_cards(scene_starts(traits), pictured), len(pictured)]):
         poster = naming.poster(pictured[first:end], traits.palettes[first:end])
         scene = Scene(
             start_s=pictured[first].start_s if first else 0,
@@ -35,17 +37,30 @@ def find_scenes(work: Work) -> list[Scene]:
     return scenes
 
 
+def _with_cards(starts: list[int], shots: Sequence[Shot]) -> list[int]:
+    """A title card looks like neither of the scenes beside it, but belongs to the one that it announces."""
+
+    def is_card(number: int) -> bool:
+        shot = shots[number]
+        return shot.end_s - shot.start_s <= LONGEST_CARD_S and bool(naming.heading(shot.keyframes[0]))
+
+    return sorted({start - 1 if start and is_card(start - 1) and not is_card(start) else start for start in starts})
+
+
 def _traits(work: Work, numbers: list[int]) -> Traits:
     sidecar = work.sidecar
     shots = [sidecar.shots[number] for number in numbers]
-    palettes, layouts = [], []
+    palettes, textures, layouts = [], [], []
     for shot in shots:
         thumbnails = [_thumbnail(work, keyframe) for keyframe in shot.keyframes]
         palettes.append(unit_length(np.sum([palette(thumbnail) for thumbnail in thumbnails], axis=0)))
+        textures.append(unit_length(np.sum([texture(thumbnail) for thumbnail in thumbnails], axis=0)))
         layouts.append(layout(thumbnails[len(thumbnails) // 2]))
         work.progress(shot.end_s)
     sounds = np.load(work.file(sidecar.sound))[numbers] if sidecar.sound else np.full((len(shots), 1, 1), np.nan)
-    return Traits(np.stack(palettes), np.stack(layouts), _vectors(work, shots), sounds.astype(np.float32))
+    return Traits(
+        np.stack(palettes), np.stack(textures), np.stack(layouts), _vectors(work, shots), sounds.astype(np.float32)
+    )
 
 
 def _thumbnail(work: Work, keyframe: Keyframe) -> Image.Image:

@@ -1,18 +1,19 @@
-"""What is known of each shot, and how strongly that says two shots are of one scene."""
+"""What is known of each shot, and how alike two shots are."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ingest.sound.ambience import QUIETEST_DB
-
 Floats = NDArray[np.float32]
 
 THUMBNAIL = (64, 36)
+_SAME_SOUND_DB = 2.0
 _LAYOUT = (8, 6)
-_LUMA_BINS, _CHROMA_BINS = 6, 13
+_LUMA_BINS, _CHROMA_BINS = 8, 17
+_TEXTURE_BINS = (4, 6, 8)  # of brightness, and of an edge's strength and direction
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Traits:
     """A row for each shot. Where a shot has no vector or no sound, its row is NaN."""
 
     palettes: Floats
+    textures: Floats
     layouts: Floats
     vectors: Floats
     sounds: Floats  # [shots, 2, bands] in decibels
@@ -29,12 +31,22 @@ class Traits:
 
 
 def palette(thumbnail: Image.Image) -> Floats:
-    """The square root of a colour histogram, of length 1. Each pixel is shared among its nearest bins."""
+    """A colour histogram, flattened so that a colour's presence counts more than its area."""
     luma, blue, red = np.asarray(thumbnail.convert("YCbCr"), np.float32).reshape(-1, 3).T
     # Relative to brightness, so that exposure matters little, and with finer bins near grey, where most scenes lie.
     blue, red = (_shares(0.5 + np.arcsinh((c - 128) / (luma + 40) * 16) / 6, _CHROMA_BINS) for c in (blue, red))
     tints = (blue[:, :, None] * red[:, None, :]).reshape(len(luma), -1)
-    return unit_length(np.sqrt(_shares(np.sqrt(luma / 255), _LUMA_BINS).T @ tints).ravel())
+    return unit_length((_shares(np.sqrt(luma / 255), _LUMA_BINS).T @ tints).ravel() ** 0.35)
+
+
+def texture(thumbnail: Image.Image) -> Floats:
+    """A histogram of edges, which needs no colour."""
+    tones, strengths, directions = _TEXTURE_BINS
+    grey = np.asarray(thumbnail.convert("L"), np.float32)
+    down, across = (slopes.ravel() for slopes in np.gradient(grey))
+    direction = np.eye(directions)[np.round(np.arctan2(down, across) / np.pi * directions).astype(int) % directions]
+    edges = _shares(np.log1p(np.hypot(down, across)) / 4.5, strengths)[:, :, None] * direction[:, None, :]
+    return unit_length(np.sqrt(_shares(np.sqrt(grey.ravel() / 255), tones).T @ edges.reshape(grey.size, -1)).ravel())
 
 
 def layout(thumbnail: Image.Image) -> Floats:
@@ -47,23 +59,29 @@ def unit_length(vector: Floats) -> Floats:
     return np.asarray(vector / max(float(np.linalg.norm(vector)), 1e-6), np.float32)
 
 
-def measures(traits: Traits, one: NDArray[np.int_], two: NDArray[np.int_]) -> Floats:
-    """[pairs, 4]: how alike the shots' palettes, layouts, vectors and sounds are."""
-    palettes, layouts, vectors = (
-        np.einsum("ij,ij->i", rows[one], rows[two]) for rows in (traits.palettes, traits.layouts, traits.vectors)
-    )
-    sounds = np.abs(traits.sounds[one] - traits.sounds[two]).mean((1, 2))
-    both_silent = np.maximum(traits.sounds[one], traits.sounds[two]).max((1, 2)) < QUIETEST_DB + 1
-    sounds[both_silent] = np.nan
-    return np.stack([-np.log(1.02 - palettes), np.maximum(layouts - 0.6, 0), vectors, -np.log(1 + sounds)], axis=1)
+def likenesses(traits: Traits, steps: Sequence[int]) -> Floats:
+    """[steps, shots, traits]: how alike each shot and the one so many later are. Past the last shot they are NaN.
+
+    Unrelated shots have about 0 in each trait, and so has a trait that is missing.
+    """
+    found = np.full((len(steps), len(traits), 5), np.nan, np.float32)
+    for row, step in zip(found, steps, strict=True):
+        row[:-step, 0] = -np.log(1.05 - _cosines(traits.palettes, step)) - 0.55
+        row[:-step, 1] = -np.log(1.02 - _cosines(traits.textures, step)) - 1.3
+        row[:-step, 2] = np.maximum(_cosines(traits.layouts, step) - 0.7, 0)
+        row[:-step, 3] = np.nan_to_num(_cosines(traits.vectors, step) - 0.2)
+        row[:-step, 4] = np.nan_to_num(np.abs(traits.sounds[:-step] - traits.sounds[step:]).mean((1, 2)))
+    # Sound counts only against how much it varies in this video: one hum or tune under every shot says nothing.
+    apart_db = found[..., 4] + _SAME_SOUND_DB
+    found[..., 4] = np.log(np.nanpercentile(apart_db, 75) / apart_db).clip(-0.3, 1)
+    return found
 
 
-def likeness(traits: Traits, one: NDArray[np.int_], two: NDArray[np.int_]) -> Floats:
-    """The log-odds that each pair of shots is of one scene. A measure that is missing says nothing."""
-    evidence = (measures(traits, one, two) - [0.9, 0, 0.5, -1.9]) * [4, 4, 4, 1]
-    return np.asarray(np.nansum(evidence, axis=1), np.float32)
+def _cosines(rows: Floats, step: int) -> Floats:
+    return np.asarray(np.einsum("ij,ij->i", rows[:-step], rows[step:]))
 
 
 def _shares(values: Floats, bins: int) -> Floats:
+    """[values, bins]: each value from 0 to 1, shared between its two nearest bins."""
     distances = np.abs(values.clip(0, 1)[:, None] * (bins - 1) - np.arange(bins, dtype=np.float32))
     return np.maximum(1 - distances, 0)

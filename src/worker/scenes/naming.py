@@ -24,12 +24,12 @@ def poster(shots: Sequence[Shot], palettes: Floats) -> Keyframe:
 def title(shots: Sequence[Shot], poster: Keyframe) -> str:
     """Empty where nothing is known of the pictures."""
     caption = poster.caption.text.rstrip(".") if poster.caption else ""
-    text = _heading(shots[0].keyframes[0]) or caption or _subjects(shots)
+    text = heading(shots[0].keyframes[0]) or caption or _subjects(shots)
     return text[:1].upper() + text[1:]
 
 
-def _heading(keyframe: Keyframe) -> str:
-    """Large, centred lettering at the start of a scene is its title card, slate or slide."""
+def heading(keyframe: Keyframe) -> str:
+    """Large, centred lettering, as on a title card, slate or slide. Empty if there is none."""
     lines = [line for line in keyframe.screen_text if _is_headline(*line.box)]
     tallest = max((line.box[3] for line in lines), default=0)
     text = " ".join(line.text for line in lines if line.box[3] > 0.7 * tallest)
