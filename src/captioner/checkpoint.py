@@ -16,6 +16,7 @@ from captioner.vlm.config import PRESET as VLM
 from captioner.vlm.config import vlm_config
 
 FORMAT_VERSION = 1
+CONCEPTS_REVISION = 1  # raise it when the same weights would give other concepts, posters or crops
 PRESETS = Path(__file__).parent / "presets"
 HEADS = ("saliency", "decoder", "concepts")
 
@@ -69,7 +70,7 @@ def fingerprint(model: str) -> str:
 
 
 def concepts_fingerprint(model: str) -> str:
-    return _fingerprint(model, ("saliency", "concepts"))
+    return _fingerprint(model, ("saliency", "concepts"), str(CONCEPTS_REVISION))
 
 
 def _fingerprint(model: str, heads: tuple[str, ...], more: str = "") -> str:

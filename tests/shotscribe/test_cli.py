@@ -22,9 +22,10 @@ def page(name):
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_and_flag_is_documented(name):
     section = re.search(rf"^## {name}\n(.*?)(?=^## |\Z)", page("commands.md"), re.MULTILINE | re.DOTALL)
-    assert section, f"docs/commands.md has no section for {name}"
+    elsewhere = re.search(rf"^\| `{name}` .*\((\w+\.md)", page("commands.md"), re.MULTILINE)
+    assert section or elsewhere, f"docs/commands.md has neither a section nor a link for {name}"
     flags = {flag for parameter in COMMANDS[name].params for flag in parameter.opts if flag.startswith("--")}
-    assert flags <= set(re.findall(r"--[a-z-]+", section[1]))
+    assert flags <= set(re.findall(r"--[a-z-]+", section[1] if section else page(elsewhere[1])))
 
 
 def test_the_documented_settings_and_stages_are_the_real_ones():

@@ -12,6 +12,7 @@ from captioner.concepts.network import ConceptNetwork, outline_of
 MOST_LABELS = 20
 LIKENESS = 0.2  # a cell belongs to a thing from this cosine with the thing's surest cells
 SOFTNESS = 0.07
+LEAST_EVIDENCE = -4.0  # a logit; without it, a faint thing would spread over all that resembles its surroundings
 SETTING_SHARE = 0.4  # every cell carries the whole setting; with all of that removed, a close-up would fall apart
 
 
@@ -31,11 +32,12 @@ def find_concepts(network: ConceptNetwork, features: Features, density: Tensor) 
 def extents(network: ConceptNetwork, features: Features, labels: Tensor) -> Tensor:
     """[B, K, H, W], in 0–1. The locator finds only a thing's most telling part; the rest of it looks alike."""
     cells = features.last_layer.flatten(2).mT
-    telling = network.locate(cells, labels).softmax(dim=2)
+    evidence = network.locate(cells, labels)
     looks = network.standardise_cells(cells)
     looks = F.normalize(looks - SETTING_SHARE * looks.mean(dim=1, keepdim=True), dim=2)
-    likeness = F.normalize(telling @ looks, dim=2) @ looks.mT
-    return torch.sigmoid((likeness - LIKENESS) / SOFTNESS).unflatten(2, features.grid.shape[2:])
+    likeness = F.normalize(evidence.softmax(dim=2) @ looks, dim=2) @ looks.mT
+    extent = torch.sigmoid((likeness - LIKENESS) / SOFTNESS) * torch.sigmoid(evidence - LEAST_EVIDENCE)
+    return extent.unflatten(2, features.grid.shape[2:])
 
 
 def prominence(extent: Tensor, density: Tensor) -> Tensor:
