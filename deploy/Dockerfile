@@ -13,14 +13,16 @@ RUN uv pip install --requirements pyproject.toml
 COPY . .
 RUN uv pip install --no-deps .
 
-# Annotating a sample downloads every stage's models and proves the installation.
+# Annotating and searching a sample downloads the models and proves the installation.
 ENV HF_HOME=/opt/models
 WORKDIR /trial
 RUN shotscribe sample sample.mp4 \
     && shotscribe annotate sample.mp4 --stages all --device cpu \
+    && shotscribe search "a cat" \
     && chmod -R a+rX /opt/models
 
 FROM python:3.11-slim-bookworm
+RUN apt-get update && apt-get install --yes --no-install-recommends ffmpeg && rm -r /var/lib/apt/lists
 RUN useradd --uid 10001 --create-home shotscribe && install -d -o shotscribe /data /scratch
 COPY --from=build /opt/venv /opt/venv
 COPY --from=build /opt/models /opt/models

@@ -1,4 +1,5 @@
 # A whole fleet on one machine. Choose any AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY: SeaweedFS adopts them.
+# Choose a SHOTSCRIBE_TOKEN of 16 characters or more too, to sign in to the pages on port 8000.
 #   docker compose -f deploy/compose.yaml up --build
 name: shotscribe
 
@@ -10,7 +11,7 @@ x-shotscribe: &shotscribe
   build:
     context: ..
     dockerfile: deploy/Dockerfile
-  environment:
+  environment: &settings
     <<: *keys
     AWS_DEFAULT_REGION: us-east-1
     AWS_ENDPOINT_URL: http://seaweedfs:8333
@@ -52,6 +53,17 @@ services:
     depends_on: [bucket, redis]
     deploy: {replicas: 2}
     stop_grace_period: 15s
+    restart: unless-stopped
+
+  web:
+    <<: *shotscribe
+    command: [shotscribe, serve, --host, 0.0.0.0, --port, "8000", --uploads]
+    environment:
+      <<: *settings
+      SHOTSCRIBE_TOKEN: ${SHOTSCRIBE_TOKEN:?choose a token for the web interface}
+    ports: ["127.0.0.1:8000:8000"]
+    depends_on: [bucket]
+    healthcheck: {disable: true}
     restart: unless-stopped
 
 volumes:

@@ -2,7 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: shotscribe
-resources: [namespace.yaml, redis.yaml, worker.yaml]
+resources: [namespace.yaml, redis.yaml, web.yaml, worker.yaml]
 images:
   - name: shotscribe
     newName: registry.example.com/shotscribe

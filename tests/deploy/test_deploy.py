@@ -8,6 +8,8 @@ import kubernetes_validate
 import pytest
 import yaml
 
+from archive import layout
+from archive.edits import edits_path
 from archive.jobs.survey import Survey
 from archive.library import Archive
 from archive.stores.probe import check_conditional_writes
@@ -21,7 +23,7 @@ DEPLOY = ROOT / "deploy"
 ACTIONS = {"HeadObject": "s3:GetObject", "ListObjectsV2": "s3:ListBucket"}  # the others bear their own names
 
 
-@pytest.mark.parametrize("name", ["namespace", "redis", "worker"])
+@pytest.mark.parametrize("name", ["namespace", "redis", "web", "worker"])
 def test_manifests_fit_the_kubernetes_schemas(name):
     for resource in yaml.safe_load_all((DEPLOY / f"kubernetes/{name}.yaml").read_text()):
         kubernetes_validate.validate(resource, kubernetes_validate.utils.latest_version(), strict=True)
@@ -32,13 +34,13 @@ def test_only_real_settings_are_set():
     assert {name.lower() for name in re.findall(rf"{PREFIX}(\w+)", text)} <= set(Settings.model_fields)
 
 
-def allows(action, resource):
+def allows(action, resource, policy="iam-policy.json"):
     def listed(value):
         return [value] if isinstance(value, str) else value
 
     return any(
         action in listed(rule["Action"]) and any(fnmatchcase(resource, each) for each in listed(rule["Resource"]))
-        for rule in json.loads((DEPLOY / "iam-policy.json").read_text())["Statement"]
+        for rule in json.loads((DEPLOY / policy).read_text())["Statement"]
     )
 
 
@@ -64,3 +66,12 @@ def test_the_policy_allows_every_request_of_a_worker_and_no_write_to_videos_or_e
     assert [request for request in requests if not allows(*request)] == []
     for path in ("videos/a.mp4", "annotations/edits/a"):
         assert not any(allows(f"s3:{verb}Object", f"arn:aws:s3:::my-archive/{path}") for verb in ("Put", "Delete"))
+
+
+def test_the_web_policy_writes_edits_and_nothing_that_workers_own():
+    def may(verb, path):
+        return allows(f"s3:{verb}Object", f"arn:aws:s3:::my-archive/{path}", "iam-policy-web.json")
+
+    edits, others = f"annotations/{edits_path('a.mp4')}", ["videos/a.mp4", f"annotations/{layout.sidecar('a.mp4')}"]
+    assert (may("Get", edits), may("Put", edits), may("Delete", edits)) == (True, True, False)
+    assert [(may("Get", path), may("Put", path), may("Delete", path)) for path in others] == [(True, False, False)] * 2
