@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 TORCH ?= torch
 SAMPLE := $(VENV)/sample.mp4
 
-.PHONY: annotate test soak lint
+.PHONY: annotate install test soak lint
 
 # VIDEO reaches the shell as a variable, unexpanded, so that any file name is safe.
 override VIDEO := $(value VIDEO)
@@ -14,8 +14,11 @@ export VIDEO
 annotate: $(VENV)/.run $(if $(VIDEO),,$(SAMPLE))
 	@$(BIN)/shotscribe annotate -- "$${VIDEO:-$(SAMPLE)}"
 
+install: $(VENV)/.dev
+
+# Many tests wait for servers and leases, so even two cores have room for three processes.
 test: $(VENV)/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 soak: $(VENV)/.dev
 	$(BIN)/pytest -m soak
