@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
@@ -93,19 +94,21 @@ class Detector:
         ]
 
     def _load(self) -> nn.Module:
-        from transformers import DetrConfig, DetrForObjectDetection, ResNetConfig
+        from transformers import DetrConfig, DetrForObjectDetection
         from transformers.utils import logging
 
         logging.disable_progress_bar()
         logging.set_verbosity_error()  # it would list the batch counters that it rightly drops
         settings = json.loads((self._folder / "config.json").read_bytes())
-        config = DetrConfig(**settings | {"backbone": None, "backbone_config": ResNetConfig(out_features=["stage4"])})
+        resnet = {"model_type": "resnet", "out_features": ["stage4"]}
+        config = DetrConfig(**settings | {"backbone": None, "backbone_config": resnet})
         try:
-            network, loading = DetrForObjectDetection.from_pretrained(
+            loaded: Any = DetrForObjectDetection.from_pretrained(
                 self._folder, config=config, key_mapping=RESNET_NAMES, output_loading_info=True
             )
         except (OSError, RuntimeError, SafetensorError) as error:
             raise self._unloadable(error) from error
+        network, loading = loaded
         if loading["missing_keys"]:
             raise self._unloadable(f"it has no {min(loading['missing_keys'])}")
         ready: nn.Module = network.eval().to(self._device, memory_format=torch.channels_last)

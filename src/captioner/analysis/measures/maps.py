@@ -64,7 +64,7 @@ def centre_weighted(coverage: Map) -> Map:
         offsets = np.arange(len(profile)) - np.average(np.arange(len(profile)), weights=profile)
         variance = np.average(offsets**2, weights=profile) + 1 / 12  # a pixel has a width of its own
         bells.append(np.exp(-(offsets**2) / (2 * variance)))
-    return coverage * np.outer(*bells)
+    return np.asarray(coverage * np.outer(*bells))
 
 
 def _shrunk(fixations: FixatedImage) -> FixatedImage:

@@ -71,8 +71,8 @@ def _backdrop(scene: Scene) -> Image.Image:
     if scene.photograph:
         return open_image(scene.photograph).resize(size)
     shades = np.full((objects.height, objects.width), 235.0)
-    for category in objects.shapes:
-        shades[np.logical_or.reduce(objects.masks(category))] *= 0.78
+    for number, category in enumerate(objects.shapes):
+        shades[np.logical_or.reduce(objects.masks(category))] *= 0.85 - 0.12 * (number % 4)
     return Image.fromarray(shades.astype(np.uint8)).resize(size, Image.Resampling.NEAREST).convert("RGB")
 
 

@@ -4,6 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import matplotlib as mpl
 import numpy as np
@@ -41,8 +42,8 @@ def _drawn(study: Study, draw: Callable[[Figure, Study], None], height: float) -
         figure = Figure(figsize=(11, height), layout="constrained")
         draw(figure, study)
         keys = [Line2D([], [], color=_colour(number), marker="o") for number in range(len(study.sets))]
-        names = [_short(label(findings), 48) for findings in study.sets]
-        figure.legend(keys, names, loc="outside lower center", ncols=3, frameon=False)
+        names = [_short(label(findings), 40) for findings in study.sets]
+        figure.legend(keys, names, loc="outside lower center", ncols=4, frameon=False)
         figure.savefig(drawing := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(drawing.getvalue()).decode()}"
 
@@ -56,11 +57,11 @@ def _nouns(figure: Figure, study: Study) -> None:
     for number, (findings, descriptions) in enumerate(zip(study.sets, study.descriptions, strict=True)):
         shares = findings.referral_by_noun_order
         order.plot(range(1, len(shares) + 1), shares, "o-", color=_colour(number), markersize=4)
-        cases, images = np.unique(object_counts(descriptions), axis=0, return_counts=True)
-        x = cases[:, 0] + _dodge(number, study)
-        counts.scatter(
-            x, cases[:, 1], s=8 + 120 * images / images.max(), color=_colour(number), alpha=0.55, linewidth=0
-        )
+        present, named = np.transpose(object_counts(descriptions))
+        means = [named[present == count].mean() for count in np.unique(present)]
+        counts.plot(np.unique(present), means, ".-", color=_colour(number), linewidth=1)
+    cases, images = np.unique(object_counts(study.descriptions[0]), axis=0, return_counts=True)
+    counts.scatter(*cases.T, s=10 + 200 * images / images.max(), color=_colour(0), alpha=0.25, linewidth=0)
     order.set(xlabel="Place among the sentence's nouns", ylabel="Share of sentences that refer to an object there")
     order.set_ylim(bottom=0)
     counts.set(xlabel="Categories in the image", ylabel="Of those, named in a sentence")
@@ -95,17 +96,20 @@ def _order(figure: Figure, study: Study) -> None:
         grid[1, column].set_xlabel("Order of mention")
         for number, findings in enumerate(study.sets):
             places = findings.by_order if name is None else findings.by_category_and_order[name]
+            shift = 0.3 * ((number + 0.5) / len(study.sets) - 0.5)  # so that the intervals don't hide each other
             for axes, measure in zip(grid[:, column], MEASURES, strict=True):
-                _curve(axes, places, measure, _dodge(number, study), _colour(number))
+                _curve(axes, places, measure, shift, _colour(number))
     for axes, title in zip(grid[:, 0], MEASURES.values(), strict=True):
         axes.set(ylabel=title, ylim=(0, None))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
 
 def _curve(axes: Axes, places: Sequence[Place], measure: str, shift: float, colour: str) -> None:
-    """A mean of too few images for an interval is drawn hollow."""
+    """A mean of too few images for an interval is drawn hollow, with dotted lines."""
     points = [(place.order + shift, getattr(place, measure)) for place in places if place.order <= MOST_ORDERS]
-    axes.plot([x for x, _ in points], [one.value for _, one in points], color=colour, linewidth=1)
+    for (x, one), (next_x, following) in pairwise(points):
+        style = ":" if None in (one.low, following.low) else "-"
+        axes.plot([x, next_x], [one.value, following.value], style, color=colour, linewidth=1)
     for x, one in points:
         if one.low is not None:
             axes.plot([x, x], [one.low, one.high], color=colour)
@@ -120,10 +124,6 @@ def _bars(axes: Axes, names: Sequence[str], values: Sequence[float], colour: str
 
 def _colour(number: int) -> str:
     return COLOURS[number % len(COLOURS)]
-
-
-def _dodge(number: int, study: Study) -> float:
-    return 0.3 * ((number + 0.5) / len(study.sets) - 0.5)
 
 
 def _short(name: str, most: int = 24) -> str:

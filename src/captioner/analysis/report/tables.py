@@ -50,16 +50,20 @@ class Cell:
 @dataclass(frozen=True)
 class Table:
     title: str
-    columns: Sequence[str]
+    columns: Mapping[str, str]  # each heading, and what is said below it
     rows: Mapping[str, Sequence[Cell]]
 
 
 def label(findings: Findings) -> str:
-    return f"{findings.name} ({findings.kind}{', stand-in' if findings.stand_in else ''})"
+    return f"{findings.name} ({_kind(findings)})"
+
+
+def _kind(findings: Findings) -> str:
+    return f"{findings.kind}, stand-in" if findings.stand_in else findings.kind
 
 
 def tables(study: Study) -> dict[str, Table]:
-    sets, columns = study.sets, list(map(label, study.sets))
+    sets, columns = study.sets, {findings.name: _kind(findings) for findings in study.sets}
 
     def row(value: Callable[[Findings], Value], sign: str = "") -> list[Cell]:
         return [_cell(value(findings), sign) for findings in sets]
@@ -75,12 +79,13 @@ def tables(study: Study) -> dict[str, Table]:
         "Nouns for each category": row(attrgetter("synonyms_per_category")),
         "Correlation of objects named and present": row(attrgetter("object_count_correlation")),
     }
+    metrics = dict.fromkeys(("AUC", *CAPTION_METRICS), "")
     return {
         "first": Table("Are salient objects named first?", columns, first),
         "order": Table("Attention and size by order of mention (Eq. 1, Fig. 4)", columns, _order_rows(sets)),
         "probabilities": Table("Attention on described objects (Table 1)", columns, chances),
         "maps": Table("Maps made from sentences, against fixations (Table 2)", columns, _map_rows(sets)),
-        "ranking": Table("Machines by AUC, beside caption metrics (Table 3)", ["AUC", *CAPTION_METRICS], _ranks(study)),
+        "ranking": Table("Machines by AUC, beside caption metrics (Table 3)", metrics, _ranks(study)),
         "sentences": Table("Sentences (section 4)", columns, forms),
     }
 
@@ -92,7 +97,8 @@ def print_tables(study: Study) -> None:
         console.print(f"Stand-in for {role}: {stand_in}.")
     for table in filter(attrgetter("rows"), tables(study).values()):
         console.print(f"\n{table.title}", style="bold")
-        shown = RichTable("", *table.columns, box=box.SIMPLE_HEAD, show_edge=False)
+        headings = (f"{heading}\n{remark}".strip() for heading, remark in table.columns.items())
+        shown = RichTable("", *headings, box=box.SIMPLE_HEAD, show_edge=False)
         for column in shown.columns:
             column.overflow = "fold"
         for heading, cells in table.rows.items():
