@@ -1,6 +1,5 @@
 """Templates, and the ways in which they write times, sizes and matches. Everything that they print is escaped."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
@@ -9,9 +8,8 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from archive.sidecar import Box, Caption
 from shotscribe.terminal import count
-from shotscribe.web import urls
+from shotscribe.web import marking, urls
 
 FOLDER = Path(__file__).parent
 
@@ -73,27 +71,6 @@ def place(uri: str) -> str:
     return unquote(uri.removeprefix("file://")) if uri.startswith("file://") else uri
 
 
-def pieces(text: str, spans: Iterable[tuple[int, int]]) -> Iterator[tuple[str, bool]]:
-    """The text in order, each piece with whether it is to be marked."""
-    position = 0
-    for start, end in sorted(spans):
-        if end > (start := max(start, position)):
-            yield from ((text[position:start], False), (text[start:end], True))
-            position = end
-    yield text[position:], False
-
-
-def looks(caption: Caption) -> Iterator[tuple[str, Box | None]]:
-    """The caption's own text in order, each word with where the model looked."""
-    position, lowered = 0, caption.text.lower()
-    for word in caption.words:
-        if word.text and (start := lowered.find(word.text.lower(), position)) >= 0:
-            end = start + len(word.text)
-            yield from ((caption.text[position:start], None), (caption.text[start:end], word.box))
-            position = end
-    yield caption.text[position:], None
-
-
 _templates = Environment(
     loader=FileSystemLoader(FOLDER / "templates"),
     autoescape=True,
@@ -101,6 +78,6 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals.update(link=urls.link, pieces=pieces, looks=looks)
+_templates.globals.update(link=urls.link, marking=marking)
 _templates.filters.update(asset=urls.asset, thumbnail=urls.thumbnail, place=place)
 _templates.filters.update(clock=clock, lasting=lasting, counted=count, sentence=sentence)

@@ -1,5 +1,6 @@
 """What one running server holds, and hands to each route."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ from worker.settings import Settings
 
 OPEN_VIDEOS = 16
 GB = 10**9
+_IMPOSSIBLE = re.compile(r"(^|/)\.\.?(/|$)|[\0\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Site:
         """Always current. A player asks often, so a video is parsed again only when the store shows a change."""
         store = self.archive.annotations
         try:
-            entry = None if {".", ".."} & set(key.split("/")) else store.stat(layout.sidecar(key))
+            entry = None if _IMPOSSIBLE.search(key) else store.stat(layout.sidecar(key))
         except Unusable:
             entry = None
         if opened := entry and self._read(key, entry, store.stat(edits_path(key))):
@@ -80,9 +82,10 @@ class Site:
         return find_original(self.archive, self.open(key).video.sidecar)
 
     def _read_as_of(self, key: str, *_versions: Entry | None) -> Opened | None:
-        if (sidecar := self.archive.read_sidecar(key)) is None:
+        sidecar = self.archive.read_sidecar(key)
+        if sidecar is None or (sidecar.source.key != key and "" in key.split("/")):  # some stores tidy slashes
             return None
-        sidecar.source.key = key  # a sidecar that was moved by hand describes the video that it now stands for
+        sidecar.source.key = key  # it may have been moved by hand, along with its video
         try:
             return Opened(AnnotatedVideo.of(sidecar, read_edits(self.archive, key)), "")
         except Unusable as error:

@@ -1,0 +1,67 @@
+import socket
+import threading
+from contextlib import ExitStack, contextmanager
+
+import pytest
+import uvicorn
+from fastapi.testclient import TestClient
+
+from archive.library import Archive
+from shotscribe.searching import open_index
+from shotscribe.web.app import create_app
+from shotscribe.web.site import Limits, Site
+from tests.servers import HOST, wait_for
+from worker.settings import Settings
+
+_encoders = []  # the first is lent to every later index, which saves loading it again
+
+
+class Web:
+    """An archive to fill, and then a server on it."""
+
+    def __init__(self, root, folder, stack):
+        self.roots = {"videos": f"{root}/videos", "annotations": f"{root}/annotations"}
+        self.archive = Archive.open(*self.roots.values())
+        self.folder, self._stack = folder, stack
+
+    def app(self, limits=None, **changes):
+        defaults = {"cache": self.folder / "cache", "scratch": self.folder / "scratch", "scan_interval_s": 600}
+        settings = Settings(**self.roots | defaults | changes)
+        index = open_index(settings)
+        _encoders.append(index.encoder)
+        index.encoder = _encoders[0]
+        self.site = Site(settings, self.archive, index, limits or Limits())
+        return create_app(self.site)
+
+    def client(self, **changes):
+        return self._stack.enter_context(TestClient(self.app(**changes), "http://localhost"))
+
+    def listen(self, **changes):
+        """Its address, on a real socket."""
+        return self._stack.enter_context(listening(self.app(**changes)))
+
+
+@contextmanager
+def listening(app):
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=1))
+    with socket.create_server((HOST, 0)) as listener:
+        thread = threading.Thread(target=server.run, args=[[listener]])
+        thread.start()
+        try:
+            wait_for(lambda: server.started, "the server to start")
+            yield f"http://{HOST}:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@pytest.fixture
+def web(tmp_path):
+    with ExitStack() as stack:
+        yield Web(tmp_path / "root", tmp_path, stack)
+
+
+@pytest.fixture
+def any_web(any_root, tmp_path):
+    with ExitStack() as stack:
+        yield Web(any_root, tmp_path, stack)

@@ -1,0 +1,134 @@
+import io
+import json
+import re
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+import typer
+from PIL import Image
+
+from shotscribe.cli import app
+from tests.catalogue import add_video, shot
+from tests.needs import ROOT
+from tests.servers import HOST
+from tests.shotscribe.web.helpers import Page
+
+SHOTS = ["A dog on a beach.", shot("A red bus.", speech="Mind the dog"), "A bowl of soup."]
+
+
+@pytest.fixture
+def client(web):
+    add_video(web.archive, "news/a.mp4", SHOTS)
+    add_video(web.archive, "b.mp4", ["Two dogs in the snow."])
+    return web.client()
+
+
+def edit(client, time_s=2.5, **change):
+    seen = client.get("/api/shot", params={"key": "news/a.mp4", "time_s": time_s}).json()["revision"]
+    return client.post("/api/edits", json={"key": "news/a.mp4", "time_s": time_s, "seen": seen} | change)
+
+
+def test_search_and_review_answer_as_the_commands_do(web, client, shotscribe):
+    place = SimpleNamespace(folder=web.folder, env={f"SHOTSCRIBE_{k.upper()}": root for k, root in web.roots.items()})
+    answer = client.get("/api/search?q=dog&limit=2").json()
+    assert len(answer["hits"]) == 2
+    assert answer == shotscribe(place, "search", "dog", "--limit", 2, "--json").json
+    assert client.get("/api/review").json() == shotscribe(place, "review", "--json").json
+
+
+def test_filters_and_marks(client):
+    def found(**query):
+        return [(hit["key"], hit["start_s"]) for hit in client.get("/api/search", params=query).json()["hits"]]
+
+    assert found(q="dog", prefix="b") == [("b.mp4", 0)]
+    assert found(q="dog", field="speech") == [("news/a.mp4", 2)]
+    assert "no field to search" in client.get("/api/search?q=dog&field=smell").json()["detail"]
+    assert client.get("/api/search?q=dog&limit=many").json()["detail"].startswith("limit: ")
+    assert "Two <mark>dogs</mark> in the snow." in client.get("/?q=dog&field=").text
+
+
+def test_any_text_is_a_query(client):
+    for text in ("", " ", '"', "dog AND (", "NEAR(a b", "*", "a:b", "\0", "%", "東京", "🐕", "<b>", "dog " * 3000):
+        assert isinstance(client.get("/api/search", params={"q": text}).json()["hits"], list)
+        assert client.get("/", params={"q": text}).status_code == 200
+    assert client.get("/?q=%FF%ED%A0%80&page=99999999999999999999").status_code == 200
+
+
+def test_search_is_paged(web):
+    add_video(web.archive, "a.mp4", [f"A dog number {number}." for number in range(30)], assets=False)
+    client = web.client()
+    first = Page(client.get("/?q=dog&field=caption"))
+    (onward,) = [each["href"] for _, each in first.elements if each.get("rel") == "next"]
+    shown = [page.values("button", "data-start") for page in (first, Page(client.get(onward)))]
+    assert [len(starts) for starts in shown] == [24, 6]
+    assert len({*shown[0], *shown[1]}) == 30
+
+
+def test_an_edit_is_in_search_pages_and_exports_at_once(client):
+    saved = edit(client, caption="A Routemaster.", note="Route 38", tags=["London", " "]).json()
+    assert (saved["caption"], saved["corrected"], saved["tags"]) == ("A Routemaster.", True, ["London"])
+    assert client.get("/api/search?q=routemaster").json()["hits"][0]["start_s"] == 2
+    for path in ("/video", "/api/video", "/api/export/csv"):
+        assert "A Routemaster." in client.get(path, params={"key": "news/a.mp4"}).text
+    assert "A red bus." not in client.get("/review").text
+
+
+def test_a_stale_edit_is_shown_what_it_would_overwrite(client):
+    seen = client.get("/api/shot?key=news/a.mp4&time_s=2").json()["revision"]
+    edit(client, caption="A tram.", author="One")
+    refusal = edit(client, caption="A coach.", seen=seen)
+    current = refusal.json()["current"]
+    assert (refusal.status_code, current["caption"], current["author"]) == (409, "A tram.", "One")
+    assert edit(client, caption="A coach.", seen=current["revision"]).json()["caption"] == "A coach."
+
+
+def test_a_bad_edit_says_what_is_wrong(client):
+    assert "1,000 characters" in edit(client, caption="x" * 1001).json()["detail"]
+    assert "no shot at 99" in edit(client, 99, caption="x").json()["detail"]
+    assert edit(client, captoin="x").json()["detail"].startswith("captoin: ")
+    assert edit(client, key="none.mp4").status_code == 404
+    for body in ('{"key": "b.mp4", "time_s": NaN, "seen": ""}', '{"key": "\\ud800", "time_s": 0, "seen": ""}', "{"):
+        assert client.post("/api/edits", content=body, headers={"Content-Type": "application/json"}).is_client_error
+
+
+def test_a_manifest_points_at_this_server(client):
+    response = client.get("/api/export/iiif?key=news/a.mp4")
+    assert response.headers["content-disposition"].endswith("''a.iiif.json")
+    assert response.json()["id"] == "http://localhost/api/export/iiif?key=news/a.mp4"
+    assert "http://localhost/media?key=news/a.mp4" in json.dumps(response.json())
+    assert client.get(re.search(r'http://localhost/assets/[^"]+', response.text)[0]).is_success
+
+
+def test_a_thumbnail_is_small_and_keeps_its_shape(web):
+    Image.new("RGB", (1280, 720)).save(file := io.BytesIO(), "JPEG")
+    image = add_video(web.archive, "a.mp4", [shot("A dog.", image=file.getvalue())]).keyframes()[0].image
+    assert Image.open(io.BytesIO(web.client().get(f"/{image}?small=1").content)).size == (640, 360)
+
+
+def test_slides_added_at_once_are_all_kept_and_a_stale_deck_is_refused(client):
+    deck = client.post("/api/decks", json={"title": "Dogs"}).json()
+    url = f"/api/decks/{deck['id']}"
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda number: client.post(f"{url}/slides", json={"text": str(number)}), range(8)))
+    assert sorted(slide["text"] for slide in client.get(url).json()["slides"]) == list("01234567")
+    assert client.put(url, json=deck).status_code == 409
+    assert client.delete(url, params={"seen": deck["revision"]}).status_code == 409
+    assert client.delete(url).status_code == 204
+    assert client.get(url).status_code == client.get("/api/decks/..").status_code == 404
+
+
+def test_a_port_in_use_is_explained(shotscribe, tmp_path):
+    with socket.create_server((HOST, 0)) as taken:
+        ran = shotscribe(SimpleNamespace(folder=tmp_path, env={}), "serve", "--port", taken.getsockname()[1])
+    assert ran.status == 1
+    assert "choose another --port" in ran.err
+
+
+def test_every_route_and_flag_is_documented(client):
+    paths = client.get("/openapi.json").json()["paths"]
+    documented = re.findall(r"^\| `([A-Z]+) ([^`?]+)", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
+    assert set(documented) == {(method.upper(), path) for path in paths for method in paths[path]}
+    flags = {flag for parameter in typer.main.get_command(app).commands["serve"].params for flag in parameter.opts}
+    assert flags <= set(re.findall(r"--[a-z-]+", (ROOT / "docs/web.md").read_text()))
