@@ -36,6 +36,7 @@ class Settings(BaseSettings):
     detector: str = IngestOptions().detector
     model: str = "default"
     device: str = "auto"
+    every_frame: bool = False
     hwaccel: str = ""
     speech_model: str = "base"
     speech_language: str = ""
