@@ -41,7 +41,7 @@ class Clip:
 def read(path):
     scaler = VideoReformatter()
     with open_video(path) as reader:
-        return Clip([shrink(frame, scaler) for frame in reader], float(reader.nominal_rate))
+        return Clip([shrink(frame.picture, frame.time_s, scaler) for frame in reader], float(reader.nominal_rate))
 
 
 def prepare(name, clip):

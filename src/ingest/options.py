@@ -9,13 +9,19 @@ DETECTORS = ("network", "adaptive", "content", "hash", "histogram", "threshold")
 WEIGHTS = Path(__file__).parent / "shots" / "network.safetensors"
 
 # Raise by hand with any change that moves a boundary, a time or a keyframe.
-ALGORITHM_REVISION = 2
+ALGORITHM_REVISION = 3
 
 
 @dataclass(frozen=True)
 class IngestOptions:
     detector: str = "network"
     keyframe_long_side: int = 1280
+    every_frame: bool = False  # decode even the frames that `ingest.reading.skimming` would leave out
+
+    @property
+    def skims(self) -> bool:
+        """Only the network has been trained to overlook a repeated frame."""
+        return self.detector == "network" and not self.every_frame
 
     def __post_init__(self) -> None:
         if self.detector not in DETECTORS:

@@ -1,16 +1,21 @@
 """One forward pass over a media file, in bounded memory: facts, shots and keyframes."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+from av.codec.hwaccel import HWAccel
 from av.video.reformatter import VideoReformatter
 
+from ingest.errors import UnreadableVideo
 from ingest.keyframes.candidates import Shortlist
 from ingest.keyframes.writer import KeyframeWriter
 from ingest.options import IngestOptions
-from ingest.reading.reader import open_video
+from ingest.reading.reader import Reader, open_video
 from ingest.results import Ingested
 from ingest.shots.assembly import Assembler
+from ingest.shots.boundary import Boundary
 from ingest.shots.detectors import make_detector, shrink
 
 
@@ -19,22 +24,43 @@ def ingest_video(
     keyframe_dir: Path,
     options: IngestOptions = IngestOptions(),  # noqa: B008 (frozen)
     progress: Callable[[float], None] | None = None,
+    device: HWAccel | None = None,
 ) -> Ingested:
-    """Read `path` once, writing keyframes into `keyframe_dir` and telling `progress` the seconds read so far.
+    """Read `path`, writing keyframes into `keyframe_dir` and telling `progress` the seconds read so far.
 
     Raises `UnreadableVideo` where the file is at fault. A damaged file gives what decodes, with warnings.
     """
-    with open_video(path) as reader:
-        detector = make_detector(options.detector, float(reader.nominal_rate))
-        assembler = Assembler(KeyframeWriter(keyframe_dir, options.keyframe_long_side))
-        shortlist, scaler = Shortlist(), VideoReformatter()
-        for frame in reader:
-            glimpse = shrink(frame, scaler)
-            boundaries = detector.push(glimpse)
-            assembler.times_s.append(frame.time_s)
-            assembler.add(shortlist.push(frame, glimpse), boundaries, detector.settled)
-            if progress:
-                progress(frame.time_s)
-        facts = reader.facts
-        shots = assembler.finish(shortlist.finish(), detector.finish(), facts.duration_s)
-        return Ingested(facts, shots, tuple(reader.warnings))
+    if device:  # its failures look like damage, so software has the last word on any file that isn't sound
+        with suppress(UnreadableVideo), open_video(path, options.skims, device) as reader:
+            if (ingested := _ingest(reader, keyframe_dir, options, progress)).facts.complete:
+                return ingested
+    with open_video(path, options.skims) as reader:
+        return _ingest(reader, keyframe_dir, options, progress)
+
+
+def _ingest(reader: Reader, folder: Path, options: IngestOptions, progress: Callable[[float], None] | None) -> Ingested:
+    detector = make_detector(options.detector, float(reader.nominal_rate))
+    assembler = Assembler(KeyframeWriter(folder, options.keyframe_long_side))
+    shortlist, scaler = Shortlist(), VideoReformatter()
+    for frame in reader:
+        if not frame.skipped:
+            glimpse = shrink(frame.picture, frame.time_s, scaler)
+        candidates = [] if frame.skipped else shortlist.push(frame, glimpse)
+        boundaries = [_exact(found, reader) for found in detector.push(glimpse._replace(time_s=frame.time_s))]
+        assembler.times_s.append(frame.time_s)
+        assembler.add(candidates, boundaries, detector.settled)
+        if progress:
+            progress(frame.time_s)
+    facts, boundaries = reader.facts, [_exact(found, reader) for found in detector.finish()]
+    return Ingested(facts, assembler.finish(shortlist.finish(), boundaries, facts.duration_s), tuple(reader.warnings))
+
+
+def _exact(found: Boundary, reader: Reader) -> Boundary:
+    """A cut beside a skipped frame may lie on either side of it, so that frame is decoded after all."""
+    for index in () if found.gradual else (found.first - 1, found.first):
+        if pictures := reader.look_again(index):
+            scaler = VideoReformatter()
+            before, skipped, after = (shrink(picture, 0, scaler).tiny.astype(np.int16) for picture in pictures)
+            cut = index if np.abs(skipped - before).sum() > np.abs(after - skipped).sum() else index + 1
+            return Boundary(cut, cut)
+    return found

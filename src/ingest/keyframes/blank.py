@@ -15,7 +15,12 @@ _BAR_COLOURS = [0b110, 0b011, 0b010, 0b101, 0b100, 0b001]  # RGB bits: yellow, c
 def is_flat(picture: Pixels) -> bool:
     """One colour, but for a few specks. Lettering, however little, is told from specks by its standing in a row."""
     inside = picture[2:-2, 2:-2]
-    low, ground, high = np.percentile(inside, (0.1, 50, 99.9), axis=(0, 1))
+    glance = np.sort(inside[2::8, 2::8, 1], axis=None)  # rules out most pictures cheaply
+    if glance[-1 - len(glance) // 8] - glance[len(glance) // 8] >= _FLAT_RANGE:
+        return False
+    levels = np.sort(inside.reshape(-1, 3).T.astype(np.int16, order="C"))
+    specks = levels.shape[1] // 1000
+    low, ground, high = levels[:, specks], levels[:, levels.shape[1] // 2], levels[:, -1 - specks]
     if (high - low).max() >= _FLAT_RANGE:
         return False
     marks = (np.abs(inside - ground) >= _FLAT_RANGE).any(-1)

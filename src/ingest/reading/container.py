@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import av
+from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
@@ -46,14 +47,16 @@ class _Bytes:
 
 
 @contextmanager
-def open_media(path: Path) -> Iterator[InputContainer]:
+def open_media(path: Path, device: HWAccel | None = None) -> Iterator[InputContainer]:
     """Tags are read as Latin-1, which loses no byte; `tag` gives their text."""
     with path.open("rb") as file:
         head = file.peek(1024)[:1024]
         if not head:
             raise UnreadableVideo("the file is empty")
         try:
-            container = av.open(_Bytes(file), "r", container_options=_OPEN_OPTIONS, metadata_encoding="latin-1")
+            container = av.open(
+                _Bytes(file), "r", container_options=_OPEN_OPTIONS, metadata_encoding="latin-1", hwaccel=device
+            )
         except MemoryError:
             raise
         except av.FFmpegError as error:

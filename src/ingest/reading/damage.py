@@ -35,10 +35,14 @@ class Damage:
     def stated_duration_s(self) -> float:
         return max(self._stated_end_s - max(self._container.start_time or 0, 0) / 1e6, 0)
 
+    @property
+    def found(self) -> bool:
+        return self._faults > 0
+
     def see_packet(self, packet: "Packet[Any]", time_s: float) -> None:
         stamp = packet.dts if self._format == "avi" else packet.pts
-        if stamp is not None and packet.time_base:
-            end_s = (stamp + (packet.duration or 0)) * packet.time_base.numerator / packet.time_base.denominator
+        if stamp is not None and (unit := packet.time_base):
+            end_s = (stamp + (packet.duration or 0)) * unit.numerator / unit.denominator
             self._data_end_s = max(self._data_end_s, end_s)
         if self._format in ("asf", "matroska"):
             self._see_skipped_bytes(packet)

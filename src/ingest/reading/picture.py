@@ -10,12 +10,14 @@ import av
 import numpy as np
 from av.sidedata.sidedata import Type
 from av.video.frame import VideoFrame
+from av.video.plane import VideoPlane
 from av.video.reformatter import Interpolation, VideoReformatter
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from ingest.reading.colour import to_rgb
 
+_HD_ROWS = 720
 _STILL = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 
 
@@ -58,7 +60,7 @@ class Picture:
 
     def squeezed(self, size: tuple[int, int], scaler: VideoReformatter) -> NDArray[np.uint8]:
         """The whole frame squeezed to `size` as it is stored, unturned: enough to compare it with its neighbours."""
-        return to_rgb(self.decoded, size, scaler, Interpolation.AREA)
+        return to_rgb(_fewer_rows(self.decoded, 2 * size[1]), size, scaler, Interpolation.AREA)
 
     def image(self, long_side: int) -> Image.Image:
         width, height = self._unturned_size
@@ -72,6 +74,25 @@ class Picture:
     @property
     def _unturned_size(self) -> tuple[int, int]:
         return max(round(self.decoded.width * self.pixel_aspect), 1), self.decoded.height
+
+
+def _fewer_rows(frame: VideoFrame, height: int) -> VideoFrame:
+    """Scaling costs by the rows read. Of an HD frame, evenly spaced rows give nearly the same thumbnail."""
+    if frame.height < _HD_ROWS or frame.format.has_palette or frame.format.is_bayer:
+        return frame
+    thin = VideoFrame(frame.width, height, frame.format.name)
+    thin.colorspace, thin.color_range = frame.colorspace, frame.color_range
+    thin.color_trc, thin.color_primaries = frame.color_trc, frame.color_primaries
+    for source, target in zip(map(_rows, frame.planes), map(_rows, thin.planes), strict=True):
+        chosen = (2 * np.arange(len(target)) + 1) * len(source) // (2 * len(target))
+        width = min(source.shape[1], target.shape[1])  # each has padding of its own
+        target[:, :width] = source[chosen, :width]
+    return thin
+
+
+def _rows(plane: VideoPlane) -> NDArray[np.uint8]:
+    rows = np.frombuffer(cast(bytes, plane), np.uint8).reshape(plane.height, -1)
+    return rows if plane.line_size > 0 else rows[::-1]
 
 
 def _combed(frame: VideoFrame) -> bool:

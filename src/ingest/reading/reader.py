@@ -1,7 +1,9 @@
 """The one reader: every frame of a video's film, in order, with its time, and then the measured facts."""
 
+import os
+from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import chain, pairwise
@@ -9,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 import av
+from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.format import Flags
 from av.packet import Packet
@@ -21,10 +24,15 @@ from ingest.reading.colour import hdr_kind
 from ingest.reading.container import MAX_PIXELS, check_duration, check_size, choose_video, open_media, tag
 from ingest.reading.damage import Damage
 from ingest.reading.picture import Orientation, Picture
+from ingest.reading.replay import Replay
+from ingest.reading.skimming import skimmer_for
 from ingest.reading.timecode import start_timecode
 from ingest.results import VideoFacts
 
 _READ_ERRORS_IN_A_ROW = 100
+_LEAST_THREADS = 6  # each holds a packet, so that the cores have work while a batch is scored or a keyframe saved
+_REMEMBERED_SKIPS = 4096  # far more than a detector lags by
+_FREE_SECOND_LOOKS = 250  # frames; past that, they may cost half as many as were skipped
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,27 +40,30 @@ class Frame:
     index: int
     time_s: float
     picture: Picture
+    skipped: bool = False  # not decoded: its picture is that of the frame before
 
 
 class _Shown(NamedTuple):
     decoded: VideoFrame
     aspect: Fraction
     stamp_s: float | None
+    skipped_stamp: int | None = None
 
 
 @contextmanager
-def open_video(path: Path) -> Iterator["Reader"]:
-    with open_media(path) as container:
-        yield Reader(container)
+def open_video(path: Path, skim: bool = False, device: HWAccel | None = None) -> Iterator["Reader"]:
+    with open_media(path, device) as container, ExitStack() as exits:
+        yield Reader(container, Replay(path, exits), skim)
 
 
 class Reader:
     """Iterate once; then, before the file is closed, `facts` and `warnings` are final."""
 
-    def __init__(self, container: InputContainer) -> None:
+    def __init__(self, container: InputContainer, replay: Replay, skim: bool) -> None:
         self._container = container
         self._track = track = choose_video(container)
         self._decoder = track.codec_context
+        self._time_base = track.time_base
         self._rates = [track.guessed_rate, track.average_rate, self._decoder.framerate]
         self.nominal_rate = next((rate for rate in self._rates if rate and rate <= 300), Fraction(25))
         step_s = float(1 / self.nominal_rate)
@@ -62,6 +73,9 @@ class Reader:
         self._repeats = self._decoder.name == "theora"  # where an empty packet means the same picture again
         self._damage = Damage(container, track, step_s)
         self._avi = AviIndex(track) if container.format.name == "avi" else None
+        self._skimmer = skimmer_for(container, track, self.nominal_rate) if skim else None
+        self._replay = replay
+        self._skips: deque[tuple[int, int]] = deque(maxlen=_REMEMBERED_SKIPS)  # index and stamp
         check_size(track.width, track.height)
         check_duration(self._damage.stated_duration_s)
         # A wrapper's pixel shape overrides the codec's; otherwise the codec's is followed, as it can change midway.
@@ -76,19 +90,27 @@ class Reader:
         orientation = Orientation()
         for current, following in pairwise(chain(self._decode(), [None])):
             assert current is not None
-            decoded, aspect, _ = current
+            decoded, aspect, _, skipped_stamp = current
             check_size(decoded.width, decoded.height)
             if not self._count:  # read once: side data ties a frame in a cycle that only the garbage collector frees
                 orientation = Orientation.of(decoded)
                 self._first = self._first_facts(Picture(decoded, aspect, orientation))
             time_s = self._place(current, following.stamp_s if following else None)
+            if skipped_stamp is not None:
+                self._skips.append((self._count, skipped_stamp))
             self._count += 1
             self._interlaced += decoded.interlaced_frame
-            yield Frame(self._count - 1, time_s, Picture(decoded, aspect, orientation))
+            yield Frame(self._count - 1, time_s, Picture(decoded, aspect, orientation), skipped_stamp is not None)
         if not self._count:
             raise UnreadableVideo("no frame of the video could be decoded: it is empty, damaged or encrypted")
         if self._count == 1 and self._container.format.name.endswith("_pipe"):
             raise UnreadableVideo("the file is a still image, not a video")
+
+    def look_again(self, index: int) -> list[Picture]:
+        """If this recent frame was skipped: the frame before it, itself and the one after, as they are stored."""
+        stamp = dict(self._skips).get(index)
+        frames = self._replay.around(stamp, self._skimmer.step) if self._skimmer and stamp is not None else []
+        return [Picture(frame, Fraction(1), Orientation()) for frame in frames]
 
     @property
     def facts(self) -> VideoFacts:
@@ -114,6 +136,7 @@ class Reader:
 
     def _open_decoder(self) -> None:
         self._decoder.thread_type = "SLICE" if self._repeats else "AUTO"  # a repeat needs its frame at once
+        self._decoder.thread_count = _LEAST_THREADS if (os.cpu_count() or 1) < _LEAST_THREADS else 0
         self._decoder.options = {"max_pixels": str(2 * MAX_PIXELS)}  # twice, as decoders count their padding too
         try:
             self._decoder.open()
@@ -148,11 +171,18 @@ class Reader:
         ours = packet.stream_index == self._track.index
         if ours and self._avi and self._avi.restamp(packet):
             self._damage.fault(self._clock.end_s)
-        if not ours and packet.pts is not None and packet.time_base:
-            self._clock.cover(packet.pts * packet.time_base.numerator / packet.time_base.denominator)
+        if self._is_stream and not ours and packet.pts is not None and (unit := packet.time_base):
+            self._clock.cover(packet.pts * unit.numerator / unit.denominator)
         self._damage.see_packet(packet, self._clock.end_s)
         # Half a packet fails in the decoder, and its threads then drop the good frames behind it.
-        return [packet] if ours and (self._is_stream or not packet.is_corrupt) else []
+        usable = ours and (self._is_stream or not packet.is_corrupt)
+        return [packet] if usable and not self._skips_packet(packet) else []
+
+    def _skips_packet(self, packet: "Packet[Any]") -> bool:
+        """Not in a file that has shown a fault, nor while second looks cost more than skipping saves."""
+        if not self._skimmer or self._damage.found or self._clock.jumps_s:
+            return False
+        return self._replay.decoded < _FREE_SECOND_LOOKS + self._skimmer.skipped / 2 and self._skimmer.skips(packet)
 
     def _decode(self) -> Iterator[_Shown]:
         last: _Shown | None = None
@@ -172,6 +202,9 @@ class Reader:
                     self._damage.fault(self._clock.end_s)
                 continue
             for frame in frames:
+                for stamp in self._skimmer.skipped_before(frame.pts) if self._skimmer else ():
+                    if last:
+                        yield last._replace(stamp_s=self._seconds(stamp), skipped_stamp=stamp)
                 last = _Shown(frame, self._pixel_aspect(), self._stamp_s(frame))
                 yield last
 
@@ -197,7 +230,7 @@ class Reader:
         return duration_s if duration_s and duration_s > 0.0015 else None  # one tick of a fine clock is a placeholder
 
     def _seconds(self, ticks: int | None) -> float | None:
-        unit = self._track.time_base
+        unit = self._time_base
         return None if ticks is None or not unit else ticks * unit.numerator / unit.denominator
 
     def _first_facts(self, picture: Picture) -> VideoFacts:

@@ -62,6 +62,4 @@ class FlatCuts:
 
 
 def _flat_colour(tiny: Pixels) -> NDArray[np.float64] | None:
-    if np.ptp(tiny[4::8, 4::8, 1]) > _DIFFERENT or not is_flat(tiny):  # a glance rules out most frames cheaply
-        return None
-    return np.asarray(tiny.mean((0, 1)), np.float64)
+    return np.asarray(tiny.mean((0, 1)), np.float64) if is_flat(tiny) else None

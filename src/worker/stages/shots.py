@@ -25,13 +25,16 @@ class Shots(Stage):
 
     @property
     def options(self) -> IngestOptions:
-        return IngestOptions(detector=self.settings.detector)
+        return IngestOptions(detector=self.settings.detector, every_frame=self.settings.every_frame)
 
     def fingerprint(self) -> str:
         return fingerprint(self.options)
 
     def load(self) -> None:
         import_module("ingest.video")
+        from ingest.reading.hardware import open_device
+
+        self._device = open_device(self.settings.hwaccel)
 
     def run(self, work: Work) -> None:
         from ingest.video import ingest_video
@@ -40,7 +43,7 @@ class Shots(Stage):
         folder = work.file(work.new_asset("keyframes"))
         folder.mkdir()
         try:
-            ingested = ingest_video(work.video, folder, self.options, work.progress)
+            ingested = ingest_video(work.video, folder, self.options, work.progress, self._device)
         except UnreadableVideo as error:
             raise BadVideo(str(error)) from error
         cutting = layout.digest(repr((work.source.key, work.source.version, self.fingerprint())))[:20]

@@ -1,0 +1,142 @@
+import random
+
+import av
+import numpy as np
+import pytest
+
+from ingest.options import IngestOptions
+from ingest.reading import reader as reader_module
+from ingest.reading import skimming
+from ingest.reading.hardware import open_device
+from ingest.reading.reader import open_video
+from ingest.video import ingest_video
+from tests.ingest.films import ASTRONAUT, CAT, COFFEE, ROCKET, assert_tiles, dissolve, take, write
+
+FIXED_GROUPS = {"x264-params": "scenecut=0:b-adapt=0:bframes=3:keyint=40"}  # so that cuts fall among the B-frames
+LENGTHS = (37, 30, 41, 33, 38, 35, 32, 30)
+CUTS = np.cumsum(LENGTHS)[:-1].tolist()
+
+
+@pytest.fixture(autouse=True)
+def _small_frames_too(monkeypatch):
+    monkeypatch.setattr(skimming, "LEAST_PIXELS", 0)
+
+
+@pytest.fixture
+def unwary(monkeypatch):
+    """Packet sizes give no cut away."""
+    for name, value in {"SURPRISE": 1e9, "UNEVENTFUL": 1e9, "WATCHFUL_FRAMES": 0}.items():
+        monkeypatch.setattr(skimming, name, value)
+
+
+@pytest.fixture(scope="module")
+def films(tmp_path_factory):
+    folder, names = tmp_path_factory.mktemp("films"), (CAT, ROCKET, COFFEE, ASTRONAUT) * 2
+    frames = [frame for name, length in zip(names, LENGTHS, strict=True) for frame in take(name, length)]
+    open_groups = {"x264-params": FIXED_GROUPS["x264-params"] + ":open-gop=1:b-pyramid=none"}
+    return {
+        "mp4": write(folder / "a.mp4", frames, options=FIXED_GROUPS),
+        "mkv": write(folder / "a.mkv", frames, rate=24, options=open_groups),
+        "live": write(folder / "b.mkv", frames, options=FIXED_GROUPS, container_options={"live": "1"}),
+    }
+
+
+def read(path, skim):
+    with open_video(path, skim) as reader:
+        frames = [(frame.time_s, None if frame.skipped else frame.picture.decoded.to_ndarray()) for frame in reader]
+        return frames, reader.facts, reader.warnings
+
+
+def skipped(path):
+    return [index for index, (_, pixels) in enumerate(read(path, skim=True)[0]) if pixels is None]
+
+
+def assert_same_but_for_skips(path):
+    (skimmed, *found), (whole, *expected) = read(path, skim=True), read(path, skim=False)
+    assert found == expected
+    assert [time_s for time_s, _ in skimmed] == [time_s for time_s, _ in whole]
+    for (_, pixels), (_, true_pixels) in zip(skimmed, whole, strict=True):
+        assert pixels is None or np.array_equal(pixels, true_pixels)
+
+
+@pytest.mark.parametrize("kind", ["mp4", "mkv"])
+def test_times_facts_and_every_decoded_pixel_are_as_without_skipping(films, unwary, kind):
+    assert_same_but_for_skips(films[kind])
+    indexes = skipped(films[kind])
+    assert len(indexes) > 25
+    assert min(np.diff(indexes)) >= 2
+
+
+def test_frames_after_a_large_packet_are_all_decoded(films, monkeypatch):
+    monkeypatch.setattr(skimming, "UNEVENTFUL", 1e9)
+    indexes = set(skipped(films["mp4"]))
+    assert len(indexes) > 25
+    assert not indexes & {cut + step for cut in CUTS for step in (0, 1, 2)}
+
+
+def test_an_edit_list_hides_the_same_frames(films, tmp_path, unwary):
+    for hidden in (5, 6):
+        with av.open(films["mp4"]) as source, av.open(tmp_path / "a.mp4", "w") as target:
+            track = target.add_stream_from_template(source.streams.video[0])
+            for packet in (packet for packet in source.demux() if packet.size):
+                shift = hidden * packet.duration
+                packet.pts, packet.dts, packet.stream = packet.pts - shift, packet.dts - shift, track
+                target.mux(packet)
+        assert read(tmp_path / "a.mp4", skim=True)[1].frame_count == sum(LENGTHS) - hidden
+        assert_same_but_for_skips(tmp_path / "a.mp4")
+
+
+def test_a_held_picture_is_never_skipped(tmp_path, unwary):
+    times_s = np.cumsum([3 if index % 7 == 0 else 0.04 for index in range(90)])
+    path = write(tmp_path / "a.mkv", take(CAT, 90), times_s=times_s, options=FIXED_GROUPS)
+    assert {index % 7 for index in skipped(path)} == {1, 2, 3, 4, 5}
+    assert_same_but_for_skips(path)
+
+
+@pytest.mark.parametrize("kind", ["mp4", "mkv", "live"])
+def test_cuts_on_either_side_of_a_skipped_frame_are_exact(films, tmp_path, unwary, kind):
+    indexes = set(skipped(films[kind]))
+    assert indexes & set(CUTS)
+    assert indexes & {cut - 1 for cut in CUTS}
+    result = ingest_video(films[kind], tmp_path)
+    assert [(shot.transition, shot.start_frame) for shot in result.shots[1:]] == [("cut", cut) for cut in CUTS]
+    assert not indexes & {keyframe.frame for shot in result.shots for keyframe in shot.keyframes}
+    assert_tiles(result)
+
+
+def test_a_dissolve_is_found_among_skipped_frames(tmp_path, unwary):
+    path = write(tmp_path / "a.mp4", dissolve(take(CAT, 64), take(COFFEE, 64), 24), options=FIXED_GROUPS)
+    _, shot = ingest_video(path, tmp_path).shots
+    assert (shot.transition, shot.start_frame) == ("gradual", pytest.approx(52, abs=3))
+
+
+def test_skipping_pauses_while_second_looks_cost_more_than_it_saves(films, unwary, monkeypatch):
+    monkeypatch.setattr(reader_module, "_FREE_SECOND_LOOKS", 1)
+    with open_video(films["mp4"], skim=True) as reader:
+        looks = [reader.look_again(frame.index) for frame in reader if frame.skipped]
+    assert 0 < len(looks) < len(skipped(films["mp4"])) / 4
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_damage_is_still_reported(films, tmp_path, unwary, seed):
+    chance, content = random.Random(seed), bytearray(films["mp4"].read_bytes())
+    with av.open(films["mp4"]) as container:
+        packets = sorted((packet for packet in container.demux() if packet.size), key=lambda packet: packet.pts)
+    packet = packets[chance.choice(skipped(films["mp4"])[:-5])]
+    start, length = (packet.pos + 5, packet.size - 5) if seed % 2 else (packet.pos, 2000)
+    content[start : start + length] = bytes(length) if seed % 2 else chance.randbytes(length)
+    (tmp_path / "a.mp4").write_bytes(content)
+    (_, facts, _), (_, true_facts, _) = read(tmp_path / "a.mp4", skim=True), read(tmp_path / "a.mp4", skim=False)
+    assert facts == true_facts
+    assert not facts.complete
+
+
+def test_only_the_network_skims_and_it_can_be_told_not_to():
+    choices = IngestOptions(), IngestOptions(every_frame=True), IngestOptions("adaptive")
+    assert [options.skims for options in choices] == [True, False, False]
+
+
+@pytest.mark.parametrize("name", ["cuda:99", "no such device", "cuda:first"])
+def test_a_missing_decoding_device_leaves_it_to_software(caplog, name):
+    assert open_device(name) is None
+    assert [record.hwaccel for record in caplog.records] == [name]
