@@ -14,8 +14,9 @@ CAPTION, CORRECTION, NOTE, TAG, SPEECH, SPEECH_AFTER, SCREEN = "c", "e", "n", "t
 STATED = (CORRECTION, NOTE, TAG, SPEECH, SCREEN)  # what people wrote or said, as against what a model saw
 
 # Each grade's channel, and the least score or prominence that earns it.
-LIKELIHOODS = {"l0": 0.0, "l1": 0.2, "l2": 0.4, "l3": 0.7}
-PROMINENCES = {f"p{tenths}": tenths / 10 for tenths in range(3, 10)}
+LIKELIHOODS = {"l0": 0.0, "l1": 0.15, "l2": 0.35, "l3": 0.65}
+PROMINENCES = {f"p{tenths}": (tenths + 0.5) / 10 for tenths in range(3, 9)}  # settings seldom reach 0.35
+LIKELY = 0.15  # a concept below this is mostly a look-alike, whose prominence is that of something else
 
 BREAK = "_"  # no phrase runs across it
 
@@ -47,7 +48,7 @@ def passages(document: Document) -> Iterator[Passage]:
 
 
 def line(document: Document) -> str:
-    parts = []
+    parts: list[str] = []
     for passage in passages(document):
         if passage.text:
             parts += tagged(passage.channel, terms(passage.text))
@@ -57,7 +58,8 @@ def line(document: Document) -> str:
 
 
 def _grades(concept: Label) -> Iterator[str]:
-    for grades, value in ((LIKELIHOODS, concept.score), (PROMINENCES, concept.prominence)):
+    prominence = concept.prominence if concept.score >= LIKELY else 0
+    for grades, value in ((LIKELIHOODS, concept.score), (PROMINENCES, prominence)):
         for channel, least in reversed(grades.items()):
             if value >= least:
                 yield channel

@@ -7,7 +7,6 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from filelock import FileLock
-from pydantic import ValidationError
 
 from archive.errors import StoreError
 from archive.search.backend import IndexLost
@@ -59,7 +58,7 @@ class Database:
                     connection.execute("PRAGMA synchronous = NORMAL")
                     connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
                     yield connection
-            except (sqlite3.DatabaseError, ValidationError, LookupError) as error:
+            except (sqlite3.DatabaseError, ValueError, LookupError) as error:
                 if not _is_damage(error):
                     raise
                 with self._lock():

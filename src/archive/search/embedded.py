@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from usearch.index import MetricKind, search
+from usearch.index import search
 
 from archive.search.backend import FORMAT, NEAREST, Clause, Entry, IndexedVideo, Plan
 from archive.search.channels import Phrase, line
@@ -133,7 +133,8 @@ class Shots:
     def _places(self, listing: sqlite3.Cursor) -> Integers:
         """Rows come as one string, many times sooner than as a tuple each."""
         rows = np.fromstring(listing.fetchone()[0] or "", np.int64, sep=",")
-        return self._start_of[rows >> SHOT_BITS] + (rows & ((1 << SHOT_BITS) - 1))
+        places: Integers = self._start_of[rows >> SHOT_BITS] + (rows & ((1 << SHOT_BITS) - 1))
+        return places
 
 
 def _scores(sql: sqlite3.Connection, shots: Shots, plan: Plan) -> Floats:
@@ -151,7 +152,7 @@ def _scores(sql: sqlite3.Connection, shots: Shots, plan: Plan) -> Floats:
         narrowed = any(clause.required for clause in plan.clauses)
         places = np.flatnonzero(allowed) if narrowed else np.arange(under.start, under.stop)
         vectors = shots.vectors[places if narrowed else under]
-        nearest = search(vectors, plan.vector, min(NEAREST, len(vectors)), MetricKind.Cos, exact=True, threads=1)
+        nearest = search(vectors, plan.vector, min(NEAREST, len(vectors)), exact=True, threads=1)  # by cosine
         scores[places[nearest.keys]] += np.maximum(1 - nearest.distances - plan.floor, 0)
     return scores * allowed
 

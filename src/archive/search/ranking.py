@@ -1,7 +1,7 @@
 """How words and pictures weigh against each other. The weights are in units of cosine, tuned on COCO's val split."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from archive.search.backend import Backend, Clause
@@ -19,17 +19,18 @@ from archive.search.channels import (
 from archive.search.query import Query, Reading, Words
 
 FLOOR = 0.3  # a picture less like the query than this is noise
-LIKE_FLOOR = 0.5  # and one less like another picture than this
+LIKE_FLOOR = 0.4  # and one less like another picture than this
 
 # Each is shared out among the query's words, the rarer taking more.
-CAPTION_WEIGHT = 0.08
-CONCEPT_WEIGHT = 0.15
-STATED_WEIGHT = 0.25
+CAPTION_WEIGHT = 0.03
+CONCEPT_WEIGHTS = dict(zip(LIKELIHOODS, (0.07, 0.105, 0.13, 0.15), strict=True))
+STATED_WEIGHT = 0.2
 UNSEEN_WEIGHT = 0.75  # more for a stated word that the model seldom uses: no picture can stand in for a name
-SUBJECT_WEIGHT = 1.0
 
+SUBJECT_WEIGHT = 0.4  # times the prominence
 STATED_PHRASE_WEIGHT = 0.5
-CAPTION_PHRASE_WEIGHT = 0.1
+CAPTION_PHRASE_WEIGHT = 0.05
+TRIFLE = 0.001
 
 SEEN = (CAPTION, *LIKELIHOODS)
 
@@ -58,8 +59,9 @@ class Word:
 def clauses(query: Query, reading: Reading, backend: Backend) -> list[Clause]:
     allowed = query.channels()
     words = _look_up(reading.words, backend)
-    total = sum(word.rarity for word in words)
-    found = [clause for word in words for clause in _word_clauses(word, word.rarity / total, allowed)]
+    found = list(_word_clauses(words, allowed)) if words else []
+    if query.subject and allowed and words and not query.searches("concepts"):  # or prominence alone would make a hit
+        found.append(Clause({tagged(c, word.terms): TRIFLE for c in allowed for word in words}, required=True))
     if allowed:
         found += [Clause(_phrase_weights(phrase, allowed), required=True) for phrase in reading.quoted]
     if reading.whole:
@@ -72,16 +74,21 @@ def clauses(query: Query, reading: Reading, backend: Backend) -> list[Clause]:
 def _look_up(words: list[Words], backend: Backend) -> list[Word]:
     kinds = ((CAPTION,), LIKELIHOODS, STATED)
     shots, counts = backend.frequencies([[tagged(c, word) for c in kind] for word in words for kind in kinds])
-    return [Word(word, *counts[3 * n : 3 * n + 3], shots) for n, word in enumerate(words)]
+    each = zip(words, counts[0::3], counts[1::3], counts[2::3], strict=True)
+    return [Word(word, captioned, labelled, stated, shots) for word, captioned, labelled, stated in each]
 
 
-def _word_clauses(word: Word, share: float, allowed: set[str]) -> Iterable[Clause]:
-    """The concept is evidence of its own. The other channels say the same thing, so only the best counts."""
-    said = dict.fromkeys(STATED if word.stated else (), STATED_WEIGHT + UNSEEN_WEIGHT * word.unseen)
-    said |= {CAPTION: CAPTION_WEIGHT} if word.captioned else {}
-    seen = {grade: CONCEPT_WEIGHT * (least + 0.2) for grade, least in LIKELIHOODS.items() if word.labelled}
-    for weights in (said, seen):
-        yield Clause({tagged(c, word.terms): share * weight for c, weight in weights.items() if c in allowed})
+def _word_clauses(words: list[Word], allowed: set[str]) -> Iterator[Clause]:
+    """A concept is evidence of its own. The other channels say the same thing, so only the best of them counts."""
+    total = sum(word.rarity for word in words)
+    # One odd word in a description of a picture is no name, and a chance mention of it should count for little.
+    naming = sum(word.rarity * word.unseen for word in words) / total / max(word.unseen for word in words)
+    for word in words:
+        said = dict.fromkeys(STATED if word.stated else (), STATED_WEIGHT + UNSEEN_WEIGHT * word.unseen * naming)
+        said |= {CAPTION: CAPTION_WEIGHT} if word.captioned else {}
+        share = word.rarity / total
+        for weights in (said, CONCEPT_WEIGHTS if word.labelled else {}):
+            yield Clause({tagged(c, word.terms): share * weight for c, weight in weights.items() if c in allowed})
 
 
 def _channels_with_all(words: list[Word]) -> set[str]:

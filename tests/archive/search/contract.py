@@ -17,7 +17,7 @@ SYNONYMS = {"puppy": "dog", "zeppelin": "plane", "ruin": "arch"}
 
 
 def embed(texts):
-    """Bags of words, so that a test can say how alike a picture and a query are. test_meaning has the real model."""
+    """Bags of words, so that a test can say how alike a picture and a query are. Commands use the real one."""
     bags = [[SYNONYMS.get(word, word) for word in text.lower().strip(".").split() if len(word) > 2] for text in texts]
     return np.array([sum((_direction(word) for word in bag), np.zeros(384)) for bag in bags], np.float32)
 
@@ -147,6 +147,10 @@ class Finding:
     def test_a_rare_spoken_word_outranks_any_likeness(self, filled):
         assert found(filled, "zeppelin") == ["news/b.mp4#2", "pets/a.mp4#3"]
 
+    def test_a_chance_mention_does_not_outrank_a_description(self, filled):
+        assert found(filled, "a good dog on a sofa")[0] == "pets/a.mp4#0"
+        assert "news/b.mp4#0" in found(filled, "a good dog on a sofa")
+
     def test_a_correction_replaces_what_the_model_took_it_for(self, filled):
         assert found(filled, "clock tower") == []
         assert [hit.caption for hit in filled.search(Query("ruin"))] == ["A Roman arch."]
@@ -162,6 +166,8 @@ class Finding:
     def test_the_subject_is_not_the_background(self, filled):
         assert found(filled, "dogs", subject=True) == ["pets/a.mp4#0"]
         assert found(filled, "sofa", subject=True) == ["pets/a.mp4#1"]
+        assert found(filled, "dog", subject=True, fields=("caption",)) == ["pets/a.mp4#0"]
+        assert found(filled, "dog", subject=True, fields=("speech",)) == []
 
     def test_more_like_this(self, filled):
         (example,) = filled.search(Query('"dog on a sofa"'))

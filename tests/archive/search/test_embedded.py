@@ -4,9 +4,11 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from archive.errors import StoreError
-from archive.search import Index, embedded
+from archive.search import Index, Query, embedded, words
 from archive.search.embedded import Embedded
 from tests.archive.search.contract import Finding, Updating, add, encoder, fill, found, seen
 from tests.catalogue import folder_archive
@@ -41,6 +43,14 @@ def index(archive, open_index):
 
 class TestContract(Finding, Updating):
     pass
+
+
+@settings(max_examples=60, deadline=None, database=None)
+@given(text=st.lists(st.characters() | st.sampled_from([*'"“*-: 北', "dog ", "the "])).map("".join))
+def test_no_text_is_taken_for_damage(filled, text):
+    """An index that has not been told its archive can't rebuild itself, which would hide the fault."""
+    Index(filled.backend, filled.encoder).search(Query(text, prefix=text[:1], subject=True))
+    assert words.terms(text) == [token.term for token in words.tokens(text)]
 
 
 def run(path, statement):
