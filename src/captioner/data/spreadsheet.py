@@ -22,7 +22,7 @@ def read_pairs(text: str, path: Path) -> Iterator[tuple[str, str]]:
         if header := _find_header(text, delimiter):
             return _pairs(text, delimiter, header, path)
     for delimiter in DELIMITERS:
-        _, cells = next(_rows(text, delimiter), (0, []))
+        _, cells = next(numbered_rows(text, delimiter), (0, []))
         if len(cells) > 1 and Path(cells[0]).suffix.lower() in SUFFIXES:
             return _pairs(text, delimiter, (0, ["image", "caption"]), path)
     raise InputError(
@@ -31,7 +31,7 @@ def read_pairs(text: str, path: Path) -> Iterator[tuple[str, str]]:
     )
 
 
-def _rows(text: str, delimiter: str) -> Iterator[Row]:
+def numbered_rows(text: str, delimiter: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
         for cells in reader:
@@ -42,7 +42,7 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
 
 
 def _find_header(text: str, delimiter: str) -> Row | None:
-    for line, cells in _rows(text[:10_000], delimiter):
+    for line, cells in numbered_rows(text[:10_000], delimiter):
         if any(map(IMAGE_HEADER.fullmatch, cells)) and any(map(CAPTION_HEADER.fullmatch, cells)):
             return line, cells
     return None
@@ -57,7 +57,7 @@ def _pairs(text: str, delimiter: str, header: Row, path: Path) -> Iterator[tuple
     if len(image_columns) > 1:
         raise InputError(f"{path}: {' and '.join(names[c] for c in image_columns)} could each name the image")
     swallowed_row = re.compile(rf"[\r\n].*({'|'.join(map(re.escape, SUFFIXES))}){re.escape(delimiter)}", re.IGNORECASE)
-    for line, cells in _rows(text, delimiter):
+    for line, cells in numbered_rows(text, delimiter):
         if line <= header_line or cells == names:  # joined files repeat their header
             continue
         where = f"{path}, line {line}"

@@ -9,7 +9,7 @@ from pathlib import Path
 from captioner.analysis.language.mapping import LONGEST_PHRASE, Link
 from captioner.analysis.language.tagging import plain, singular
 from captioner.data.files import read_text
-from captioner.data.spreadsheet import DELIMITERS, _rows
+from captioner.data.spreadsheet import DELIMITERS, numbered_rows
 from captioner.errors import InputError
 
 NO_CATEGORY = {"", "none", "n a", "na", "null"}  # as `plain` spells them, which makes a dash empty
@@ -54,7 +54,7 @@ def _cells(path: Path) -> Iterator[tuple[int, str, str]]:
     """Line, noun and category. The columns are found by their headers, wherever those stand."""
     text = read_text(path)
     for delimiter in DELIMITERS:
-        rows = _rows(text, delimiter)
+        rows = numbered_rows(text, delimiter)
         headers = (_headings(cells) for _, cells in rows)
         if header := next((names for names in headers if {"noun", "category"} <= set(names)), None):
             break
