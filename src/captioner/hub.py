@@ -8,7 +8,10 @@ from captioner.paths import expand_home
 
 
 def model_folder(source: str, patterns: Sequence[str]) -> Path:
-    """`source` is a folder, or a name on the Hugging Face hub. Each of `patterns` matches a file that is needed."""
+    """`source` is a folder, or a name on the Hugging Face hub. Each of `patterns` matches a file that is needed.
+
+    Raises `OSError` if it can't be fetched.
+    """
     if (folder := expand_home(source)).is_dir():
         return folder
     from huggingface_hub import snapshot_download, try_to_load_from_cache
@@ -18,4 +21,7 @@ def model_folder(source: str, patterns: Sequence[str]) -> Path:
         names = [file.name for file in Path(config).parent.iterdir()]
         if all(any(fnmatch(name, pattern) for name in names) for pattern in patterns):
             return Path(config).parent
-    return Path(snapshot_download(source, allow_patterns=["config.json", *patterns]))
+    try:
+        return Path(snapshot_download(source, allow_patterns=["config.json", *patterns]))
+    except Exception as error:  # the hub's client lets its HTTP library's errors through, such as a proxy's refusal
+        raise OSError(str(error)) from error

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from captioner.vlm.writer import VlmWriter
 
 BATCH_SIZES = {"cpu": 16, "cuda": 64}
+SLOW_BATCH_SIZE = 8  # at seconds a picture, callers must still be able to report progress
 LEAST_SCORE = 0.03  # of a concept that is worth keeping
 
 Row = dict[str, NDArray[Any]]  # one image's part of the model's outputs
@@ -33,7 +34,8 @@ class Captioner:
     def __init__(self, model: Model, writer: "VlmWriter | None" = None) -> None:
         """A `writer` captions in place of a decoder."""
         self._model, self._writer = model, writer
-        self._batch_size = BATCH_SIZES.get(model.device.type, 16)
+        slow = writer is not None and model.device.type != "cuda"
+        self.batch_size = SLOW_BATCH_SIZE if slow else BATCH_SIZES.get(model.device.type, 16)
         self._graphs: dict[tuple[int, bool], CudaGraph] = {}
 
     @classmethod
@@ -65,7 +67,7 @@ class Captioner:
 
     def _run(self, pictures: list[Image.Image], captions: bool) -> Iterator[Row | None]:
         while pictures:
-            batch = pictures[: self._batch_size]
+            batch = pictures[: self.batch_size]
             try:
                 rows = self._rows(batch, captions)
             except torch.OutOfMemoryError as error:
@@ -90,7 +92,7 @@ class Captioner:
         if self._graphs:  # each holds memory of its own, so the batch may fit without them
             self._graphs.clear()
         elif batch_size > 1:
-            self._batch_size = _power_of_two(batch_size) // 2
+            self.batch_size = _power_of_two(batch_size) // 2
         else:
             raise DeviceError(f"the GPU has no memory for even one image: {error}") from error
 

@@ -1,4 +1,5 @@
 import json
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -90,6 +91,13 @@ def test_any_text_has_a_vector(encoder):
 def test_a_folder_without_the_encoder_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("CAPTIONER_ENCODER", str(tmp_path))
     with pytest.raises(ModelError, match="name that in CAPTIONER_ENCODER"):
+        SentenceEncoder.load()
+
+
+def test_any_failed_download_is_a_model_error(monkeypatch):
+    monkeypatch.setenv("CAPTIONER_ENCODER", "nobody/nothing")
+    monkeypatch.setattr("huggingface_hub.snapshot_download", Mock(side_effect=RuntimeError("the proxy said 403")))
+    with pytest.raises(ModelError, match="the proxy said 403"):
         SentenceEncoder.load()
 
 

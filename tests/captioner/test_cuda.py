@@ -44,7 +44,7 @@ def test_little_memory_gives_smaller_batches_and_all_the_captions(photographs):
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert ["cat" in each.caption.text for each in described] == [True] * 64
-    assert captioner._batch_size < 64
+    assert captioner.batch_size < 64
 
 
 def test_mixed_precision_training_learns(data_set, tmp_path):

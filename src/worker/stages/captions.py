@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from captioner import results
     from captioner.inference import Captioner
 
-BATCH_KEYFRAMES = 64
 MAP_LONG_SIDE = 256
 
 
@@ -39,7 +38,7 @@ class Captions(Stage):
         self._captioner = load_captioner(self.settings.model, self.settings.device, True, with_contents)
 
     def run(self, work: Work) -> None:
-        for keyframes in work.keyframe_batches(BATCH_KEYFRAMES):
+        for keyframes in work.keyframe_batches(self._captioner.batch_size):
             pictures = [work.picture(keyframe) for keyframe in keyframes]
             descriptions = self._captioner.describe(pictures)
             for keyframe, picture, description in zip(keyframes, pictures, descriptions, strict=True):

@@ -2,7 +2,7 @@
 
 from archive.sidecar import Concept, Shot, Vectors
 from worker.stages.base import Stage, Work
-from worker.stages.captions import BATCH_KEYFRAMES, load_captioner
+from worker.stages.captions import load_captioner
 from worker.stages.findings import Finding, finding_of
 from worker.stages.framing import unit
 
@@ -20,7 +20,7 @@ class Concepts(Stage):
         self._captioner = load_captioner(self.settings.model, self.settings.device, with_captions, True)
 
     def run(self, work: Work) -> None:
-        for keyframes in work.keyframe_batches(BATCH_KEYFRAMES):
+        for keyframes in work.keyframe_batches(self._captioner.batch_size):
             unseen = [keyframe for keyframe in keyframes if keyframe.image not in work.findings]
             pictures = [work.picture(keyframe) for keyframe in unseen]
             descriptions = self._captioner.describe(pictures, captions=False)

@@ -13,6 +13,8 @@ RIGHT_HALF = (0.5, 0.0, 0.5, 1.0)
 
 
 class LooksRight:
+    batch_size = 8
+
     def describe(self, images):
         self.sizes = [image.size for image in images]
         word = results.Word("cat", RIGHT_HALF, 1.0000001, np.ones((1, 1), np.float32))
