@@ -20,7 +20,7 @@ class IngestOptions:
 
     @property
     def skims(self) -> bool:
-        """Only the network has been trained to overlook a repeated frame."""
+        """PySceneDetect's detectors need every frame."""
         return self.detector == "network" and not self.every_frame
 
     def __post_init__(self) -> None:

@@ -45,8 +45,10 @@ def _ingest(reader: Reader, folder: Path, options: IngestOptions, progress: Call
     for frame in reader:
         if not frame.skipped:
             glimpse = shrink(frame.picture, frame.time_s, scaler)
-        candidates = [] if frame.skipped else shortlist.push(frame, glimpse)
-        boundaries = [_exact(found, reader) for found in detector.push(glimpse._replace(time_s=frame.time_s))]
+            candidates = shortlist.push(frame, glimpse)
+        else:
+            glimpse, candidates = glimpse._replace(time_s=frame.time_s, skipped=True), []
+        boundaries = [_exact(found, reader) for found in detector.push(glimpse)]
         assembler.times_s.append(frame.time_s)
         assembler.add(candidates, boundaries, detector.settled)
         if progress:
@@ -56,11 +58,10 @@ def _ingest(reader: Reader, folder: Path, options: IngestOptions, progress: Call
 
 
 def _exact(found: Boundary, reader: Reader) -> Boundary:
-    """A cut beside a skipped frame may lie on either side of it, so that frame is decoded after all."""
-    for index in () if found.gradual else (found.first - 1, found.first):
-        if pictures := reader.look_again(index):
-            scaler = VideoReformatter()
-            before, skipped, after = (shrink(picture, 0, scaler).tiny.astype(np.int16) for picture in pictures)
-            cut = index if np.abs(skipped - before).sum() > np.abs(after - skipped).sum() else index + 1
-            return Boundary(cut, cut)
-    return found
+    """A cut found just after a skipped frame may really lie before it, so that frame is decoded after all."""
+    if found.gradual or not (pictures := reader.look_again(found.first - 1)):
+        return found
+    scaler = VideoReformatter()
+    before, skipped, after = (shrink(picture, 0, scaler).tiny.astype(np.int16) for picture in pictures)
+    is_earlier = np.abs(skipped - before).sum() > np.abs(after - skipped).sum()
+    return Boundary(found.first - 1, found.first - 1) if is_earlier else found

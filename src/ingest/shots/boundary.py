@@ -16,6 +16,7 @@ class Glimpse(NamedTuple):
     time_s: float
     small: Pixels  # 192×128, which still shows blur and lettering
     tiny: Pixels  # 48×32, for the network
+    skipped: bool = False  # not decoded: the pixels are those of the frame before
 
 
 @dataclass(frozen=True, slots=True)

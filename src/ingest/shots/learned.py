@@ -66,18 +66,25 @@ class NetworkDetector:
         self._events = Events(frame_rate)
         self._flats = FlatCuts()
         self._previous: Glimpse | None = None
-        self._is_repeat: deque[bool] = deque()  # for each frame still to be scored
+        self._stands_for: deque[int] = deque()  # how many of the video's frames each coming score is for
+        self._skipped = 0  # frames since the last that was decoded
+        self._scores = [0.0, 0.0, 0.0]  # of the last frame scored
 
     @property
     def settled(self) -> int:
         return self._events.settled
 
     def push(self, glimpse: Glimpse) -> list[Boundary]:
+        """The network is better served by a quicker pace than by a stutter, so it never sees a skipped frame."""
+        self._flats.push(glimpse)
+        if glimpse.skipped:
+            self._skipped += 1
+            return []
         previous, self._previous = self._previous or glimpse, glimpse
         held_s = min(glimpse.time_s - previous.time_s, LONGEST_HOLD_S)
         repeats = [previous.tiny] * (int(held_s * LEAST_RATE) - 1)
-        self._is_repeat += [True] * len(repeats) + [False]
-        self._flats.push(glimpse)
+        self._stands_for += [0] * len(repeats) + [self._skipped + 1]
+        self._skipped = 0
         return self._boundaries([frame for tiny in [*repeats, glimpse.tiny] for frame in self._scorer.push(tiny)])
 
     def finish(self) -> list[Boundary]:
@@ -85,5 +92,12 @@ class NetworkDetector:
         return self._boundaries(self._scorer.finish()) + self._events.finish()
 
     def _boundaries(self, scores: list[list[float]]) -> list[Boundary]:
-        frames = [self._flats.overrule(frame) for frame in scores if not self._is_repeat.popleft()]
+        frames = [self._flats.overrule(frame) for scored in scores for frame in self._spread(scored)]
         return [found for frame in frames for found in self._events.push(*frame)]
+
+    def _spread(self, scores: list[float]) -> list[list[float]]:
+        """A skipped frame is never the cut, and otherwise scores midway between its neighbours."""
+        count = self._stands_for.popleft()
+        between = [0.0, (self._scores[1] + scores[1]) / 2, (self._scores[2] + scores[2]) / 2]
+        self._scores = scores
+        return [between] * (count - 1) + [scores] if count else []

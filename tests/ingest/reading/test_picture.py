@@ -4,8 +4,11 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
+from av.video.reformatter import Interpolation, VideoReformatter
 from PIL import Image
 
+from ingest.reading.colour import to_rgb
+from ingest.reading.picture import Orientation, Picture
 from ingest.reading.reader import open_video
 from tests import needs
 from tests.ingest.films import ASTRONAUT, CAT, difference, read, shown, take, view, write
@@ -134,3 +137,19 @@ def test_fields_are_not_left_combed(tmp_path, options):
     woven[1::2] = fields[1][1::2]
     picture = shown(write(tmp_path / "a.mp4", [woven] * 2, options=options))
     assert min(difference(picture, field) for field in fields) < difference(woven, fields[0]) / 2.5
+
+
+@pytest.mark.parametrize("layout", ["yuv420p", "nv12", "p010le", "yuv422p10le", "yuyv422", "bgr24", "gray", "upended"])
+def test_an_hd_frame_shrinks_from_fewer_rows_to_nearly_the_same(layout):
+    frame = av.VideoFrame.from_ndarray(view(CAT, size=(1282, 722)), "rgb24")
+    if layout == "upended":  # its rows run backwards in memory, as in an uncompressed AVI
+        graph = av.filter.Graph()
+        source = graph.add("buffer", video_size="1282x722", pix_fmt="rgb24", time_base="1/25")
+        graph.link_nodes(source, graph.add("vflip"), graph.add("buffersink")).configure()
+        graph.push(frame)
+        frame = graph.pull()
+        assert frame.planes[0].line_size < 0
+    else:
+        frame = frame.reformat(format=layout)
+    squeezed = Picture(frame, Fraction(1), Orientation()).squeezed((192, 128), VideoReformatter())
+    assert difference(squeezed, to_rgb(frame, (192, 128), VideoReformatter(), Interpolation.AREA)) < 2

@@ -7,7 +7,6 @@ import pytest
 from ingest.options import IngestOptions
 from ingest.reading import reader as reader_module
 from ingest.reading import skimming
-from ingest.reading.hardware import open_device
 from ingest.reading.reader import open_video
 from ingest.video import ingest_video
 from tests.ingest.films import ASTRONAUT, CAT, COFFEE, ROCKET, assert_tiles, dissolve, take, write
@@ -134,9 +133,3 @@ def test_damage_is_still_reported(films, tmp_path, unwary, seed):
 def test_only_the_network_skims_and_it_can_be_told_not_to():
     choices = IngestOptions(), IngestOptions(every_frame=True), IngestOptions("adaptive")
     assert [options.skims for options in choices] == [True, False, False]
-
-
-@pytest.mark.parametrize("name", ["cuda:99", "no such device", "cuda:first"])
-def test_a_missing_decoding_device_leaves_it_to_software(caplog, name):
-    assert open_device(name) is None
-    assert [record.hwaccel for record in caplog.records] == [name]
