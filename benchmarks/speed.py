@@ -26,6 +26,8 @@ BIN = Path(sys.executable).parent
 FFMPEG = ["ffmpeg", "-nostdin", "-v", "error"]
 SAMPLE_EVERY_S = 0.1
 LONGER = 10
+BACKFILL_SPEED = 50_000 / (30 * 24)  # times real time: 50,000 hours in 30 days
+CORES = len(os.sched_getaffinity(0))
 CLIP_S, CLIPS_S = 5, 60
 
 H264 = "-vf scale=1920:1080,setsar=1,noise=alls=4:allf=t -c:v libx264 -preset veryfast -b:v 5M -maxrate 8M -bufsize 10M"
@@ -162,7 +164,8 @@ def table_row(row: str, cost: Cost, base: Cost | None, length_s: float) -> str:
     if base:
         ratios = cost.wall_s / base.wall_s, cost.cpu_s / base.cpu_s, cost.peak_bytes / base.peak_bytes
         cells = [f"{ratio:.2f}× ({cell})" for ratio, cell in zip(ratios, cells, strict=True)]
-    return f"| {ROWS[row]} | {' | '.join(cells)} | {length_s / cost.wall_s:.1f} |"
+    speed = length_s / cost.wall_s
+    return f"| {ROWS[row]} | {' | '.join(cells)} | {speed:.1f} | {CORES * BACKFILL_SPEED / speed:,.0f} |"
 
 
 def main() -> None:
@@ -187,10 +190,12 @@ def report(videos: dict[str, Path], rows: list[str] | None) -> None:
         count = f"{len(list(video.iterdir()))} " if video.is_dir() else ""
         note = ", against the same row of `main`" if name == "long" else ""
         print(f"\n`{name}`: {length_s:,.0f} s of {count}{FILES[name]}{note}\n")
-        print("| Run | Wall time | CPU time | Peak memory | × real time |\n|---|---|---|---|---|", flush=True)
+        print(
+            "| Run | Wall time | CPU time | Peak memory | × real time | Cores for the backfill |\n" + "|---" * 6 + "|"
+        )
         for row in [row for row in ROWS if row in (rows or USUAL_ROWS[name])]:
             if row == "stack" and not find_spec("decord"):
-                print(f"| {ROWS[row]} | needs `pip install decord` | | | |")
+                print(f"| {ROWS[row]} | needs `pip install decord` | | | | |")
                 continue
             costs[name, row] = run_row(row, video)
             base = costs.get(("main", row) if name == "long" else (name, "ffmpeg"))
