@@ -9,6 +9,10 @@ class StoreError(ArchiveError):
     """The store can't be used now (an outage, throttling, a full disk, bad credentials). No video is to blame."""
 
 
+class Forbidden(StoreError):
+    """It may be this one object or all of them. Workers wait; a reader of many objects reports it and goes on."""
+
+
 class Conflict(ArchiveError):
     """The object is not at the version that a conditional read or write expected."""
 

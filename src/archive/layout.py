@@ -33,7 +33,9 @@ def sidecar(key: str) -> str:
 
 def video_of(sidecar_key: str) -> str | None:
     """The key of the video that a sidecar describes; None for a stray file among the sidecars."""
-    return sidecar_key.removeprefix(SIDECARS).removesuffix(".json") if sidecar_key.endswith(".json") else None
+    if not sidecar_key.endswith(".json") or "/._" in sidecar_key:  # macOS leaves `._a.json` beside a copied file
+        return None
+    return sidecar_key.removeprefix(SIDECARS).removesuffix(".json")
 
 
 def assets(key: str) -> str:

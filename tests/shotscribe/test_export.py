@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -32,6 +33,19 @@ def test_a_video_in_any_store_is_exported_with_its_corrections(shotscribe, place
         place, "export", "descriptions", "東京 100%.mp4", "--out", "-", "--annotations", f"{any_root}/notes"
     )
     assert (ran.status, ran.out, ran.err) == (0, "WEBVTT\n\n00:00:00.000 --> 00:00:02.000\nA fox.\n", "")
+
+
+def test_a_file_without_permission_and_a_resource_fork_stop_no_other(shotscribe, place, monkeypatch):
+    def open_unless_sport(path, *arguments, real=Path.open, **options):
+        if path.name == "sport.mp4.json":
+            raise PermissionError(13, "Permission denied")
+        return real(path, *arguments, **options)
+
+    place.archive.annotations.write(layout.sidecar("news/._b.mp4"), b"\0\5\26\7")
+    monkeypatch.setattr(Path, "open", open_unless_sport)
+    ran = shotscribe(place, "export", "csv", "--all", "--out", place.out, "--json")
+    assert (ran.status, [each["key"] for each in ran.json["failed"]]) == (1, ["sport.mp4"])
+    assert place.out.read_text().count("A dog.") >= 2
 
 
 def test_keys_that_fail_are_named_and_the_others_are_still_written(shotscribe, place):

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from archive.errors import Conflict, StoreError, Unusable
+from archive.errors import Conflict, Forbidden, StoreError, Unusable
 from archive.stores.base import CHUNK_BYTES, Blob, Entry, Store
 
 LOCK_FILES = 64  # shared among all keys, because a lock file can never safely be deleted
@@ -174,7 +174,8 @@ class FolderStore:
         except OSError as error:
             if error.errno == errno.ENAMETOOLONG:
                 raise Unusable(f"the name {key} is too long for this file system") from error
-            raise StoreError(f"{self.root / key}: {error.strerror or error}") from error
+            fault = Forbidden if isinstance(error, PermissionError) else StoreError
+            raise fault(f"{self.root / key}: {error.strerror or error}") from error
 
 
 def _entry(key: str, status: os.stat_result) -> Entry:

@@ -20,7 +20,7 @@ from botocore.response import StreamingBody
 from botocore.utils import parse_timestamp
 from urllib3.exceptions import HTTPError
 
-from archive.errors import ColdStorage, Conflict, StoreError, Unusable
+from archive.errors import ColdStorage, Conflict, Forbidden, StoreError, Unusable
 from archive.parallel import THREADS, in_parallel
 from archive.stores.base import CHUNK_BYTES, Blob, Entry, Store
 
@@ -48,10 +48,6 @@ class _Missing(Conflict):
 
 
 class _PastTheEnd(Conflict):
-    pass
-
-
-class _Denied(StoreError):
     pass
 
 
@@ -93,7 +89,7 @@ class S3Store:
                 head = self.client.head_object(**self._object(key))
         except _Missing:
             return None
-        except _Denied:  # HEAD never says why. If listing works, it is this one object and not the credentials.
+        except Forbidden:  # HEAD never says why. If listing works, it is this one object and not the credentials.
             return next((entry for entry in self.list(key) if entry.key == key), None)
         return Entry(key, head["ETag"].strip('"'), head["ContentLength"], head["LastModified"].timestamp())
 
@@ -150,7 +146,7 @@ class S3Store:
         try:
             with path.open("wb") as file:
                 in_parallel(partial(self._fetch_part, entry, file.fileno(), check), range(0, entry.size, PART_BYTES))
-        except _Denied as error:
+        except Forbidden as error:
             raise Unusable(f"the store denies reading it ({error})") from error
         return path
 
@@ -261,6 +257,6 @@ def _translate(error: ClientError, uri: str) -> Exception:
         case "KeyTooLongError":
             return Unusable(f"the name {uri} is too long for this store")
         case "AccessDenied" | "InvalidRequest" | "KMS.DisabledException" | "KMS.NotFoundException" | "400" | "403":
-            return _Denied(f"{uri}: {error}")
+            return Forbidden(f"{uri}: {error}")
         case _:
             return StoreError(f"{uri}: {error}")

@@ -13,7 +13,7 @@ import typer
 
 from archive import exports
 from archive.catalogue import AnnotatedVideo, read_video
-from archive.errors import InvalidInput, Unusable
+from archive.errors import Forbidden, InvalidInput, Unusable
 from archive.exports.base import below
 from archive.jobs.survey import printable
 from archive.library import Archive
@@ -90,7 +90,7 @@ class _Reader:
         for key in dict.fromkeys(keys):
             try:
                 video = self._video(key)
-            except Unusable as error:
+            except (Unusable, Forbidden) as error:
                 self.failed.append({"key": printable(key), "reason": str(error)})
                 complain(plain(f"{key}: {error}"))
             else:
