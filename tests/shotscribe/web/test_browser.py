@@ -177,6 +177,7 @@ def test_what_browsers_cannot_play_is_converted_and_the_page_follows_along(web, 
     assert [picture.mean(axis=(0, 1)).argmax() for _, picture in frames] == [2] * 20
 
 
+@pytest.mark.soak
 def test_a_long_video_plays_from_any_shot_before_its_copy_is_ready(web, page, tmp_path):
     shelve(web.archive, "a.mkv", coloured_film(tmp_path / "a.mkv", 40, codec="ffv1"), ["A wall."] * 120)
     address = web.listen()
@@ -216,7 +217,7 @@ def test_two_people_editing_one_shot_see_each_others_words(web, page):
 
 
 def test_signing_in_and_dropping_a_video_on_a_phone(web, page):
-    add_video(web.archive, f"{'long-name-' * 12}.mp4", [shot("A dog.", speech="w" * 200)])
+    add_video(web.archive, f"{'long-name-' * 12}.mp4", [shot("A dog.", speech="w" * 200, scene="A long title " * 9)])
     page.set_viewport_size({"width": 320, "height": 640})
     address = web.listen(uploads=True, token="0123456789abcdef")
     page.goto(f"{address}/library")

@@ -138,15 +138,16 @@ def test_the_cache_keeps_to_its_size_by_dropping_what_was_played_longest_ago(web
     shelve(web.archive, "a.mp4", two_colours(tmp_path / "a.mp4", 5))
     folder = web.folder / "cache/playback"
     folder.mkdir(parents=True)
-    for name, used_s in (("old.mp4", 1000), ("recent.mp4", 2000), ("left-behind.draft", 3000)):
+    old, recent, left_behind = f"{'a' * 32}.mp4", f"{'b' * 32}.mp4", f"{'c' * 32}.draft"
+    for name, used_s in (("not ours.mp4", 1), (old, 1000), (recent, 2000), (left_behind, 3000)):
         (folder / name).write_bytes(bytes(10 if "draft" in name else 49_900))
         os.utime(folder / name, (used_s, 10))
     fetch(web.client(limits=Limits(playback_cache_bytes=100_000)), "/api/clips", key="a.mp4", start_s=0)
-    assert {path.name for path in folder.iterdir() if len(path.stem) != 32} == {"recent.mp4"}
+    assert [(folder / name).exists() for name in (old, recent, left_behind)] == [False, True, False]
 
     refusal = prepared(web.client(limits=Limits(playback_cache_bytes=10)), "/api/clips", key="a.mp4", start_s=0.2)
     assert "--playback-cache-gb" in refusal.json()["detail"]
-    assert not list(folder.iterdir())
+    assert [path.name for path in folder.iterdir()] == ["not ours.mp4"]
 
 
 def test_a_slow_copy_holds_up_no_page_and_gives_way_once_nobody_waits_for_it(web, tmp_path, monkeypatch):

@@ -123,7 +123,7 @@ class Copies:
     def _make_room(self) -> None:
         """Remove the copies that were played longest ago. Drafts count too, and several servers may share a folder."""
         files = []
-        for path in self._folder.iterdir():
+        for path in (path for path in self._folder.iterdir() if layout.is_digest(path.stem)):
             with suppress(FileNotFoundError):
                 files.append((path, path.stat()))
         excess = sum(status.st_size for _, status in files) - self._limit_bytes

@@ -84,6 +84,7 @@ on("click", ".player .start", () => play(now));
 on("click", "[data-step]", (button) => step(button.dataset.step));
 on("click", "[data-edit]", () => {
   player?.video.pause();
+  delete loading.shot; // it would take the form away
   find("#shot form").hidden = false;
   find("#shot [name=caption]").focus();
 });
