@@ -64,7 +64,7 @@ def terms(text: str) -> list[str]:
 
 @lru_cache(1 << 16)
 def _piece_terms(piece: str) -> tuple[str, ...]:
-    """Most of what stands between two spaces has been seen before, and looking it up halves an index's build."""
+    """Most of what stands between two spaces has been seen before."""
     return tuple(token.term for token in tokens(piece))
 
 
