@@ -109,11 +109,11 @@ class VlmWriter:
 
     def _text(self, answer: Tensor) -> str:
         tokenizer = self._processor.tokenizer
-        special = set(tokenizer.all_special_ids)
-        said = [token for token in answer.tolist() if token not in special]
         # Decoded alone, the answer would lose the space, or the lack of one, that follows the opening.
-        text = tokenizer.decode([*tokenizer.encode(self._opening, add_special_tokens=False), *said])
-        return plain_sentence(text, cut_short=len(said) >= self._config.max_tokens)
+        opening = tokenizer.encode(self._opening, add_special_tokens=False)
+        text = tokenizer.decode([*opening, *answer.tolist()], skip_special_tokens=True)
+        cut_short = len(answer) >= self._config.max_tokens and int(answer[-1]) not in tokenizer.all_special_ids
+        return plain_sentence(text, cut_short=cut_short)
 
 
 def _text(words: str) -> dict[str, str]:
