@@ -35,9 +35,9 @@ def browser():
     needs.program("ffmpeg")
     flags = ["--disable-background-networking", "--disable-component-update", "--no-proxy-server", "--disable-gpu"]
     flags += [f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {HOST}"]
-    with sync_playwright() as playwright:
-        with playwright.chromium.launch(executable_path=needs.program("chromium"), args=flags) as launched:
-            yield launched
+    program = needs.program("chromium")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=flags) as launched:
+        yield launched
 
 
 @pytest.fixture
