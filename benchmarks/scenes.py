@@ -1,7 +1,7 @@
 """Scene boundaries on composed programmes. A boundary counts only at exactly the right cut.
 
 python benchmarks/scenes.py ../shared/data               # grouping alone, on many programmes
-python benchmarks/scenes.py ../shared/data --videos 12   # a few of them encoded, through the whole pipeline
+python benchmarks/scenes.py ../shared/data --videos 7    # a few of them encoded, through the whole pipeline
 python benchmarks/scenes.py ../shared/data --fit         # the weights, from the other split
 """
 

@@ -65,7 +65,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--split", default="test")
-    parser.add_argument("--count", type=int, default=25)
+    parser.add_argument("--count", type=int, default=15)
     arguments = parser.parse_args()
     reader = TextReader()
 

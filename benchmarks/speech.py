@@ -1,7 +1,7 @@
 """Word error rate, timing and CPU time of the speech stage, on COCO's captions read by two Piper voices.
 
 pip install jiwer piper-tts
-python benchmarks/speech.py ../shared/data tiny base small
+python benchmarks/speech.py ../shared/data base tiny
 """
 
 import argparse
@@ -68,7 +68,9 @@ def video_of(sound, path):
         container.mux(picture.encode() + track.encode(frame) + track.encode())
     work = Work(Source(key="a", uri="a", version="1", bytes=1), path, path.parent, f"{path.stem}/", lambda _: None)
     work.stage = "shots"
-    Shots(Settings()).run(work)
+    shots = Shots(Settings())
+    shots.load()
+    shots.run(work)
     return work
 
 

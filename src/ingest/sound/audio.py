@@ -1,6 +1,7 @@
 """A file's soundtracks, decoded to mono one second at a time."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -57,7 +58,8 @@ class Audio:
                     self._faults_s.setdefault(track.mixer.soundtrack, track.end_s)
                 yield from track.mixer.release(keep=_OPEN_SECONDS)
             for track in tracks.values():
-                track.finish()
+                with suppress(av.FFmpegError):  # noted already, when its packets failed
+                    track.finish()
             for mixer in mixers:
                 yield from mixer.release(keep=0)
 

@@ -18,6 +18,7 @@ from ingest.sound.audio import ASIDES
 from ingest.sound.timeline import seconds, timed_packets
 from ingest.sound.transcript import LONGEST_LINE_S, Line
 
+_LONGEST_S_A_LINE = 120  # on average
 _NOT_THE_DIALOGUE = re.compile(r"(?<!non)(?<!non[- ])(?<!not )\b(forced|signs|commentary)\b", re.IGNORECASE)
 _DRAWING = re.compile(r"\{[^}]*\\p[1-9][^}]*\}.*?(\{[^}]*\\p0[^}]*\}|$)")
 _STYLE = re.compile(r"(?<!\\)\{[^}]*\}")
@@ -35,6 +36,8 @@ class _Track:
     def add(self, packet: "Packet[Any]", offset_s: float, duration_s: float) -> None:
         try:
             events = self.stream.codec_context.decode(packet)
+        except MemoryError:
+            raise
         except av.FFmpegError:
             self.faults += 1
             return
@@ -53,12 +56,11 @@ class _Track:
         else:
             self.lines.append(line)
 
-    @property
-    def holds_dialogue(self) -> bool:
-        """Drones and dashboard cameras log their position as subtitles."""
+    def holds_dialogue(self, duration_s: float) -> bool:
+        """Not a few captions for signs, nor the position that drones and dashboard cameras log as subtitles."""
         text = "".join(line.text for line in self.lines)
         is_log = len(self.lines) >= 3 and 2 * sum(map(str.isdigit, text)) > sum(map(str.isalpha, text))
-        return self.faults < len(self.lines) / 10 and not is_log
+        return len(self.lines) > max(10 * self.faults, duration_s // _LONGEST_S_A_LINE) and not is_log
 
 
 def read_subtitles(
@@ -74,7 +76,7 @@ def read_subtitles(
             tracks[packet.stream_index].add(packet, offset_s, duration_s)
             progress((seconds(packet.pts, packet) or 0) + offset_s)
         spoken = language or next((_language(stream) for stream in container.streams.audio), None)
-        best = _best([track for track in tracks.values() if track.holds_dialogue], spoken)
+        best = _best([track for track in tracks.values() if track.holds_dialogue(duration_s)], spoken)
     faults = best.faults if best else sum(track.faults for track in tracks.values())
     warnings = [f"{faults} of the subtitles could not be read: they are damaged, or not UTF-8"] if faults else []
     return best.lines if best else [], warnings

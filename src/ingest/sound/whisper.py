@@ -21,6 +21,7 @@ SHORTEST_LOOP = 24  # tokens; people do say "no, no, no"
 # Whisper's authors drop a clip that is unlikely to be speech and whose text is unlikely too (mean log-probability).
 NO_SPEECH, UNLIKELY_TEXT = 0.6, -1.0
 GIBBERISH = -1.6
+STOCK_PHRASE = 6  # tokens; it is often quite sure that a noise said "Thanks for watching!"
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,9 @@ class _Draft:
     @property
     def is_speech(self) -> bool:
         likelihood = sum(self.log_probabilities) / len(self.log_probabilities)
-        return bool(self.tokens) and likelihood > (UNLIKELY_TEXT if self.no_speech > NO_SPEECH else GIBBERISH)
+        if self.no_speech > NO_SPEECH:
+            return len(self.tokens) > STOCK_PHRASE and likelihood > UNLIKELY_TEXT
+        return bool(self.tokens) and likelihood > GIBBERISH
 
 
 def repeated_tail(tokens: Sequence[int]) -> int:

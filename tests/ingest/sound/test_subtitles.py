@@ -63,6 +63,10 @@ def test_a_full_track_beats_a_short_default_one(tmp_path):
     assert texts(path) == list("abcd")
 
 
+def test_a_few_lines_in_an_hour_are_no_transcript(tmp_path):
+    assert read(subtitled(tmp_path / "a.mkv", srt("Paris", "1944")), duration_s=3600) == ([], [])
+
+
 def test_the_set_language_chooses_the_track(tmp_path):
     options = "-c:s copy -metadata:s:s:0 language=eng -metadata:s:s:1 language=fre"
     path = subtitled(tmp_path / "a.mkv", srt("Hello"), srt("Salut"), options=options)

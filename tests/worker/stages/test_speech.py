@@ -28,7 +28,9 @@ def stage():
 def run(stage, video, folder, progress=lambda _: None):
     work = Work(Source(key="a", uri="a", version="1", bytes=1), video, folder, "assets/", lambda _: None)
     work.stage = "shots"
-    Shots(Settings(detector="threshold")).run(work)
+    shots = Shots(Settings(detector="threshold"))
+    shots.load()
+    shots.run(work)
     work.stage, work.progress = stage.name, progress
     stage.run(work)
     return work.sidecar
@@ -69,9 +71,9 @@ def test_whisper_is_not_loaded_for_subtitles_tones_or_no_sound(tmp_path):
 def test_a_set_language_is_used_as_people_write_it(stage, tmp_path):
     assert {loaded(speech_language=name)._language for name in ("FR", "fr-CA", "fr_FR", "fre")} == {"fr"}
     french = loaded(speech_language="fr")
-    french._whisper = stage._whisper
-    transcript = run(french, film(tmp_path / "a.mkv", laid_out(4, (0, spoken(FIRST)))), tmp_path).transcript
-    assert {line.language for line in transcript} <= {"fr"}
+    french._whisper, voice = stage._whisper, spoken("Bonjour madame, comment allez-vous aujourd'hui ?", "fr")
+    transcript = run(french, film(tmp_path / "a.mkv", laid_out(5, (0, voice))), tmp_path).transcript
+    assert {line.language for line in transcript} == {"fr"}
     assert french.fingerprint() != stage.fingerprint()
 
 
