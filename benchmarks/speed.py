@@ -39,7 +39,7 @@ ROWS = {
     "stack": "PySceneDetect, decord, our model",
     "shots": "`--stages shots`",
     "captions": "`--stages shots,captions`",
-    "two": "the same, `--concurrency 2`",
+    "two": "`--stages shots,captions --concurrency 2`",
     "default": "the default stages",
     "all": "`--stages all`",
 }
@@ -197,7 +197,12 @@ def report(videos: dict[str, Path], rows: list[str] | None) -> None:
             if row == "stack" and not find_spec("decord"):
                 print(f"| {ROWS[row]} | needs `pip install decord` | | | | |")
                 continue
-            costs[name, row] = run_row(row, video)
+            try:
+                costs[name, row] = run_row(row, video)
+            except RuntimeError as log:
+                print(f"| {ROWS[row]} | failed | | | | |")
+                print(log, file=sys.stderr)
+                continue
             base = costs.get(("main", row) if name == "long" else (name, "ffmpeg"))
             print(table_row(row, costs[name, row], base, length_s), flush=True)
 
