@@ -3,9 +3,11 @@
 import filecmp
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing, suppress
 from pathlib import Path
+from queue import SimpleQueue
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
@@ -49,19 +51,71 @@ def find_videos(location: str, archive: Archive) -> list[tuple[Store, str]]:
     return [(root, key) for key in keys]
 
 
+def annotate_all(
+    videos: Iterable[tuple[Store, str]],
+    new_annotator: Callable[[], "Annotator"],
+    concurrency: int,
+    stopping: threading.Event,
+) -> Generator[tuple[str, Outcome], None, None]:
+    """Each key with its outcome, as it ends. An annotator stays with one thread, as its model process must."""
+    waiting = deque(videos)
+    news: SimpleQueue[tuple[str, Outcome] | BaseException | None] = SimpleQueue()
+
+    def work() -> None:
+        try:
+            with closing(new_annotator()) as annotator:
+                while not stopping.is_set() and (video := _take(waiting)):
+                    news.put((video[1], annotator.annotate(*video)))
+            news.put(None)
+        except BaseException as error:
+            news.put(error)
+
+    # Daemons, so that a store that hangs can't outlast a second Ctrl-C.
+    threads = [threading.Thread(target=work, daemon=True) for _ in range(concurrency)]
+    for thread in threads:
+        thread.start()
+    try:
+        for _ in threads:
+            while (item := news.get()) is not None:
+                if isinstance(item, BaseException):
+                    raise item
+                yield item
+    except (Exception, GeneratorExit):
+        stopping.set()
+        for thread in threads:
+            thread.join()
+        raise
+
+
+def _take(waiting: deque[tuple[Store, str]]) -> tuple[Store, str] | None:
+    with suppress(IndexError):
+        return waiting.popleft()
+    return None
+
+
 class Annotator:
-    def __init__(self, archive: Archive, settings: Settings, report: Callable[[str], None]) -> None:
-        """`report` is told in a few words what is going on. Call `close` afterwards."""
-        self.stopping = threading.Event()  # set it to hand the current video back
+    def __init__(
+        self,
+        archive: Archive,
+        settings: Settings,
+        report: Callable[[str], None],
+        stopping: threading.Event,
+        concurrency: int,
+    ) -> None:
+        """`report` is told in a few words what is going on. Setting `stopping` hands the current video back."""
+        self._stopping = stopping
+        self._key = ""
         self._archive = archive
         self._settings = settings
-        self._report = report
+        self._on_report = report
         self._fingerprints = stages.fingerprints(settings, settings.stages)
-        self._models = ModelProcess(settings, lambda progress: report(_in_words(progress)))
-        self._runner = Runner(archive, settings, self._models, self.stopping, unattended=False)
+        self._models = ModelProcess(settings, lambda progress: self._report(_in_words(progress)), concurrency)
+        self._runner = Runner(archive, settings, self._models, self._stopping, unattended=False)
 
     def annotate(self, videos: Store, key: str) -> Outcome:
         """Make the sidecar current. Without one in the outcome, its reason says why."""
+        self._key = key
+        self._report("starting")
         if printable(key) != key:
             return Outcome("failed", BAD_NAME)
         tries_left = self._settings.max_tries
@@ -75,11 +129,14 @@ class Annotator:
                 time.sleep(HELD_POLL_S)
             else:
                 tries_left -= 1
-            if outcome.kind in ("done", "failed", "machine_fault") or not tries_left or self.stopping.is_set():
+            if outcome.kind in ("done", "failed", "machine_fault") or not tries_left or self._stopping.is_set():
                 return outcome
 
     def close(self) -> None:
         self._models.close()
+
+    def _report(self, doing: str) -> None:
+        self._on_report(f"{self._key}: {doing}")
 
     def _once(self, videos: Store, key: str) -> Outcome:
         entry = videos.stat(key)
