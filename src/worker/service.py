@@ -32,6 +32,7 @@ class Service:
     def __init__(self, archive: Archive, settings: Settings, queue: TaskQueue, concurrency: int) -> None:
         self._archive = archive
         self._settings = settings
+        self._concurrency = concurrency
         self._fingerprints = stages.fingerprints(settings, settings.stages)
         self._metrics = metrics.Metrics()
         self._feeder = Feeder(archive, settings, queue, self._metrics, lambda: concurrency - len(self._busy))
@@ -55,7 +56,7 @@ class Service:
             if self._stopping.is_set():
                 return
         if not hasattr(self._local, "slot"):
-            self._local.slot = _Slot(self._archive, self._settings, self._stopping)
+            self._local.slot = _Slot(self._archive, self._settings, self._stopping, self._concurrency)
         slot: _Slot = self._local.slot
         self._busy.add(slot)
         try:
@@ -123,10 +124,10 @@ class Service:
 class _Slot:
     """What each of Celery's pool threads has to itself."""
 
-    def __init__(self, archive: Archive, settings: Settings, stopping: threading.Event) -> None:
+    def __init__(self, archive: Archive, settings: Settings, stopping: threading.Event, concurrency: int) -> None:
         self.backoff = Backoff(LONGEST_REST_S, first_s=1)
         self._stopping = stopping
-        self._models = ModelProcess(settings)
+        self._models = ModelProcess(settings, concurrency=concurrency)
         self._runner = Runner(archive, settings, self._models, stopping, unattended=True)
 
     def look(self, key: str) -> Outcome:

@@ -10,6 +10,7 @@ import pytest
 from archive import layout
 from archive.stores import open_store
 from tests.clips import clip
+from tests.servers import wait_for
 from tests.sites import BIN
 from tests.worker.inline import InlineModels
 from tests.worker.stages.test_stages import Sizes
@@ -51,6 +52,23 @@ def test_bad_inputs_are_named_and_the_others_still_done(folder_site):
     assert [video["key"] for video in report["failed"]] == paths[:4]
     assert "after 2 tries" in report["failed"][3]["reason"]
     assert "Traceback" not in ran.stderr
+
+
+def test_with_concurrency_one_video_overtakes_another(folder_site):
+    paths = [
+        write(folder_site.folder / name, data) for name, data in {"a.mp4": clip(10, "stall"), "b.mp4": clip()}.items()
+    ]
+    command = [BIN / "shotscribe", "annotate", *paths, "--concurrency", "2", "--json"]
+    with subprocess.Popen(
+        command, cwd=folder_site.folder, env=os.environ | folder_site.env, stdout=subprocess.PIPE
+    ) as run:
+        try:
+            wait_for(lambda: folder_site.stored(layout.SIDECARS), "a sidecar")
+            assert folder_site.stored(layout.SIDECARS) == {layout.sidecar("b.mp4")}
+        finally:
+            folder_site.end_faults()
+        report = json.loads(run.communicate()[0])
+    assert sorted(video["key"] for video in report["done"]) == ["a.mp4", "b.mp4"]
 
 
 def test_ctrl_c_hands_the_video_back(folder_site):

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,12 +21,14 @@ from archive.sidecar import Sidecar
 from archive.stores.base import Store
 from shotscribe import flags
 from shotscribe.terminal import FAILED, clock, complain, count, err, plain, print_json, print_table, say
-from worker.direct import Annotator, find_videos
+from worker.direct import Annotator, annotate_all, find_videos
 from worker.reannotate import find_outdated
 from worker.reannotate import mark as mark_for_workers
 from worker.runner import Outcome
 from worker.settings import Settings, load_settings
 from worker.stages import fingerprints
+
+Concurrency = Annotated[int, typer.Option(min=1, help="Videos to work on at once, each with its own models.")]
 
 
 def annotate(
@@ -35,11 +38,12 @@ def annotate(
     model: flags.Model = None,
     detector: flags.Detector = None,
     device: flags.Device = None,
+    concurrency: Concurrency = 1,
     json: flags.Json = False,
 ) -> None:
     """Annotate videos once, write their sidecars and print their shots."""
     settings = load_settings(annotations=annotations, stages=stages, model=model, detector=detector, device=device)
-    batch = _Batch(settings.open_archive(), settings)
+    batch = _Batch(settings.open_archive(), settings, concurrency)
     videos = []
     for path in paths:
         try:
@@ -60,6 +64,7 @@ def reannotate(
     model: flags.Model = None,
     detector: flags.Detector = None,
     device: flags.Device = None,
+    concurrency: Concurrency = 1,
     json: flags.Json = False,
 ) -> None:
     """Run again the stages whose model or options have changed."""
@@ -69,14 +74,14 @@ def reannotate(
     archive, wanted = settings.open_archive(), fingerprints(settings, settings.stages)
     archive.check_root()
     outdated = find_outdated(archive, wanted, prefix)
-    batch = _Batch(archive, settings)
+    batch = _Batch(archive, settings, concurrency)
     if dry_run or mark:
         if not dry_run:
             in_parallel(lambda video: mark_for_workers(archive, video, wanted), outdated)
         for video in [] if json else outdated:
             say(f"{video.key}: {', '.join(video.stages) or 'only its mark is out of date'}")
     else:
-        batch.run(((archive.videos, video.key) for video in outdated), None if json else _print_stages)
+        batch.run([(archive.videos, video.key) for video in outdated], None if json else _print_stages)
     if not json:
         number = len(outdated) if dry_run or mark else len(batch.done)
         verb = "would be annotated again" if dry_run else "marked for the workers" if mark else "annotated again"
@@ -97,22 +102,25 @@ def sample(path: Annotated[Path, typer.Argument(help="The MP4 file to write.")])
 class _Batch:
     archive: Archive
     settings: Settings
+    concurrency: int
     done: list[dict[str, Any]] = field(default_factory=list)
     failed: list[dict[str, str]] = field(default_factory=list)
 
-    def run(self, videos: Iterable[tuple[Store, str]], show: Callable[[Outcome], None] | None) -> None:
-        status, key = err.status(""), ""
+    def run(self, videos: list[tuple[Store, str]], show: Callable[[Outcome], None] | None) -> None:
+        status, stopping = err.status(""), threading.Event()
+        concurrency = max(min(self.concurrency, len(videos)), 1)
 
         def report(doing: str) -> None:
-            status.update(Text(plain(f"{key}: {doing}")))
+            status.update(Text(plain(doing)))
 
-        with closing(Annotator(self.archive, self.settings, report)) as annotator, _set_on_stop(annotator.stopping):
-            for store, key in videos:
-                report("starting")
+        new_annotator = partial(Annotator, self.archive, self.settings, report, stopping, concurrency)
+        with _set_on_stop(stopping), closing(annotate_all(videos, new_annotator, concurrency, stopping)) as outcomes:
+            for _ in videos:
                 with status:
-                    outcome = annotator.annotate(store, key)
-                if annotator.stopping.is_set():
+                    ended = next(outcomes, None)
+                if ended is None or stopping.is_set():
                     raise typer.Abort
+                key, outcome = ended
                 self._note(key, outcome)
                 if show and outcome.sidecar:
                     show(outcome)

@@ -1,6 +1,7 @@
 """The worker's side of the model process: starts it, keeps it for the next video, and kills it when in doubt."""
 
 import logging
+import os
 import signal
 import subprocess
 import sys
@@ -22,7 +23,11 @@ EXIT_WAIT_S = 2
 class ModelProcess:
     """Use it from one thread, which must outlive it: on Linux the process dies with the thread that started it."""
 
-    def __init__(self, settings: Settings, on_progress: Callable[[Progress], None] = lambda _: None) -> None:
+    def __init__(
+        self, settings: Settings, on_progress: Callable[[Progress], None] = lambda _: None, concurrency: int = 1
+    ) -> None:
+        """`concurrency` is how many such processes share the machine's cores."""
+        self._environment = _tuning(concurrency)
         self._settings = settings
         self._on_progress = on_progress
         self._child: tuple[subprocess.Popen[bytes], Connection] | None = None
@@ -94,10 +99,29 @@ class ModelProcess:
         with theirs:
             # A new interpreter, since CUDA can't survive a fork. -P keeps the working folder off its import path.
             command = [sys.executable, "-P", "-m", "worker.models", str(theirs.fileno())]
-            process = subprocess.Popen(command, pass_fds=[theirs.fileno()], stdin=subprocess.PIPE, stdout=2)
+            process = subprocess.Popen(
+                command, pass_fds=[theirs.fileno()], stdin=subprocess.PIPE, stdout=2, env=self._environment | os.environ
+            )
             self._child = process, ours
             ours.send((self._settings, logging.getLogger("worker").getEffectiveLevel()))
         return self._child
+
+
+def _tuning(concurrency: int) -> dict[str, str]:
+    """Settings that libraries read as they load. The user's own win."""
+    tuning = {
+        "OPENBLAS_NUM_THREADS": "1",  # numpy's products are small, and its idle threads spin on the decoder's cores
+        # Otherwise glibc gives each large array back to the kernel, which must clear its pages again for the next.
+        "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+        "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+    }
+    if concurrency > 1:  # torch's threads spin while they wait for each other, so they must not outnumber the cores
+        tuning["OMP_NUM_THREADS"] = str(max(_cores() // concurrency, 1))
+    return tuning
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _how_it_ended(process: subprocess.Popen[bytes]) -> str:
