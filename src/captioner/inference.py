@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from captioner.vlm.writer import VlmWriter
 
 BATCH_SIZES = {"cpu": 16, "cuda": 64}
-SLOW_BATCH_SIZE = 8  # at seconds a picture, callers must still be able to report progress
+SLOW_BATCH_SIZE = 4  # at up to a minute a picture, a worker must still hear of progress before it suspects a hang
 LEAST_SCORE = 0.03  # of a concept that is worth keeping
 
 Row = dict[str, NDArray[Any]]  # one image's part of the model's outputs
