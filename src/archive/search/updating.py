@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from archive import layout
 from archive.catalogue import AnnotatedVideo
 from archive.edits import edits_path, read_edits
-from archive.errors import Unusable
+from archive.errors import Forbidden, Unusable
 from archive.jobs.survey import printable
 from archive.library import Archive
 from archive.parallel import in_parallel
@@ -46,7 +46,7 @@ class Update:
         return self._reconcile({} if held is None else {key: held}, listed, lambda done, due: None)
 
     def _reconcile(self, held: dict[str, str], listed: Listing, progress: Progress) -> Report:
-        stamps = {key: _stamp(*entries) for key, entries in listed.items() if not _is_hidden(key)}
+        stamps = {key: _stamp(*entries) for key, entries in listed.items()}
         due = {key: listed[key][0].size for key in sorted(stamps) if stamps[key] != held.get(key)}
         self._report.unchanged = len(stamps) - len(due)
         for batch in _batches(dict.fromkeys(sorted(held.keys() - stamps.keys()), 0)):
@@ -71,12 +71,12 @@ class Update:
             if key != printable(key):
                 raise Unusable("its name is not UTF-8")
             sidecar = self._archive.read_sidecar(key)
-        except Unusable as error:
+        except (Unusable, Forbidden) as error:
             self._fail(key, str(error))
             return None
         try:
             edits = read_edits(self._archive, key)
-        except Unusable as error:
+        except (Unusable, Forbidden) as error:
             self._fail(key, f"found without its edits, as {error}")
             edits, stamp = None, f"without edits: {stamp}"
         return self._prepare(key, stamp, AnnotatedVideo.of(sidecar, edits)) if sidecar else None
@@ -89,7 +89,7 @@ class Update:
         elif stored:
             try:
                 vectors = picture_vectors(self._archive, video)
-            except Unusable as error:
+            except (Unusable, Forbidden) as error:
                 self._fail(key, f"found by words alone, as {error}")
                 stamp = f"without vectors: {stamp}"
         entries = [self._entry(key, *pair) for pair in zip(documents(video), vectors, strict=True)]
@@ -112,11 +112,6 @@ class Update:
 def _stamp(sidecar: base.Entry, edits: base.Entry | None) -> str:
     """With the time, as an ETag comes round again when old content does; in seconds, as S3's HEAD has no more."""
     return f"{sidecar.version} {int(sidecar.changed_at)} {edits.version if edits else ''}"
-
-
-def _is_hidden(key: str) -> bool:
-    """Such as the `._a.mp4.json` that macOS leaves beside a copied file."""
-    return key.rpartition("/")[2].startswith("._")
 
 
 def _batches(sizes: dict[str, int]) -> Iterator[list[str]]:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from archive.errors import StoreError
+from archive.errors import Forbidden, StoreError
 from archive.search import Index, Query, embedded, words
 from archive.search.embedded import Embedded
 from tests.archive.search.contract import Finding, Updating, add, encoder, fill, found, seen
@@ -102,6 +102,18 @@ def test_a_writer_holds_up_no_search(archive, index, open_index, path):
         sql.execute("DELETE FROM videos")
         other = open_index(encoder())
         assert (other.update(archive).unchanged, found(other, "dog")) == (1, ["a#0"])
+
+
+def test_a_sidecar_without_permission_stops_no_other(archive, index, monkeypatch):
+    def read(key, read=archive.annotations.read):
+        if key == "sidecars/b.json":
+            raise Forbidden("no permission")
+        return read(key)
+
+    for key in "bc":
+        add(archive, key, ["A cat."])
+    monkeypatch.setattr(archive.annotations, "read", read)
+    assert ([problem.key for problem in index.update(archive).failed], found(index, "cat")) == (["b"], ["c#0"])
 
 
 def test_a_cache_that_cannot_be_made_names_the_setting(tmp_path):
