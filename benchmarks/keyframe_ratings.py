@@ -67,7 +67,7 @@ def draw_sheets(pictures: list[Path], pairs: list[list[str]], out: Path) -> None
                 textwrap.fill(f"{number}{side}: {text}", 64) for side, text in zip("AB", pairs[number], strict=True)
             ]
             ImageDraw.Draw(sheet).text((left, top + PICTURE_HEIGHT + 2), "\n".join(lines), "black", font_size=16)
-        sheet.save(out / f"sheet-{start:03}.jpg", quality=90)
+        sheet.save(out / f"sheet-{start:03}.png")
 
 
 @app.command()

@@ -8,7 +8,7 @@ from safetensors import SafetensorError
 from transformers import AutoModelForImageTextToText, AutoProcessor
 from transformers.utils import logging
 
-from captioner.errors import ModelError
+from captioner.errors import DeviceError, ModelError
 from captioner.paths import expand_home
 
 FAULTS = (OSError, ImportError, KeyError, TypeError, ValueError, SafetensorError)
@@ -38,7 +38,10 @@ def _load(place: str, device: torch.device, **options: bool) -> tuple[Any, Any]:
     )
     if missing := sorted(report["missing_keys"]):  # transformers would fill them with random numbers
         raise ValueError(f"its files lack {len(missing)} weights, such as {missing[0]}")
-    return processor, network.to(device).eval().requires_grad_(False)
+    try:
+        return processor, network.to(device).eval().requires_grad_(False)
+    except (torch.OutOfMemoryError, torch.AcceleratorError) as error:
+        raise DeviceError(f"can't load the model on the GPU: {error}") from error
 
 
 def _precision(device: torch.device) -> torch.dtype:

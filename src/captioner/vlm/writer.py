@@ -16,7 +16,6 @@ from captioner.vlm.loading import load_pretrained
 from captioner.vlm.sentence import is_finished, plain_sentence
 
 BATCH_SIZES = {"cpu": 16, "cuda": 32}
-TAIL_TOKENS = 4  # enough to tell "Mrs." from a sentence's end
 
 
 class VlmWriter:
@@ -89,6 +88,10 @@ class VlmWriter:
                 scores[:, full_stop] = -torch.inf
             return scores
 
+        def at_full_stop(tokens: Tensor, scores: Any, **_: Any) -> Tensor:
+            answers = tokenizer.batch_decode(tokens[:, start:], skip_special_tokens=True)
+            return torch.tensor([is_finished(answer) for answer in answers], device=tokens.device)
+
         return {
             "do_sample": False,
             "num_beams": config.beam_width,
@@ -98,14 +101,10 @@ class VlmWriter:
             "max_new_tokens": config.max_tokens,
             "bad_words_ids": [tokenizer.encode(f" {words}", add_special_tokens=False) for words in config.avoided],
             "logits_processor": [no_early_full_stop],
-            "stopping_criteria": [self._at_full_stop],
+            "stopping_criteria": [at_full_stop],
             "output_scores": True,
             "return_dict_in_generate": True,
         }
-
-    def _at_full_stop(self, tokens: Tensor, scores: Any, **_: Any) -> Tensor:
-        tails = self._processor.tokenizer.batch_decode(tokens[:, -TAIL_TOKENS:], skip_special_tokens=True)
-        return torch.tensor([is_finished(tail) for tail in tails], device=tokens.device)
 
     def _text(self, answer: Tensor) -> str:
         tokenizer = self._processor.tokenizer
