@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating]
 
 THUMBNAIL = (64, 36)
 _SAME_SOUND_DB = 2.0
@@ -84,4 +84,4 @@ def _cosines(rows: Floats, step: int) -> Floats:
 def _shares(values: Floats, bins: int) -> Floats:
     """[values, bins]: each value from 0 to 1, shared between its two nearest bins."""
     distances = np.abs(values.clip(0, 1)[:, None] * (bins - 1) - np.arange(bins, dtype=np.float32))
-    return np.maximum(1 - distances, 0)
+    return np.asarray(np.maximum(1 - distances, 0))
