@@ -1,9 +1,11 @@
 """A video as people meet it in search, pages and exports: its sidecar, with their edits laid over it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 from archive.edits import Edit, Edits, ShotEdits, by_shot, read_edits
+from archive.errors import Forbidden, Unusable
 from archive.library import Archive
 from archive.sidecar import Concept, Keyframe, Scene, Shot, Sidecar
 from archive.timeline import Timeline, speech_by_shot
@@ -105,3 +107,13 @@ def read_video(archive: Archive, key: str) -> AnnotatedVideo | None:
     """None if it hasn't been annotated. Raises `Unusable` if its sidecar or its edits can't be read."""
     sidecar = archive.read_sidecar(key)
     return AnnotatedVideo.of(sidecar, read_edits(archive, key)) if sidecar else None
+
+
+def read_what_is_left(archive: Archive, key: str) -> AnnotatedVideo | None:
+    """For a deck, which one damaged file mustn't spoil: without unreadable edits, and None without a sidecar."""
+    video = None
+    with suppress(Forbidden, Unusable):
+        if sidecar := archive.read_sidecar(key):
+            video = AnnotatedVideo.of(sidecar)
+            return AnnotatedVideo.of(sidecar, read_edits(archive, key))
+    return video

@@ -8,13 +8,14 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from pydantic import Field
+from pydantic_core import PydanticSerializationError
 
 from archive import layout
 from archive.documents import keep_trying, parse, typed_line, typed_text
-from archive.errors import Conflict, InvalidInput, Unusable
+from archive.errors import Conflict, Forbidden, InvalidInput, Unusable
 from archive.library import Archive
 from archive.parallel import in_parallel
-from archive.sidecar import Model
+from archive.sidecar import Model, Sidecar
 
 FOLDER = f"{layout.EDITS}decks/"
 MOST_SLIDES = 500
@@ -34,6 +35,12 @@ class Slide(Model):
     end_s: float = 0
     heading: str = ""
     text: str = ""
+    source_version: str = ""
+    """Of the video when the shot was chosen. Empty if unknown."""
+
+    def is_outdated(self, sidecar: Sidecar) -> bool:
+        """Whether its times may now show other footage."""
+        return self.source_version not in ("", sidecar.source.version)
 
 
 class Deck(Model):
@@ -68,7 +75,7 @@ def list_decks(archive: Archive, unreadable: Callable[[str], None] = logger.warn
     def read(name: str) -> Deck | None:
         try:
             return read_deck(archive, name.removesuffix(".json"))
-        except Unusable as error:
+        except (Forbidden, Unusable) as error:
             unreadable(str(error))
             return None
 
@@ -137,6 +144,10 @@ def _tidied_slide(slide: Slide, number: int) -> Slide:
             raise InvalidInput(f"Slide {number} needs a video's path below the videos root")
         if not 0 <= slide.start_s < slide.end_s <= LATEST_S:
             raise InvalidInput(f"Slide {number} needs a start, then an end, between 0 and {LATEST_S:,} s")
+    try:
+        slide.model_dump_json(exclude={"heading", "text"})
+    except PydanticSerializationError as error:
+        raise InvalidInput(f"Slide {number} holds text that is not valid Unicode") from error
     heading = typed_line(slide.heading, f"The heading of slide {number}", HEADING_CHARACTERS)
     text = typed_text(slide.text, f"The text of slide {number}", TEXT_CHARACTERS)
     return slide.model_copy(update={"heading": heading, "text": text})

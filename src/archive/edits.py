@@ -134,11 +134,13 @@ def save_edit(
     note: str | None = None,
     tags: list[str] | None = None,
     dismiss: bool = False,
+    confirm: bool = False,
 ) -> ShotEdits:
     """Change the shot at `time_s`, whose revision the editor has `seen`, and return it as it then stands.
 
     None leaves a field alone and an empty value clears it, which brings the model's caption back. `dismiss` moves
-    the shot's set-aside edits into its history. Raises `InvalidInput`, `EditConflict` or `Unusable`.
+    the shot's set-aside edits into its history, and `confirm` makes the model's caption the person's own.
+    Raises `InvalidInput`, `EditConflict` or `Unusable`.
     """
     author = typed_line(author, "A name", AUTHOR_CHARACTERS)
     sidecar = _sidecar_at(archive, key, time_s)
@@ -149,6 +151,8 @@ def save_edit(
         edits = edits or Edits(schema_version=1, key=key, edits=[])
         now = by_shot(sidecar, edits)[index]
         changes = _changes(now, caption, note, tags)
+        if confirm and now.caption and not now.correction:
+            changes.setdefault("caption", [now.caption])
         for edit in now.set_aside if dismiss else []:
             changes.setdefault(edit.field, now.values(edit.field))
         if not changes:  # as when a request is sent twice, or a write landed but lost its answer

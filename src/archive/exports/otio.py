@@ -2,7 +2,7 @@
 
 from typing import Any, BinaryIO
 
-from archive.catalogue import AnnotatedVideo, ShotView
+from archive.catalogue import AnnotatedVideo, ShotView, read_what_is_left
 from archive.decks import Deck, Slide
 from archive.documents import typed_line
 from archive.exports.base import Export, Links, file_name, label_of, title_of
@@ -29,7 +29,7 @@ def write(export: Export, file: BinaryIO) -> None:
 def deck_as_otio(archive: Archive, deck: Deck, links: Links | None = None) -> bytes:
     """A slide of text is a marked gap, and one whose video has gone is an offline clip."""
     keys = dict.fromkeys(slide.key for slide in deck.slides if slide.key)
-    sidecars = {key: sidecar for key in keys if (sidecar := archive.read_sidecar(key))}
+    sidecars = {key: video.sidecar for key in keys if (video := read_what_is_left(archive, key))}
     clock = next((FrameClock.native(sidecar.video) for sidecar in sidecars.values()), FrameClock(FALLBACK_RATE))
     sequence = _Sequence(deck.title, links or Links(archive), clock)
     for slide in deck.slides:
@@ -48,7 +48,8 @@ def _add_slide(sequence: "_Sequence", slide: Slide, sidecar: Sidecar | None) -> 
     else:
         span = Span(start_s=slide.start_s, end_s=min(slide.end_s, sidecar.shots[-1].end_s))
         (frames,) = FrameClock.native(sidecar.video).frames([span])
-        sequence.add_clip(sidecar, frames, slide.heading or file_name(slide.key), facts)
+        caveat = " (video changed)" if slide.is_outdated(sidecar) else ""
+        sequence.add_clip(sidecar, frames, (slide.heading or file_name(slide.key)) + caveat, facts)
 
 
 def _facts(video: AnnotatedVideo, view: ShotView) -> dict[str, Any]:

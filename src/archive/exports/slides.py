@@ -8,7 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from archive.catalogue import AnnotatedVideo, read_video
+from archive.catalogue import AnnotatedVideo, read_what_is_left
 from archive.decks import HEADING_CHARACTERS, Deck, Slide
 from archive.documents import typed_line, typed_text
 from archive.exports.fitting import fit
@@ -61,7 +61,7 @@ class _Builder:
     def __init__(self, archive: Archive, title: str, clip: Clip | None) -> None:
         self.presentation = _blank_presentation(title)
         self._archive, self._clip, self._clip_bytes = archive, clip, 0
-        self._video = cache(partial(read_video, archive))
+        self._video = cache(partial(read_what_is_left, archive))
 
     def add(self, slide: Slide) -> None:
         """Text that would have to be too small runs on to further pages."""
@@ -88,7 +88,7 @@ class _Builder:
         keyframe = _poster(video, slide) if video else None
         picture = read_picture(self._archive, keyframe) if keyframe else None
         times = " to ".join(str(timedelta(seconds=round(time_s))) for time_s in (slide.start_s, slide.end_s))
-        credit = f"{times}{'' if picture else ' (no longer in the archive)'} in {typed_line(key)}"
+        credit = f"{times}{_caveat(slide, video, keyframe, picture is not None)} in {typed_line(key)}"
         _add_text(page, credit, CREDIT, CREDIT_PT)
         if not (video and keyframe and picture):
             return False
@@ -104,6 +104,14 @@ class _Builder:
         path = self._clip(slide) if self._clip and self._clip_bytes < CLIP_BYTES else None
         self._clip_bytes += path.stat().st_size if path else 0
         return path if self._clip_bytes <= CLIP_BYTES else None
+
+
+def _caveat(slide: Slide, video: AnnotatedVideo | None, keyframe: Keyframe | None, has_picture: bool) -> str:
+    if not (video and keyframe):
+        return " (no longer in the archive)"
+    if slide.is_outdated(video.sidecar):
+        return " (the video has changed since this shot was chosen)"
+    return "" if has_picture else " (its picture is missing)"
 
 
 def _blank_presentation(title: str) -> Any:

@@ -1,5 +1,6 @@
 """Work that is done at the start and then over and over, beside the requests."""
 
+import asyncio
 import logging
 import threading
 import time
@@ -36,6 +37,12 @@ class Repeating(Generic[Result]):
         """The latest result. Waits only while the first round is going on."""
         self._tried.wait(patience_s)
         return self.latest
+
+    async def first_round(self, patience_s: float) -> None:
+        """Waits like `wait`, but holds none of the threads that other requests need."""
+        deadline = time.monotonic() + patience_s
+        while not self._tried.is_set() and time.monotonic() < deadline:
+            await asyncio.sleep(0.1)
 
     def _repeat(self) -> None:
         while not self._stopped:

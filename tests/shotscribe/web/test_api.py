@@ -2,6 +2,7 @@ import io
 import json
 import re
 import socket
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -9,6 +10,7 @@ import pytest
 import typer
 from PIL import Image
 
+from archive.edits import edits_path
 from shotscribe.cli import app
 from tests.catalogue import add_video, shot
 from tests.needs import ROOT
@@ -117,6 +119,35 @@ def test_slides_added_at_once_are_all_kept_and_a_stale_deck_is_refused(client):
     assert client.delete(url, params={"seen": deck["revision"]}).status_code == 409
     assert client.delete(url).status_code == 204
     assert client.get(url).status_code == client.get("/api/decks/..").status_code == 404
+
+
+def test_a_confirmed_caption_leaves_the_review_list(client):
+    assert "A red bus." in client.get("/api/review").text
+    saved = edit(client, confirm=True, tags=["red, London"]).json()
+    assert (saved["caption"], saved["tags"]) == ("A red bus.", ["red", "London"])
+    assert "A red bus." not in client.get("/api/review").text
+
+
+def test_the_form_names_the_middle_of_its_shot_and_empty_exports_are_not_offered(client):
+    page = Page(client.get("/video?key=b.mp4"))
+    assert page.values("form", "data-time") == ["1.0"]
+    assert "/api/export/subtitles?key=b.mp4" not in page.values("a", "href")
+
+
+def test_a_deck_flags_a_replaced_video_and_outlives_damaged_files(web, client):
+    slides = [{"key": key, "start_s": 0, "end_s": 2} for key in ("b.mp4", "news/a.mp4")]
+    deck = client.post("/api/decks", json={"slides": slides}).json()["id"]
+    assert "has changed" not in client.get(f"/decks/{deck}").text
+    add_video(web.archive, "b.mp4", ["A cat."], version="v2")
+    web.archive.annotations.write(edits_path("b.mp4"), b"{")
+    web.archive.annotations.write("sidecars/news/a.mp4.json", b"{")
+
+    assert client.get(f"/decks/{deck}").text.count("has changed") == 1
+    assert "(video changed)" in client.get(f"/api/decks/{deck}/otio").text
+    with zipfile.ZipFile(io.BytesIO(client.get(f"/api/decks/{deck}/pptx?clips=false").content)) as pptx:
+        assert b"has changed" in b"".join(pptx.read(name) for name in pptx.namelist())
+    half_a_pair = '{"slides": [{"later": "\\ud800"}]}'
+    assert client.post("/api/decks", content=half_a_pair, headers={"Content-Type": "application/json"}).is_client_error
 
 
 def test_a_port_in_use_is_explained(shotscribe, tmp_path):

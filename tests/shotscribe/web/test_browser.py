@@ -22,7 +22,8 @@ addEventListener("playing", ({ target }) => {
   const pen = new OffscreenCanvas(1, 1).getContext("2d");
   pen.drawImage(target, 0, 0, 1, 1);
   const rgb = [...pen.getImageData(0, 0, 1, 1).data].slice(0, 3);
-  played.push({ time: target.currentTime, src: target.currentSrc, rgb });
+  const time = target.played.length ? target.played.start(0) : target.currentTime; // this event may come late
+  played.push({ time, src: target.currentSrc, rgb });
   if (sessionStorage.hold && location.pathname === "/video") target.pause();
 }, true);
 """
@@ -196,8 +197,12 @@ def test_a_long_video_plays_from_any_shot_before_its_copy_is_ready(web, page, tm
 
 
 def test_two_people_editing_one_shot_see_each_others_words(web, page):
-    add_video(web.archive, "a.mp4", [shot("A dog.", confidence=0.1)])
+    add_video(web.archive, "a.mp4", ["A dog."])
+    add_video(web.archive, "b.mp4", ["A cat."])
     address, other = web.listen(), page.context.new_page()
+    page.goto(f"{address}/review?prefix=b")
+    press(page, "Looks right")
+    expect(page.get_by_text("Reviewed")).to_be_visible()
     page.goto(f"{address}/review")
     other.goto(f"{address}/video?key=a.mp4")
     for tab, caption in ((page, "A wolf."), (other, "A fox.")):

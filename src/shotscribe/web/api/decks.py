@@ -11,8 +11,9 @@ from pydantic import BaseModel, ConfigDict
 
 from archive import decks
 from archive.decks import Deck, Slide
-from archive.errors import ArchiveError
+from archive.errors import ArchiveError, Forbidden, Unusable
 from archive.exports import deck_as_otio, deck_as_pptx
+from archive.sidecar import Sidecar
 from shotscribe.web import urls
 from shotscribe.web.api.media import cut_of
 from shotscribe.web.playback.original import Unplayable
@@ -63,7 +64,8 @@ def list_decks(site: ThisSite) -> Decks:
 @router.post("", status_code=201)
 def create_deck(site: ThisSite, contents: Contents) -> Deck:
     """Make a deck."""
-    return decks.save_deck(site.archive, Deck(title=contents.title.strip() or "Untitled", slides=contents.slides))
+    slides = [_dated(site, slide) for slide in contents.slides]
+    return decks.save_deck(site.archive, Deck(title=contents.title.strip() or "Untitled", slides=slides))
 
 
 @router.get("/{deck_id}")
@@ -75,7 +77,9 @@ def get_deck(site: ThisSite, deck_id: str) -> Deck:
 @router.put("/{deck_id}", responses={409: {"description": "Somebody else changed it first"}})
 def replace_deck(site: ThisSite, deck_id: str, revised: Revised) -> Deck:
     """Replace a deck's title and slides."""
-    deck = Deck(id=deck_id, title=revised.title, slides=revised.slides, revision=revised.revision)
+    deck = Deck(
+        id=deck_id, title=revised.title, slides=[_dated(site, s) for s in revised.slides], revision=revised.revision
+    )
     return decks.save_deck(site.archive, deck)
 
 
@@ -84,7 +88,7 @@ def add_slide(site: ThisSite, deck_id: str, slide: Slide) -> Deck:
     """Add a slide at the end, whatever others have changed meanwhile."""
     while True:
         deck = find_deck(site, deck_id)
-        deck.slides.append(slide)
+        deck.slides.append(_dated(site, slide))
         with suppress(decks.DeckConflict):
             return decks.save_deck(site.archive, deck)
 
@@ -111,6 +115,17 @@ def export_deck(
         return Response(deck_as_otio(site.archive, deck), headers=headers, media_type="application/json")
     data = deck_as_pptx(site.archive, deck, clip=(lambda slide: _clip(site, slide)) if clips else None)
     return Response(data, headers=headers, media_type=PPTX)
+
+
+def sidecar_of(site: Site, slide: Slide) -> Sidecar | None:
+    with suppress(Forbidden, HTTPException, Unusable):
+        return site.open(slide.key).video.sidecar if slide.key else None
+    return None
+
+
+def _dated(site: Site, slide: Slide) -> Slide:
+    sidecar = None if slide.source_version else sidecar_of(site, slide)
+    return slide.model_copy(update={"source_version": sidecar.source.version}) if sidecar else slide
 
 
 def _clip(site: Site, slide: Slide) -> Path | None:

@@ -3,7 +3,7 @@
 import logging
 
 from fastapi import APIRouter, Request
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, field_validator
 
 from archive.edits import EditConflict, save_edit
 from archive.errors import ArchiveError
@@ -30,6 +30,14 @@ class Change(BaseModel):
     tags: list[str] | None = None
     dismiss: bool = False
     """Drop the edits that were made on a video since replaced."""
+    confirm: bool = False
+    """Vouch for the model's caption, which takes it off the review list."""
+
+    @field_validator("tags")
+    @classmethod
+    def _commas_part_tags(cls, tags: list[str] | None) -> list[str] | None:
+        """As they do in the form, which could not show one that held a comma."""
+        return None if tags is None else ",".join(tags).split(",")
 
 
 @router.post("/edits", response_model=ShotFacts, responses={409: {"description": "Somebody else edited it first"}})

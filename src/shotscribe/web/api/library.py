@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Annotated, Literal
 
-from fastapi import APIRouter, HTTPException, Query, Request
+from fastapi import APIRouter, Depends, HTTPException, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
@@ -49,7 +49,11 @@ def listed(site: Site, items: list[Item]) -> list[Listed]:
     return [Listed(**asdict(item), summary=summaries.get(item.key)) for item in items]
 
 
-@router.get("/videos")
+async def _first_listing(site: ThisSite) -> None:
+    await site.shelf.first_round(FIRST_BUILD_PATIENCE_S)
+
+
+@router.get("/videos", dependencies=[Depends(_first_listing)])
 def list_videos(
     site: ThisSite,
     name: Annotated[str, Query(description="Only the videos whose keys hold this, in any case.")] = "",
@@ -58,7 +62,7 @@ def list_videos(
     offset: Offset = 0,
 ) -> Listing:
     """List videos by key, each with its state and the reason for any failure."""
-    if (shelf := site.shelf.wait(FIRST_BUILD_PATIENCE_S)) is None:
+    if (shelf := site.shelf.latest) is None:
         raise HTTPException(503, site.shelf.problem or "The videos are still being listed.", {"Retry-After": "10"})
     items = shelf.matching(name, state)
     return Listing(total=len(items), counts=shelf.counts, videos=listed(site, items[offset : offset + limit]))

@@ -8,11 +8,19 @@ from fastapi import Query as Parameter
 from pydantic import BaseModel
 
 from archive.search import FIELDS, DoubtfulHit, Hit, Query
-from shotscribe.web.site import Site, ThisSite
+from shotscribe.web.site import ThisSite
 
 FIRST_BUILD_PATIENCE_S = 120
 
-router = APIRouter(prefix="/api", tags=["Search"])
+
+async def _indexed(site: ThisSite) -> None:
+    """A program can't tell half an answer from a whole one, so it gets none."""
+    await site.indexing.first_round(FIRST_BUILD_PATIENCE_S)
+    if site.indexing.latest is None:
+        raise HTTPException(503, site.indexing.problem or "The index is still being built.", {"Retry-After": "10"})
+
+
+router = APIRouter(prefix="/api", tags=["Search"], dependencies=[Depends(_indexed)])
 
 Prefix = Annotated[str, Parameter(description="Only the videos whose keys start with this.")]
 Limit = Annotated[int, Parameter(ge=0, description="The most to give.")]
@@ -43,18 +51,10 @@ Asked = Annotated[Query, Depends(asked)]
 @router.get("/search")
 def search(site: ThisSite, query: Asked, limit: Limit = Query.limit, offset: Offset = 0) -> Hits:
     """Find shots, best first, as `shotscribe search --json` does."""
-    _await_index(site)
     return Hits(hits=site.index.search(replace(query, limit=limit, offset=offset)))
 
 
 @router.get("/review")
 def review(site: ThisSite, prefix: Prefix = "", limit: Limit = Query.limit, offset: Offset = 0) -> DoubtfulHits:
     """List the captions most likely to be wrong, as `shotscribe review --json` does."""
-    _await_index(site)
     return DoubtfulHits(hits=site.index.doubtful(prefix, limit, offset))
-
-
-def _await_index(site: Site) -> None:
-    """A program can't tell half an answer from a whole one, so it gets none."""
-    if site.indexing.wait(FIRST_BUILD_PATIENCE_S) is None:
-        raise HTTPException(503, site.indexing.problem or "The index is still being built.", {"Retry-After": "10"})

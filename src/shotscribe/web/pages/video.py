@@ -7,6 +7,7 @@ from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
+from archive.catalogue import AnnotatedVideo
 from archive.exports import FORMATS
 from archive.sidecar import Sidecar
 from shotscribe.web.api.media import Time, whole_url
@@ -26,7 +27,7 @@ def video_page(request: Request, site: ThisSite, key: str, t: Time = None) -> Re
     opened = site.open(key)
     context = _around(opened, t or 0) | _playback(site, opened.video.sidecar)
     cover = next((view for view in opened.video.shots if not view.poster.blank), opened.video.shots[0]).poster.image
-    return render(request, "video.html", formats=FORMATS, cover=cover, **context)
+    return render(request, "video.html", formats=FORMATS, cover=cover, lacking=_lacking(opened.video), **context)
 
 
 @router.get("/video/{part}")
@@ -53,6 +54,16 @@ def _around(opened: Opened, time_s: float) -> dict[str, object]:
         "lines": lines,
         "transcript": Pages(len(lines), LINES_A_PAGE, line_pages),
     }
+
+
+def _lacking(video: AnnotatedVideo) -> dict[str, str]:
+    """The exports that would be empty, and why."""
+    needs = {
+        "subtitles": (bool(video.sidecar.transcript), "no transcript"),
+        "descriptions": (any(view.caption for view in video.shots), "no captions"),
+        "coco": (any(view.corrected for view in video.shots), "none yet"),
+    }
+    return {name: reason for name, (is_met, reason) in needs.items() if not is_met}
 
 
 def _playback(site: Site, sidecar: Sidecar) -> dict[str, object]:

@@ -16,6 +16,7 @@ from shotscribe.web.playback.original import Original, Unplayable
 from shotscribe.web.playback.transcode import RECIPE, Cut, transcode
 
 UNWATCHED_S = 90  # a page asks every second, and a hidden tab every minute
+UNWATCHED_CLIP_S = 7  # people click on from shot to shot
 ABANDONED_DRAFT_S = 3600
 
 logger = logging.getLogger(__name__)
@@ -30,7 +31,7 @@ class _Job:
 
     @property
     def is_watched(self) -> bool:
-        return time.monotonic() - self.asked_at < UNWATCHED_S
+        return time.monotonic() - self.asked_at < (UNWATCHED_S if self.whole else UNWATCHED_CLIP_S)
 
 
 class _GaveWay(Exception):
@@ -74,7 +75,7 @@ class Copies:
         return self.find(original, cut) or 0.0
 
     def wait_for(self, original: Original, cut: Cut) -> Path:
-        while not isinstance(made := self.prepare(original, cut, wait_s=5), Path):
+        while not isinstance(made := self.prepare(original, cut, wait_s=2), Path):
             pass
         return made
 

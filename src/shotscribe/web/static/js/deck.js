@@ -1,9 +1,10 @@
 // Editing a deck. The page itself is the state: saving reads the slides back from it, a moment after each change.
 
 import { element, find, findAll, on, warnOnLeaving } from "./page.js";
-import { call } from "./server.js";
+import { address, call } from "./server.js";
 
 const PAUSE_MS = 800;
+const COPY = " (copy)";
 const editor = find("#deck");
 const url = `/api/decks/${editor.dataset.id}`;
 let revision = editor.dataset.revision;
@@ -95,13 +96,14 @@ on("click", "[data-retry]", save);
 on("click", "[data-reload]", () => leave(location.pathname));
 on("click", "[data-copy]", async () => {
   const deck = contents();
-  leave(`/decks/${(await call("POST", "/api/decks", { ...deck, title: `${deck.title} (copy)` })).id}`);
+  const title = `${[...deck.title].slice(0, find(".deck-title").maxLength - COPY.length).join("")}${COPY}`;
+  leave(`/decks/${(await call("POST", "/api/decks", { ...deck, title })).id}`);
 });
 on("click", "[data-delete]", async () => {
   if (!confirm(`Delete “${contents().title}”? The videos are not touched.`)) return;
   clearTimeout(timer);
   await saving;
-  await call("DELETE", url);
+  await call("DELETE", address(url, { seen: revision }));
   leave("/decks");
 });
 warnOnLeaving(() => isDirty || unfinished > 0);

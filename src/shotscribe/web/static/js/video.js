@@ -89,7 +89,7 @@ on("click", "[data-edit]", () => {
   find("#shot [name=caption]").focus();
 });
 on("edit-closed", "#shot", async (panel, { detail: saved }) => {
-  const time = panel.dataset.start;
+  const time = Number(find("form", panel).dataset.time);
   await Promise.all([load("shot", time), saved && covers(find("#board"), time) && load("board", time)]);
   find("[data-edit]").focus();
 });
