@@ -33,6 +33,11 @@ def tagged(channel: str, words: Iterable[str]) -> Phrase:
     return tuple([f"{channel}_{word}" for word in words])
 
 
+def joined(words: Iterable[str]) -> tuple[str]:
+    """A subject's name is one term, so that a hot dog is not taken for a dog."""
+    return ("".join(words),)
+
+
 def passages(document: Document) -> Iterator[Passage]:
     """In the order in which they explain a hit."""
     if document.corrected:
@@ -51,7 +56,8 @@ def line(document: Document) -> str:
     parts: list[str] = []
     for passage in passages(document):
         if passage.text:
-            parts += tagged(passage.channel, terms(passage.text))
+            words = terms(passage.text)
+            parts += tagged(passage.channel, joined(words) if passage.channel in PROMINENCES else words)
             parts += tagged(SPEECH_AFTER, terms(document.speech_after)) if passage.channel == SPEECH else ()
             parts.append(BREAK)
     return " ".join(parts)

@@ -1,5 +1,6 @@
 """An index of shots. All that decides an answer is here or shared, so the backends agree."""
 
+from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -24,16 +25,24 @@ class Index:
     def __init__(self, backend: Backend, encoder: Encoder) -> None:
         self.backend, self.encoder = backend, encoder
         self._archive: Archive | None = None
+        self._edited: deque[str] = deque(maxlen=1000)  # lately, while an update may hold an older copy of them
 
     def update(self, archive: Archive, progress: Progress = lambda done, due: None) -> Report:
+        def after_batch(done: int, due: int) -> None:
+            for key in set(self._edited.copy()):
+                Update(archive, self.backend, self.encoder).one(key)
+            progress(done, due)
+
         self._archive = archive
+        self._edited.clear()
         try:
-            return Update(archive, self.backend, self.encoder).everything(progress)
+            return Update(archive, self.backend, self.encoder).everything(after_batch)
         except IndexLost:
-            return Update(archive, self.backend, self.encoder).everything(progress)
+            return Update(archive, self.backend, self.encoder).everything(after_batch)
 
     def update_video(self, archive: Archive, key: str) -> Report:
         self._archive = archive
+        self._edited.append(key)
         return self._mending(lambda: Update(archive, self.backend, self.encoder).one(key))
 
     def search(self, query: Query) -> list[Hit]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from archive.search.backend import Backend, Clause
 from archive.search.channels import (
@@ -14,6 +15,7 @@ from archive.search.channels import (
     SPEECH_AFTER,
     STATED,
     Phrase,
+    joined,
     tagged,
 )
 from archive.search.query import Query, Reading, Words
@@ -108,5 +110,6 @@ def _subject_clauses(words: list[Word]) -> list[Clause]:
     """One of the words must be a prominent concept, or a correction's. Words that name no concept can't be judged."""
     grades = PROMINENCES | {CORRECTION: 0.5}
     labels = [word.terms for word in words if word.labelled]
+    labels += [joined(first + second) for first, second in pairwise(labels)]
     weights = {tagged(grade, label): SUBJECT_WEIGHT * least for label in labels for grade, least in grades.items()}
     return [Clause(weights, required=True)] if labels else []

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 from archive import layout
 from archive.catalogue import AnnotatedVideo
 from archive.edits import edits_path, read_edits
-from archive.errors import Forbidden, Unusable
+from archive.errors import Forbidden, StoreError, Unusable
 from archive.jobs.survey import printable
 from archive.library import Archive
 from archive.parallel import in_parallel
+from archive.prune import FEW
 from archive.search.backend import Backend, Entry, IndexedVideo, Vector
 from archive.search.documents import Document, documents
 from archive.search.meaning import Encoder, picture_vectors
@@ -37,6 +38,11 @@ class Update:
         held = self._backend.stamps()
         edits = {entry.key: entry for entry in self._archive.annotations.list(layout.EDITS)}
         listed = {key: (entry, edits.get(edits_path(key))) for key, entry in self._archive.list_sidecars()}
+        if not listed and len(held) > FEW and not any(self._archive.annotations.list()):
+            raise StoreError(
+                f"{self._archive.annotations.uri()} is empty, which looks like a missing disk, so the index keeps its "
+                f"{len(held):,} videos. If it is meant to be, annotate a video there"
+            )
         return self._reconcile(held, listed, progress)
 
     def one(self, key: str) -> Report:
@@ -102,7 +108,7 @@ class Update:
             document.key, document.id = key, f"{layout.digest(key)[:8]}-{document.id}"
         if document.corrected and vector is not None:  # the vector made the same mistake as the caption
             sentence = read(document.caption).sentence
-            vector = self._encoder.vector(sentence) if sentence else vector
+            vector = self._encoder.vector(sentence) if sentence else None
         return Entry(document, vector)
 
     def _fail(self, key: str, reason: str) -> None:

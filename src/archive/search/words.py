@@ -30,7 +30,8 @@ _UNSPACED = r"[[\p{Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Hangul}\p{Thai}\p{Lao}
 _LETTER = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
 _TOKEN = regex.compile(
     rf"(?V1)(?<unspaced>\p{{Hangul_Syllable_Type=L}}\X|{_UNSPACED}[\p{{M}}ﾞﾟ]*)"
-    rf"|{_LETTER}[{_LETTER}\p{{M}}\u00ad\u200c\u200d]*(?:['’][sStT](?!{_LETTER}))?"
+    rf"|\d{{1,3}}(?:,\d{{3}})+(?!\d)|(?:\p{{Latin}}\.)+\p{{Latin}}(?!{_LETTER})"  # 1,000 and U.S.
+    rf"|(?:[oO]['’])?{_LETTER}[{_LETTER}\p{{M}}\u00ad\u200c\u200d]*(?:['’][sStT](?!{_LETTER}))?"
     r"|[\p{Extended_Pictographic}--[©®™]]"
 )
 # Accents, and the vowel points of Arabic and Hebrew. The marks of Indic scripts and of kana are part of the spelling.

@@ -1,5 +1,6 @@
 """What every backend must do. Each backend's test file inherits these, and gives them an `index`."""
 
+import shutil
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +10,7 @@ import pytest
 from archive import layout
 from archive.catalogue import read_video
 from archive.edits import edits_path, save_edit
-from archive.errors import InvalidInput, Unusable
+from archive.errors import InvalidInput, StoreError, Unusable
 from archive.search import Encoder, Query
 from tests.catalogue import add_video, shot
 
@@ -255,6 +256,44 @@ class Updating:
         archive.annotations.write(sidecars["b"].vectors.file, vectors)
         index.update(archive)
         assert "b#0" in found(index, "puppy")
+
+    def test_a_subject_is_matched_by_its_whole_name(self, archive, index):
+        add(archive, "a", [shot(concepts={"hot dog": (0.9, 0.9)}), shot(concepts={"dog": (0.9, 0.5)})])
+        index.update(archive)
+        assert (found(index, "dog", subject=True), found(index, "hot dogs", subject=True)[0]) == (["a#1"], "a#0")
+
+    def test_punctuation_within_a_word_does_not_matter(self, archive, index):
+        add(archive, "a", [shot(speech="O’Brien flew 1,000 miles across the U.S. in 5,6 days")])
+        index.update(archive)
+        for text in ("obrien", "O'Brien's", "1000", "1,000", "US", "u.s", '"the US in"', "6"):
+            assert found(index, text) == ["a#0"], text
+
+    def test_a_correction_in_any_script_replaces_the_vector(self, archive, index):
+        add(archive, "a", [seen("A clock tower.")])
+        correct(archive, "a", 1, caption="Римская арка")
+        index.update(archive)
+        assert (found(index, "clock tower"), found(index, "арка")) == ([], ["a#0"])
+
+    def test_a_missing_disk_does_not_empty_the_index(self, archive, index):
+        for number in range(11):
+            add(archive, str(number), ["A dog."])
+        index.update(archive)
+        shutil.rmtree(archive.annotations.root)
+        with pytest.raises(StoreError, match="missing disk"):
+            index.update(archive)
+        assert index.counts().videos == 11
+
+    def test_an_edit_during_an_update_is_not_overwritten(self, archive, index, monkeypatch):
+        def edit_then_write(*batch):
+            monkeypatch.undo()
+            correct(archive, "a", 1, caption="A fox.")
+            index.update_video(archive, "a")
+            return index.backend.write(*batch)
+
+        add(archive, "a", ["A dog."])
+        monkeypatch.setattr(index.backend, "write", edit_then_write)
+        index.update(archive)
+        assert found(index, "fox") == ["a#0"]
 
     def test_a_copied_sidecar_is_a_video_of_its_own(self, archive, index):
         archive.annotations.write(layout.sidecar("b"), add(archive, "a", ["A dog."]).model_dump_json().encode())
