@@ -83,6 +83,8 @@ class TextReader:
         strip = image.transform((round(width), round(height)), Image.Transform.QUAD, quad, Image.Resampling.BILINEAR)
         strip = strip.resize((round(48 * width / height), 48), Image.Resampling.BICUBIC)
         result = self._engine.recognize_txt([_bgr(strip)])
+        if not result.txts:
+            return None
         (left, top), (right, bottom) = (
             (end / image.size).clip(0, 1).tolist() for end in (corners.min(0), corners.max(0))
         )

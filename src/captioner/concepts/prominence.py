@@ -37,7 +37,7 @@ def extents(network: ConceptNetwork, features: Features, labels: Tensor) -> Tens
     looks = F.normalize(looks - SETTING_SHARE * looks.mean(dim=1, keepdim=True), dim=2)
     likeness = F.normalize(evidence.softmax(dim=2) @ looks, dim=2) @ looks.mT
     extent = torch.sigmoid((likeness - LIKENESS) / SOFTNESS) * torch.sigmoid(evidence - LEAST_EVIDENCE)
-    return extent.unflatten(2, features.grid.shape[2:])
+    return torch.unflatten(extent, 2, features.grid.shape[2:])
 
 
 def prominence(extent: Tensor, density: Tensor) -> Tensor:

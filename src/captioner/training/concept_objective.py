@@ -55,7 +55,7 @@ class Contents(Objective):
         images = range(self.examples, len(self.outlines))
         logits, vectors = self.network(self.outline(images))
         sentences, owners = self._captions(images)
-        recall = ((sentences @ vectors.T).argmax(dim=1) == owners).float().mean().item()
+        recall = float(((sentences @ vectors.T).argmax(dim=1) == owners).float().mean())
         return (recall + mean_average_precision(logits.cpu().numpy(), self._shares(images).cpu().numpy() > 0)) / 2
 
     def _placing(self, cells: Tensor, shares: Tensor) -> Tensor:

@@ -174,4 +174,5 @@ def _one_or_two_channels(frame: AudioFrame) -> Samples:
     if len(channels) <= 2:
         return channels
     weights = [_CHANNEL_WEIGHTS.get(channel.name, _OTHER_CHANNELS) for channel in frame.layout.channels]
-    return np.array([weights], np.float32) @ channels
+    mixed: Samples = np.array([weights], np.float32) @ channels
+    return mixed

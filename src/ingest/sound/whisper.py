@@ -73,17 +73,31 @@ class Whisper:
         last_layers = [(layer, head) for layer in (-2, -1) for head in range(config["decoder_attention_heads"])]
         self._timing_heads = rules.get("alignment_heads") or last_layers
 
-    @torch.inference_mode()
     def hear(
         self, clips: Sequence[Samples], language: str | None, so_far: Counter[str], on_step: Callable[[], None]
     ) -> list[Heard]:
         """`so_far` gathers the languages of one video, which decide for a clip whose own is unclear."""
+        heard: list[Heard] = []
+        while batch := clips[len(heard) :][: self.batch_size]:
+            try:
+                heard += self._hear(batch, language, so_far, on_step)
+            except torch.OutOfMemoryError:
+                if len(batch) == 1:
+                    raise
+                self.batch_size = len(batch) // 2
+        return heard
+
+    @torch.inference_mode()
+    def _hear(
+        self, clips: Sequence[Samples], language: str | None, so_far: Counter[str], on_step: Callable[[], None]
+    ) -> list[Heard]:
         memory = self._network.listen(clips)
         logits, _ = self._network.step([self._token("startoftranscript")] * len(clips), memory)
         languages = [language] * len(clips) if language else self._detect(logits, clips, so_far)
         no_speech = logits.softmax(1)[:, self._token("notimestamps") - 1]  # its name varies, but not its place
         drafts = [
-            _Draft(len(clip) / RATE, *rest) for clip, *rest in zip(clips, languages, no_speech.tolist(), strict=True)
+            _Draft(len(clip) / RATE, spoken, silent)
+            for clip, spoken, silent in zip(clips, languages, no_speech.tolist(), strict=True)
         ]
         if self._languages:
             self._network.step([self._languages[name] for name in languages], memory)
@@ -93,7 +107,9 @@ class Whisper:
         return [Heard(draft.language, self._words(draft, keys[number])) for number, draft in enumerate(drafts)]
 
     def _token(self, name: str) -> int:
-        return int(self._tokenizer.token_to_id(f"<|{name}|>"))
+        if (token := self._tokenizer.token_to_id(f"<|{name}|>")) is None:
+            raise ValueError(f"its tokenizer has no <|{name}|>")
+        return token
 
     def _detect(self, logits: Tensor, clips: Sequence[Samples], so_far: Counter[str]) -> list[str]:
         if not self._languages:

@@ -24,7 +24,7 @@ def find_scenes(work: Work) -> list[Scene]:
         return [Scene(start_s=0, end_s=shots[-1].end_s, title="Scene 1", poster=shots[0].poster_keyframe().image)]
     pictured = [shots[number] for number in numbers]
     traits = _traits(work, numbers)
-    scenes = []
+    scenes: list[Scene] = []
     for first, end in pairwise([*_with_cards(scene_starts(traits), pictured), len(pictured)]):
         poster = naming.poster(pictured[first:end], traits.palettes[first:end])
         scene = Scene(
@@ -66,7 +66,8 @@ def _traits(work: Work, numbers: list[int]) -> Traits:
 def _thumbnail(work: Work, keyframe: Keyframe) -> Image.Image:
     with Image.open(work.file(keyframe.image)) as image:
         image.draft("RGB", (2 * THUMBNAIL[0], 2 * THUMBNAIL[1]))
-        return image.resize(THUMBNAIL, Image.Resampling.BOX, pixel_box(keyframe.picture_box, image.size))
+        small: Image.Image = image.resize(THUMBNAIL, Image.Resampling.BOX, pixel_box(keyframe.picture_box, image.size))
+    return small
 
 
 def _vectors(work: Work, shots: Sequence[Shot]) -> Floats:

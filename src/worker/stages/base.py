@@ -56,7 +56,8 @@ class Work:
         from worker.stages.framing import pixel_box
 
         with Image.open(self.file(keyframe.image)) as image:
-            return image.crop(pixel_box(keyframe.picture_box, image.size))
+            picture: Image.Image = image.crop(pixel_box(keyframe.picture_box, image.size))
+        return picture
 
 
 class Stage(ABC):

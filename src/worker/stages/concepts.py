@@ -37,7 +37,7 @@ def _store_contents(work: Work) -> None:
 
     from captioner.config import ENCODER
 
-    vectors = []
+    vectors: list[np.typing.NDArray[np.float32]] = []
     for keyframe in work.sidecar.keyframes():
         keyframe.concepts, keyframe.vector_row = [], None
         if finding := work.findings.get(keyframe.image):

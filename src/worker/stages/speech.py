@@ -81,6 +81,8 @@ class Speech(Stage):
         from ingest.sound.audio import Audio
         from ingest.sound.transcriber import transcribe
 
+        position_s = 0.0
+
         def seconds() -> "Iterator[Second]":
             nonlocal position_s
             for second in audio.read([soundtrack] if soundtrack else []):
@@ -92,7 +94,7 @@ class Speech(Stage):
             work.progress(position_s := position_s + 1e-6)
 
         assert work.video is not None
-        position_s, duration_s = 0.0, work.sidecar.video.duration_s
+        duration_s = work.sidecar.video.duration_s
         audio = Audio(work.video, duration_s)
         soundtrack = self._detector.choose(audio, work.progress)
         language = self._language and WHISPER_CODES.get(self._language, self._language)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 
 from archive.sidecar import Source
 from captioner.errors import ModelError
@@ -34,6 +35,17 @@ def run(stage, video, folder, progress=lambda _: None):
     work.stage, work.progress = stage.name, progress
     stage.run(work)
     return work.sidecar
+
+
+def test_running_out_of_memory_halves_the_batch(stage, monkeypatch):
+    def hear_in_little_memory(clips, *_):
+        if len(clips) > 1:
+            raise torch.OutOfMemoryError
+        return clips
+
+    monkeypatch.setattr(stage._whisper, "_hear", hear_in_little_memory)
+    monkeypatch.setattr(stage._whisper, "batch_size", 4)
+    assert stage._whisper.hear(list("abc"), None, None, None) == list("abc")
 
 
 def test_speech_is_timed_on_the_track_that_has_it(stage, tmp_path):
