@@ -14,10 +14,12 @@ COPY . .
 RUN uv pip install --no-deps .
 
 # Annotating and searching a sample downloads the models and proves the installation.
+# A CUDA image gets the vlm preset too.
 ENV HF_HOME=/opt/models
 WORKDIR /trial
 RUN shotscribe sample sample.mp4 \
     && shotscribe annotate sample.mp4 --stages all --device cpu \
+    && if [ "$TORCH_BACKEND" != cpu ]; then shotscribe annotate sample.mp4 --model vlm --device cpu; fi \
     && shotscribe search "a cat" \
     && chmod -R a+rX /opt/models
 
