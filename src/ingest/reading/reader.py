@@ -32,7 +32,7 @@ from ingest.results import VideoFacts
 _READ_ERRORS_IN_A_ROW = 100
 _LEAST_THREADS = 6  # each holds a packet, so that the cores have work while a batch is scored or a keyframe saved
 _REMEMBERED_SKIPS = 4096  # far more than a detector lags by
-_FREE_SECOND_LOOKS = 250  # frames; past that, they may cost half as many as were skipped
+_FREE_SECOND_LOOKS = 250  # frames; past that, they may cost an eighth as many as were read
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,10 +179,12 @@ class Reader:
         return [packet] if usable and not self._skips_packet(packet) else []
 
     def _skips_packet(self, packet: "Packet[Any]") -> bool:
-        """Not in a file that has shown a fault, nor while second looks cost more than skipping saves."""
-        if not self._skimmer or self._damage.found or self._clock.jumps_s:
+        if not self._skimmer:
             return False
-        return self._replay.decoded < _FREE_SECOND_LOOKS + self._skimmer.skipped / 2 and self._skimmer.skips(packet)
+        sound = not self._damage.found and not self._clock.jumps_s
+        progressive = self._count > 0 and not self._interlaced  # else a packet may be one field of a frame
+        worthwhile = self._replay.decoded < _FREE_SECOND_LOOKS + self._count / 8
+        return self._skimmer.skips(packet, allowed=sound and progressive and worthwhile)
 
     def _decode(self) -> Iterator[_Shown]:
         last: _Shown | None = None

@@ -4,6 +4,7 @@ A packet's size tells how much is new in it, so a transition shows before anythi
 """
 
 import heapq
+import math
 from collections import deque
 from collections.abc import Iterator
 from fractions import Fraction
@@ -18,6 +19,8 @@ LEAST_RATE = 23  # frames a second, of which every other one is left
 SURPRISE = 1.5  # times the largest of the recent packets
 WATCHFUL_FRAMES = 4  # on either side of a surprise, all of which are decoded
 UNEVENTFUL = 0.5  # of the largest of the recent packets
+FARTHEST_FRAMES = 600  # from a keyframe, which is where a second look must start
+_MOST_REORDERED = 16  # frames, in H.264
 _RECENT = 4  # packets: enough to hold the last P-frame
 
 
@@ -25,25 +28,29 @@ class Skimmer:
     """Takes the track's packets in stored order. Stamps are in the track's own ticks."""
 
     def __init__(self, length_bytes: int, step_ticks: float) -> None:
-        self.skipped = 0
         self._length_bytes = length_bytes
         self.step = step_ticks
         self._sizes: deque[int] = deque(maxlen=_RECENT)
         self._decoded: deque[int] = deque(maxlen=4 * _RECENT)
         self._surprise = 0
+        self._since_keyframe = 0
+        self._latest = -math.inf
+        self._restarted = False
         self._owed: list[int] = []
 
-    def skips(self, packet: "Packet[Any]") -> bool:
+    def skips(self, packet: "Packet[Any]", allowed: bool) -> bool:
         stamp, largest = packet.pts, max(self._sizes, default=0)
         self._sizes.append(packet.size)
         if stamp is None or packet.is_discard:
             return False
+        self._follow_clock(stamp, packet.is_keyframe)
+        self._since_keyframe = 0 if packet.is_keyframe else self._since_keyframe + 1
         if packet.is_keyframe or packet.size > SURPRISE * largest:
             self._surprise = stamp
-        calm = abs(stamp - self._surprise) > (WATCHFUL_FRAMES + 0.5) * self.step
-        if calm and packet.size <= UNEVENTFUL * largest and self._is_flanked(stamp) and self._is_spare(bytes(packet)):
+        calm = abs(stamp - self._surprise) > (WATCHFUL_FRAMES + 0.5) * self.step and packet.size <= UNEVENTFUL * largest
+        can_be_sought = not self._restarted and self._since_keyframe <= FARTHEST_FRAMES
+        if allowed and calm and can_be_sought and self._is_flanked(stamp) and self._is_spare(bytes(packet)):
             heapq.heappush(self._owed, stamp)
-            self.skipped += 1
             return True
         self._decoded.append(stamp)
         return False
@@ -52,6 +59,11 @@ class Skimmer:
         """The stamps, each given once, of the skipped frames that are shown before this one."""
         while self._owed and stamp is not None and self._owed[0] < stamp:
             yield heapq.heappop(self._owed)
+
+    def _follow_clock(self, stamp: int, is_keyframe: bool) -> None:
+        """The reader learns of a restart only from frames, which lag behind packets by one for each thread."""
+        self._restarted |= stamp <= self._latest - (0 if is_keyframe else _MOST_REORDERED * self.step)
+        self._latest = max(self._latest, stamp)
 
     def _is_flanked(self, stamp: int) -> bool:
         """The frames just before and after it are decoded, so it is no held picture and hides one cut at most."""

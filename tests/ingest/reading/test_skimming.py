@@ -113,7 +113,24 @@ def test_skipping_pauses_while_second_looks_cost_more_than_it_saves(films, unwar
     monkeypatch.setattr(reader_module, "_FREE_SECOND_LOOKS", 1)
     with open_video(films["mp4"], skim=True) as reader:
         looks = [reader.look_again(frame.index) for frame in reader if frame.skipped]
-    assert 0 < len(looks) < len(skipped(films["mp4"])) / 4
+    assert 1 < len(looks) < len(skipped(films["mp4"])) / 4
+
+
+def test_a_clock_that_restarts_gives_the_same_times_on_many_threads(tmp_path, unwary, monkeypatch):
+    monkeypatch.setattr(reader_module, "_LEAST_THREADS", 16)
+    monkeypatch.setattr(reader_module.os, "cpu_count", lambda: 1)
+    part = write(tmp_path / "a.mkv", take(CAT, 50), options=FIXED_GROUPS, container_options={"live": "1"})
+    (tmp_path / "b.mkv").write_bytes(part.read_bytes() * 2)
+    assert_same_but_for_skips(tmp_path / "b.mkv")
+
+
+def test_nothing_interlaced_or_far_from_a_keyframe_is_skipped(tmp_path, unwary, monkeypatch):
+    def film(setting):
+        return write(tmp_path / "a.mp4", take(CAT, 60), options={"x264-params": f"b-adapt=0:bframes=3:{setting}"})
+
+    monkeypatch.setattr(skimming, "FARTHEST_FRAMES", 30)
+    assert 25 < max(skipped(film("keyint=infinite"))) <= 30
+    assert skipped(film("tff=1")) == []
 
 
 @pytest.mark.parametrize("seed", range(4))
