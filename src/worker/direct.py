@@ -60,12 +60,16 @@ def annotate_all(
     """Each key with its outcome, as it ends. An annotator stays with one thread, as its model process must."""
     waiting = deque(videos)
     news: SimpleQueue[tuple[str, Outcome] | BaseException | None] = SimpleQueue()
+    may_retire = threading.Semaphore(concurrency - 1)
 
     def work() -> None:
         try:
             with closing(new_annotator()) as annotator:
                 while not stopping.is_set() and (video := _take(waiting)):
-                    news.put((video[1], annotator.annotate(*video)))
+                    outcome = annotator.annotate(*video)
+                    news.put((video[1], outcome))
+                    if outcome.kind == "machine_fault" and may_retire.acquire(blocking=False):
+                        break  # as when the GPU has no room for its models: the others take the rest
             news.put(None)
         except BaseException as error:
             news.put(error)

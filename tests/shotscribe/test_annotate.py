@@ -3,7 +3,9 @@ import os
 import re
 import signal
 import subprocess
+import threading
 from unittest import mock
+from unittest.mock import Mock
 
 import pytest
 
@@ -15,7 +17,9 @@ from tests.sites import BIN
 from tests.worker.inline import InlineModels
 from tests.worker.stages.test_stages import Sizes
 from worker import stages
+from worker.direct import annotate_all
 from worker.errors import Interrupted, MachineFault
+from worker.runner import Outcome
 
 
 def write(path, data):
@@ -52,6 +56,14 @@ def test_bad_inputs_are_named_and_the_others_still_done(folder_site):
     assert [video["key"] for video in report["failed"]] == paths[:4]
     assert "after 2 tries" in report["failed"][3]["reason"]
     assert "Traceback" not in ran.stderr
+
+
+def test_a_slot_whose_machine_fails_leaves_the_rest_to_the_others():
+    retired = threading.Event()
+    broken = Mock(**{"annotate.return_value": Outcome("machine_fault", "no room"), "close": retired.set})
+    healthy = Mock(**{"annotate.side_effect": lambda *_: retired.wait(60) and Outcome("done")})
+    outcomes = annotate_all([(None, key) for key in "abcdef"], [broken, healthy].pop, 2, threading.Event())
+    assert sorted(outcome.kind for _, outcome in outcomes) == ["done"] * 5 + ["machine_fault"]
 
 
 def test_with_concurrency_one_video_overtakes_another(folder_site):
