@@ -20,7 +20,6 @@ SURPRISE = 1.5  # times the largest of the recent packets
 WATCHFUL_FRAMES = 4  # on either side of a surprise, all of which are decoded
 UNEVENTFUL = 0.5  # of the largest of the recent packets
 FARTHEST_FRAMES = 600  # from a keyframe, which is where a second look must start
-_MOST_REORDERED = 16  # frames, in H.264
 _RECENT = 4  # packets: enough to hold the last P-frame
 
 
@@ -62,7 +61,7 @@ class Skimmer:
 
     def _follow_clock(self, stamp: int, is_keyframe: bool) -> None:
         """The reader learns of a restart only from frames, which lag behind packets by one for each thread."""
-        self._restarted |= stamp <= self._latest - (0 if is_keyframe else _MOST_REORDERED * self.step)
+        self._restarted |= is_keyframe and stamp <= self._latest
         self._latest = max(self._latest, stamp)
 
     def _is_flanked(self, stamp: int) -> bool:
