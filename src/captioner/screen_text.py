@@ -15,7 +15,7 @@ MODELS = {"Det": "PP-OCRv6_det_small.onnx", "Rec": "PP-OCRv6_rec_small.onnx"}
 # The detector's cost goes by area. Most pictures get only a glance, which finds letters a 36th of the height or more.
 GLANCE_PIXELS = 512 * 288
 CLOSE_LOOK_PIXELS = 1024 * 576
-SMALL_PRINT = 0.045  # of the picture's height
+SMALL_PRINT = 0.055  # of the picture's height; at a glance, the smallest line measures 0.045
 MOST_LINES = 120
 LEAST_CONTRAST = 20  # grey levels
 LEAST_CONFIDENCE = {2: 0.97, 3: 0.9, 4: 0.8}  # by the count of letters and digits: textures pass for short words
@@ -61,7 +61,7 @@ class TextReader:
         image = image.convert("RGB")
         found = self._detect(image, GLANCE_PIXELS)
         small = sum(_size(corners)[1] < SMALL_PRINT * image.height for corners in found)
-        if small >= 3 and image.width * image.height > 1.5 * GLANCE_PIXELS:  # a slide or credits, not just a logo
+        if small >= 2 and image.width * image.height > 1.5 * GLANCE_PIXELS:  # a slide or credits, not just a logo
             found = self._detect(image, CLOSE_LOOK_PIXELS)
         lines = (self._recognise(image, corners) for corners in found[:MOST_LINES])
         return in_reading_order([line for line in lines if line and _is_lettering(line)])
