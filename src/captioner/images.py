@@ -23,7 +23,9 @@ def open_image(path: Path) -> Image.Image:
 
 
 def upright_rgb(image: Image.Image) -> Image.Image:
-    image = ImageOps.exif_transpose(image)
+    image.load()
+    if image.getexif():  # or it would be copied for nothing
+        image = ImageOps.exif_transpose(image)
     if image.mode[0] in "IF":  # deep grey, which Pillow would clip; scans often use only the low 10 or 12 bits
         levels = np.nan_to_num(np.asarray(image)).clip(0)
         white = next((2**bits - 1 for bits in (1, 8, 10, 12, 16) if levels.max() < 2**bits), levels.max())

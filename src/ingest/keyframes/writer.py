@@ -24,9 +24,8 @@ class KeyframeWriter:
         path = self._folder / f"{candidate.index:08d}.jpg"
         path.write_bytes(jpeg)
         image = Image.open(io.BytesIO(jpeg))
-        box = x, y, width, height = self._borders.picture_box(
-            np.maximum.reduce([np.asarray(band) for band in image.split()])
-        )
+        red, green, blue = np.asarray(image).transpose(2, 0, 1)
+        box = x, y, width, height = self._borders.picture_box(np.maximum(np.maximum(red, green), blue))
         inside = x * image.width, y * image.height, min(x + width, 1) * image.width, min(y + height, 1) * image.height
         picture = np.asarray(image.resize((160, 90), Image.Resampling.BOX, inside))
         kind: ShotKind = "black" if is_black(picture) else "bars" if is_colour_bars(picture) else "picture"

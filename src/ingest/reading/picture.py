@@ -42,6 +42,8 @@ class Orientation:
 
     def apply(self, image: Image.Image) -> Image.Image:
         image = ImageOps.mirror(image) if self.mirrored else image
+        if not self.clockwise_deg:
+            return image  # `rotate` would copy it
         return image.rotate(-self.clockwise_deg, Image.Resampling.BICUBIC, expand=self.sideways)
 
 
@@ -85,8 +87,11 @@ def _fewer_rows(frame: VideoFrame, height: int) -> VideoFrame:
     thin.color_trc, thin.color_primaries = frame.color_trc, frame.color_primaries
     for source, target in zip(map(_rows, frame.planes), map(_rows, thin.planes), strict=True):
         chosen = (2 * np.arange(len(target)) + 1) * len(source) // (2 * len(target))
-        width = min(source.shape[1], target.shape[1])  # each has padding of its own
-        target[:, :width] = source[chosen, :width]
+        if source.shape[1] == target.shape[1]:
+            source.take(chosen, axis=0, out=target, mode="clip")  # in one copy, and without the GIL
+        else:  # each has padding of its own
+            width = min(source.shape[1], target.shape[1])
+            target[:, :width] = source[chosen, :width]
     return thin
 
 

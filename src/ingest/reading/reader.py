@@ -30,7 +30,7 @@ from ingest.reading.timecode import start_timecode
 from ingest.results import VideoFacts
 
 _READ_ERRORS_IN_A_ROW = 100
-_LEAST_THREADS = 6  # each holds a packet, so that the cores have work while a batch is scored or a keyframe saved
+_LEAST_THREADS = 10  # each holds a packet, so that the cores have work while a batch is scored or a keyframe saved
 _REMEMBERED_SKIPS = 4096  # far more than a detector lags by
 _FREE_SECOND_LOOKS = 250  # frames; past that, they may cost an eighth as many as were read
 
@@ -212,7 +212,7 @@ class Reader:
 
     def _pixel_aspect(self) -> Fraction:
         aspect = self._fixed_aspect or self._decoder.sample_aspect_ratio
-        return aspect if aspect and 0.1 <= aspect <= 10 else Fraction(1)
+        return aspect if aspect and 0.1 <= float(aspect) <= 10 else Fraction(1)
 
     def _place(self, shown: _Shown, next_stamp_s: float | None) -> float:
         frame, due_s = shown.decoded, self._clock.end_s
