@@ -1,4 +1,5 @@
 import os
+from importlib import import_module
 
 import pytest
 
@@ -12,8 +13,13 @@ os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     AWS_ENDPOINT_URL="http://127.0.0.1:9",  # a test that starts no server reaches none
     HF_HUB_DISABLE_TELEMETRY="1",
+    ORT_DISABLE_TELEMETRY="1",
     OMP_NUM_THREADS="1",  # tests run many small models and processes at once, and waiting threads spin
 )
+
+# Importing onnxruntime 1.32 crashes once USearch 2.26 has made its symbols global. Only tests need both in one process.
+import_module("onnxruntime")
+pytest.register_assert_rewrite("tests.archive.search.contract")
 
 pytest_plugins = ["tests.servers", "tests.sites"]
 

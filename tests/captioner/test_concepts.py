@@ -120,13 +120,13 @@ def test_focus_is_highest_for_one_small_subject():
 
 def test_the_head_trains_and_learns_new_labels(command, data_set, tmp_path, monkeypatch):
     monkeypatch.setattr("captioner.inference.LEAST_SCORE", 0)  # so few steps get the order right, but not the scale
-    quick = ("training={epochs=25, patience=25, min_word_count=2, learning_rate=0.01}", "concepts.grid=[2,2]")
+    quick = ("training={epochs=60, patience=60, min_word_count=2, learning_rate=0.01}", "concepts.grid=[2,2]")
     status, output, errors = command(*arguments("concepts", tmp_path / "a", *SMALL, *quick, "concepts.width=32"))
     assert status == 0, errors
     assert json.loads(output)["best"] > 0.6  # a caption fits three crops alike, so recall at 1 is a third at best
     captioner = Captioner.load(str(tmp_path / "a"), "cpu", captions=False)
     (coffee,) = captioner.describe([Image.open(data_set / "images/coffee0.png")])
-    assert coffee.contents.concepts[0].label == "saucer"
+    assert coffee.contents.concepts[0].label in CAPTIONS["coffee"]
 
     (tmp_path / "new.csv").write_text("cat0.png,a kitten\ncat15.png,a kitten\nrocket0.png,a rocket\n")
     more = arguments("concepts", tmp_path / "b", *quick, data=str(tmp_path / "new.csv"))

@@ -192,7 +192,7 @@ def test_a_recipe_file_extends_a_named_one(tmp_path):
         ("decoder.width=0", "width must be above 0"),
         ("decoder.dropout=1.5", "dropout must be"),
         ("backbone.layers=[12,6]", "layers must rise"),
-        ("saliency.kind=sam", "either a .saliency. or a .decoder. table"),
+        ("saliency.kind=sam", "one of the tables"),
         ("start_from=default", "decoder.width is 256, but default has 384"),
         ("epochs", "--set takes KEY=VALUE"),
     ],

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from usearch.index import search
+from usearch.index import search  # onnxruntime crashes if imported after it, so keep it out of the model process
 
 from archive.search.backend import FORMAT, NEAREST, Clause, Entry, IndexedVideo, Plan
 from archive.search.channels import Phrase, line
