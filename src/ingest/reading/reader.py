@@ -23,6 +23,7 @@ from ingest.reading.clock import Clock
 from ingest.reading.colour import hdr_kind
 from ingest.reading.container import MAX_PIXELS, check_duration, check_size, choose_video, open_media, tag
 from ingest.reading.damage import Damage
+from ingest.reading.deblocking import needs_deblocking
 from ingest.reading.picture import Orientation, Picture
 from ingest.reading.replay import Replay
 from ingest.reading.skimming import skimmer_for
@@ -137,7 +138,10 @@ class Reader:
     def _open_decoder(self) -> None:
         self._decoder.thread_type = "SLICE" if self._repeats else "AUTO"  # a repeat needs its frame at once
         self._decoder.thread_count = _LEAST_THREADS if (os.cpu_count() or 1) < _LEAST_THREADS else 0
-        self._decoder.options = {"max_pixels": str(2 * MAX_PIXELS)}  # twice, as decoders count their padding too
+        options = {"max_pixels": str(2 * MAX_PIXELS)}  # twice, as decoders count their padding too
+        if self._skimmer and not needs_deblocking(self._track, self.nominal_rate):
+            options["skip_loop_filter"] = "all"
+        self._decoder.options = options
         try:
             self._decoder.open()
         except (MemoryError, BlockingIOError):  # no memory, or no threads: the machine's fault

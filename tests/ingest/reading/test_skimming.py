@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from ingest.options import IngestOptions
+from ingest.reading import deblocking, skimming
 from ingest.reading import reader as reader_module
-from ingest.reading import skimming
 from ingest.reading.reader import open_video
 from ingest.video import ingest_video
 from tests.ingest.films import ASTRONAUT, CAT, COFFEE, ROCKET, assert_tiles, dissolve, take, write
@@ -145,6 +145,24 @@ def test_damage_is_still_reported(films, tmp_path, unwary, seed):
     (_, facts, _), (_, true_facts, _) = read(tmp_path / "a.mp4", skim=True), read(tmp_path / "a.mp4", skim=False)
     assert facts == true_facts
     assert not facts.complete
+
+
+@pytest.mark.parametrize(
+    ("limits", "unfiltered"),
+    [
+        ({}, True),
+        ({"LEAST_WIDTH": 1920}, False),
+        ({"LEAST_BITS_A_PIXEL": 9}, False),
+        ({"LONGEST_GROUP_FRAMES": 39}, False),
+    ],
+)
+def test_deblocking_is_left_out_only_where_it_does_little(films, tmp_path, monkeypatch, limits, unfiltered):
+    for name, value in ({"LEAST_WIDTH": 0, "LEAST_BITS_A_PIXEL": 0} | limits).items():
+        monkeypatch.setattr(deblocking, name, value)
+    pairs = zip(read(films["mp4"], skim=True)[0], read(films["mp4"], skim=False)[0], strict=True)
+    errors = [np.abs(ours.astype(int) - true).mean() for (_, ours), (_, true) in pairs if ours is not None]
+    assert (0 < max(errors) < 4) if unfiltered else max(errors) == 0
+    assert [shot.start_frame for shot in ingest_video(films["mp4"], tmp_path).shots[1:]] == CUTS
 
 
 def test_only_the_network_skims_and_it_can_be_told_not_to():
