@@ -18,7 +18,7 @@ from ingest.video import ingest_video
 
 TOLERANCE_S = 0.09
 ENCODING = "-an -fps_mode passthrough -vf scale=320:180 -c:v libx264 -threads 1 -preset veryfast -crf 20"
-WAYS = {"Every frame": IngestOptions(every_frame=True), "Skipping": IngestOptions()}
+WAYS = {"Every frame": IngestOptions(every_frame=True), "Skipping, without deblocking": IngestOptions()}
 
 
 def main():
