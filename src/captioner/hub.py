@@ -1,10 +1,12 @@
-"""Finding a pretrained model's files."""
+"""Finding a pretrained model's files, and telling them from another's."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 
 from captioner.paths import expand_home
+
+SAMPLES, SAMPLE_BYTES = 1024, 1024
 
 
 def model_folder(source: str, patterns: Sequence[str]) -> Path:
@@ -25,3 +27,14 @@ def model_folder(source: str, patterns: Sequence[str]) -> Path:
         return Path(snapshot_download(source, allow_patterns=["config.json", *patterns]))
     except Exception as error:  # the hub's client lets its HTTP library's errors through, such as a proxy's refusal
         raise OSError(str(error)) from error
+
+
+def sample_of(file: Path) -> bytes:
+    """All of a small file. Weights run to gigabytes, and training changes whole matrices, so even steps will do."""
+    size = file.stat().st_size
+    with file.open("rb") as stream:
+        pieces = [b"%d" % size]
+        for start in range(0, size, max(SAMPLE_BYTES, size // SAMPLES)):
+            stream.seek(start)
+            pieces.append(stream.read(SAMPLE_BYTES))
+    return b"".join(pieces)

@@ -2,15 +2,14 @@
 
 import hashlib
 from dataclasses import astuple, dataclass, replace
-from pathlib import Path
 
 from captioner.errors import ModelError
+from captioner.hub import sample_of
 from captioner.paths import expand_home
 
 PRESET = "vlm"
 DEFAULT_SOURCE = "HuggingFaceTB/SmolVLM-256M-Instruct"
 AVOIDED = ("the image", "this image", "the picture", "the photo", "the foreground", "the background")
-SAMPLES, SAMPLE_BYTES = 1024, 1024
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class VlmConfig:
         files = sorted(file for file in folder.glob("[!.]*") if file.is_file() and file.suffix != ".md")
         digest = hashlib.sha256(repr(astuple(replace(self, source="") if files else self)).encode())
         for file in files:
-            digest.update(_sample(file))
+            digest.update(sample_of(file))
         return digest.hexdigest()[:16]
 
 
@@ -47,14 +46,3 @@ def vlm_config(model: str) -> VlmConfig | None:
     if colon and not source.strip():
         raise ModelError(f"{model!r} names no model: write {PRESET}, {PRESET}:OWNER/NAME or {PRESET}:FOLDER")
     return VlmConfig(source.strip() or DEFAULT_SOURCE)
-
-
-def _sample(file: Path) -> bytes:
-    """All of a small file. Weights run to gigabytes, and training changes whole matrices, so even steps will do."""
-    size = file.stat().st_size
-    with file.open("rb") as stream:
-        pieces = [b"%d" % size]
-        for start in range(0, size, max(SAMPLE_BYTES, size // SAMPLES)):
-            stream.seek(start)
-            pieces.append(stream.read(SAMPLE_BYTES))
-    return b"".join(pieces)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from archive import layout, sidecar
 from captioner.errors import DeviceError, ModelError
+from captioner.hub import model_folder, sample_of
 from captioner.paths import expand_home
 from worker.stages.base import Stage, Work
 
@@ -110,8 +111,6 @@ class Speech(Stage):
 
 
 def _model_folder(source: str) -> Path:
-    from captioner.hub import model_folder
-
     try:
         folder = model_folder(source, FILES)
     except (OSError, ValueError) as error:
@@ -136,18 +135,11 @@ def _language(setting: str, folder: Path) -> str | None:
     return code
 
 
-def _sample_of_weights(folder: Path) -> str:
-    """Tells one fine-tuning from another without reading gigabytes."""
+def _sample_of_weights(folder: Path) -> bytes:
     try:
-        size = (folder / "model.safetensors").stat().st_size
-        with (folder / "model.safetensors").open("rb") as weights:
-            pieces = []
-            for part in range(1024):
-                weights.seek(size * part // 1024)
-                pieces.append(weights.read(64).hex())
+        return sample_of(folder / "model.safetensors")
     except OSError as error:
         raise ModelError(f"can't read the speech model in {folder}: {error}") from error
-    return "".join(pieces)
 
 
 def _speech(line: "Line", origin: str, duration_s: float) -> sidecar.Speech:
