@@ -94,6 +94,11 @@ class AnnotatedVideo:
     def key(self) -> str:
         return self.sidecar.source.key
 
+    @property
+    def cover(self) -> Keyframe:
+        """The first poster that shows something."""
+        return next((view for view in self.shots if not view.poster.blank), self.shots[0]).poster
+
     def shot_at(self, time_s: float) -> ShotView:
         """A time beyond either end gives the nearest shot."""
         return self.shots[self._timeline.index_at(time_s)]

@@ -134,12 +134,11 @@ def _batches(sizes: dict[str, int]) -> Iterator[list[str]]:
 
 
 def _summary(video: AnnotatedVideo) -> VideoSummary:
-    poster = next((view.poster for view in video.shots if not view.poster.blank), video.shots[0].poster)
     facts = video.sidecar.video
     return VideoSummary(
         duration_s=facts.duration_s,
         shots=len(video.shots),
-        poster=poster.image,
+        poster=video.cover.image,
         title=facts.title,
         warnings=video.sidecar.warnings,
     )

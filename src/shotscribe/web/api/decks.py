@@ -86,9 +86,10 @@ def replace_deck(site: ThisSite, deck_id: str, revised: Revised) -> Deck:
 @router.post("/{deck_id}/slides")
 def add_slide(site: ThisSite, deck_id: str, slide: Slide) -> Deck:
     """Add a slide at the end, whatever others have changed meanwhile."""
+    dated = _dated(site, slide)
     while True:
         deck = find_deck(site, deck_id)
-        deck.slides.append(_dated(site, slide))
+        deck.slides.append(dated)
         with suppress(decks.DeckConflict):
             return decks.save_deck(site.archive, deck)
 

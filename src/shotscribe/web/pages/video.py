@@ -26,7 +26,7 @@ router = APIRouter()
 def video_page(request: Request, site: ThisSite, key: str, t: Time = None) -> Response:
     opened = site.open(key)
     context = _around(opened, t or 0) | _playback(site, opened.video.sidecar)
-    cover = next((view for view in opened.video.shots if not view.poster.blank), opened.video.shots[0]).poster.image
+    cover = opened.video.cover.image
     return render(request, "video.html", formats=FORMATS, cover=cover, lacking=_lacking(opened.video), **context)
 
 
