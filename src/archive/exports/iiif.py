@@ -76,8 +76,8 @@ class _Canvas:
         return _range(f"{self._id}/contents", title_of([self._video]), items)
 
     def thumbnail(self, view: ShotView | None = None) -> list[Json]:
-        view = view or next((view for view in self._video.shots if not view.poster.blank), self._video.shots[0])
-        return [{"id": self._asset_url(view.poster.image), "type": "Image", "format": "image/jpeg"}]
+        poster = view.poster if view else self._video.cover
+        return [{"id": self._asset_url(poster.image), "type": "Image", "format": "image/jpeg"}]
 
     def _shot_range(self, view: ShotView) -> Json:
         part = {"id": self._during(view.shot), "type": "Canvas"}
