@@ -15,7 +15,7 @@ from PIL import Image, ImageFilter
 from scipy.stats import mannwhitneyu
 
 from archive import sidecar
-from archive.search.doubt import doubt
+from archive.search.uncertainty import doubt
 from captioner.commands.options import cache_folder
 from captioner.concepts.labels import Labels
 from captioner.concepts.network import outline_of

@@ -20,7 +20,7 @@ from pathlib import Path
 
 from archive import layout
 from archive.jobs.record import Job
-from archive.jobs.survey import Survey
+from archive.jobs.status import StatusScanner
 from archive.library import Archive
 from archive.parallel import THREADS, in_parallel
 from archive.stores.base import Blob
@@ -38,7 +38,7 @@ def video_key(number: int) -> str:
 def record(key: str) -> bytes:
     attempt = layout.digest(key)[:16]
     job = Job(key=key, uri=f"{ROOTS[0]}/{key}", version=md5(b"").hexdigest(), state="done", nonce=2 * attempt)
-    job = job.but(tries=(attempt,), attempt=attempt, worker="worker-0:1", fingerprints=FINGERPRINTS)
+    job = job.replace(tries=(attempt,), attempt=attempt, worker="worker-0:1", fingerprints=FINGERPRINTS)
     return job.model_dump_json().encode()
 
 
@@ -58,8 +58,8 @@ def leave_snapshot(keys: int, empty_folder: str) -> None:
     archive = Archive.open(empty_folder, ROOTS[1])
     records = {layout.job(key): Blob(record(key), "", 0) for key in map(video_key, range(keys))}
     archive.annotations.read = records.get
-    survey = Survey(archive)
-    next(survey.standings())
+    survey = StatusScanner(archive)
+    next(survey.scan())
     survey.save()
 
 
@@ -69,11 +69,11 @@ def measure(keys: int) -> list[str]:
     requests: list[None] = []
     for store in (archive.videos, archive.annotations):
         store.client.meta.events.register("before-send.s3", lambda **_: requests.append(None))
-    survey, rows, baseline_kib = Survey(archive), [], peak_kib()
+    survey, rows, baseline_kib = StatusScanner(archive), [], peak_kib()
     for name in ("first", "steady"):
         requests.clear()
         started_s, cpu_s = time.monotonic(), time.process_time()
-        done = sum(video.state == "done" for video in survey.standings())
+        done = sum(video.state == "done" for video in survey.scan())
         survey.save()
         assert done == keys, f"{done} of {keys} videos are done"
         times = f"{time.monotonic() - started_s:.1f} | {time.process_time() - cpu_s:.1f}"

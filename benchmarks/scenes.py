@@ -23,11 +23,11 @@ from scipy.optimize import minimize
 from archive.sidecar import Source
 from ingest.sound.ambience import band_levels, summarise
 from ingest.sound.audio import RATE
-from worker.models.messages import Annotate
-from worker.models.pipeline import Pipeline
-from worker.scenes import grouping
-from worker.scenes.likeness import THUMBNAIL, Traits, layout, palette, texture
-from worker.settings import Settings
+from shotscribe.pipeline.process.executor import Pipeline
+from shotscribe.pipeline.process.messages import Annotate
+from shotscribe.pipeline.scenes import grouping
+from shotscribe.pipeline.scenes.similarity import THUMBNAIL, ShotFeatures, layout, palette, texture
+from shotscribe.settings import Settings
 
 FRAME_RATE = 10
 BOUNDARY_WEIGHT = 1.7  # against a cut within a scene: it evens out precision and recall
@@ -45,9 +45,9 @@ class Describer:
         self.look = cache(self._look)
 
     def traits(self, programme):
-        looks = zip(*(self.look(take, programme.grey) for take in programme.takes), strict=True)
+        looks = zip(*(self.process_if_due(take, programme.grey) for take in programme.takes), strict=True)
         sounds = np.stack([summarise(band_levels(sound)) for sound in programme.sounds]).astype(np.float32)
-        return Traits(*map(np.stack, looks), sounds)
+        return ShotFeatures(*map(np.stack, looks), sounds)
 
     def _look(self, take, grey):
         image = shown(take, grey)

@@ -13,7 +13,7 @@ from pathlib import Path
 import av
 from PIL import Image, ImageDraw, ImageFont
 
-from captioner.screen_text import TextReader
+from shotscribe.pipeline.ocr import TextReader
 
 SIZE = (1280, 720)
 

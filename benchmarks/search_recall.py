@@ -19,7 +19,7 @@ from archive.search.embedded import Embedded
 from captioner.data.captions import CaptionedImage, read_captions
 from captioner.images import open_image
 from captioner.sentences import ENCODER, SentenceEncoder
-from tests.catalogue import add_video, folder_archive, shot
+from tests.sidecars import add_video, folder_archive, shot
 
 WAYS = {"keyword": ("caption", "concepts"), "vector": ("picture",), "combined": ()}
 BATCH = 8

@@ -23,8 +23,8 @@ from archive.search import Query
 from archive.search.words import tokens
 from captioner.sentences import ENCODER, SentenceEncoder
 from shotscribe.searching import open_index
-from tests.catalogue import make_sidecar, shot
-from worker.settings import Settings
+from shotscribe.settings import Settings
+from tests.sidecars import make_sidecar, shot
 
 VIDEO_SHOTS = 200
 QUERIES_OF_A_KIND = 30

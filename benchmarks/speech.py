@@ -22,10 +22,9 @@ from scipy.signal import resample_poly
 
 from archive.sidecar import Source
 from ingest.sound.audio import RATE
-from worker.settings import Settings
-from worker.stages.base import Work
-from worker.stages.shots import Shots
-from worker.stages.speech import Speech
+from shotscribe.pipeline.base import StageContext
+from shotscribe.pipeline.registry import create
+from shotscribe.settings import Settings
 
 VOICES = ("ljspeech", "john")
 MUSIC = ("big_buck_bunny_opening.webm", "big_buck_bunny_trailer.webm", "tears_of_steel_battle.webm")
@@ -66,12 +65,14 @@ def video_of(sound, path):
         frame = av.AudioFrame.from_ndarray(sound[None].astype(np.float32), "fltp", "mono")
         frame.sample_rate, frame.pts = RATE, 0
         container.mux(picture.encode() + track.encode(frame) + track.encode())
-    work = Work(Source(key="a", uri="a", version="1", bytes=1), path, path.parent, f"{path.stem}/", lambda _: None)
-    work.stage = "shots"
-    shots = Shots(Settings())
+    context = StageContext(
+        Source(key="a", uri="a", version="1", bytes=1), path, path.parent, f"{path.stem}/", lambda _: None
+    )
+    context.stage = "shots"
+    shots = create("shots", Settings())
     shots.load()
-    shots.run(work)
-    return work
+    shots.run(context)
+    return context
 
 
 def plain(text):
@@ -114,13 +115,13 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         works = {name: video_of(sound, Path(folder, f"{name}.mp4")) for name, sound in sounds.items()}
         for model in arguments.models:
-            stage = Speech(Settings(speech_model=model))
+            stage = create("speech", Settings(speech_model=model))
             stage.load()
             stage._whisper  # noqa: B018 (loaded before the clock starts)
-            for name, work in works.items():
+            for name, context in works.items():
                 started = time.process_time()
-                stage.run(work)
-                cpu_s, transcript = time.process_time() - started, work.sidecar.transcript
+                stage.run(context)
+                cpu_s, transcript = time.process_time() - started, context.sidecar.transcript
                 spoken = name in ("clean", "over music")
                 outcome = judge(transcript, sentences, spans_s) if spoken else [line.text for line in transcript]
                 print(f"{model}, {name}: {outcome}; {cpu_s / minutes:.1f} CPU s a minute", flush=True)

@@ -16,7 +16,7 @@ import pytest
 
 from archive import layout
 from archive.errors import StoreError
-from archive.jobs.survey import Survey
+from archive.jobs.status import StatusScanner
 from archive.library import Archive
 from archive.sidecar import Sidecar
 from tests.needs import ROOT
@@ -73,7 +73,7 @@ class Site:
         }
 
     def use(self, archive):
-        self.archive, self._survey = archive, Survey(archive)
+        self.archive, self._scanner = archive, StatusScanner(archive)
 
     def put(self, key, data):
         self.archive.videos.write(key, data)
@@ -111,7 +111,7 @@ class Site:
         (self.signals / "over").touch()
 
     def states(self):
-        return Counter(standing.state for standing in self._survey.standings())
+        return Counter(standing.state for standing in self._scanner.scan())
 
     def settle(self):
         """Wait until nothing is left to do, and check the result."""
@@ -120,7 +120,7 @@ class Site:
 
     def check(self):
         """Each video is annotated from its current version, with its assets and no others, or has a reason."""
-        for video in self._survey.standings():
+        for video in self._scanner.scan():
             if video.state == "done":
                 sidecar = self.valid_sidecar(video.key)
                 assert sidecar.source.version == video.entry.version

@@ -11,7 +11,7 @@ from pydantic import Field
 from pydantic_core import PydanticSerializationError
 
 from archive import layout
-from archive.documents import keep_trying, parse, typed_line, typed_text
+from archive.documents import keep_trying, parse, sanitize_line, sanitize_text
 from archive.errors import Conflict, Forbidden, InvalidInput, Unusable
 from archive.library import Archive
 from archive.parallel import in_parallel
@@ -135,7 +135,7 @@ def _tidied(deck: Deck) -> Deck:
     if len(deck.slides) > MOST_SLIDES:
         raise InvalidInput(f"A deck may have {MOST_SLIDES} slides, and this has {len(deck.slides):,}")
     slides = [_tidied_slide(slide, number) for number, slide in enumerate(deck.slides, start=1)]
-    return deck.model_copy(update={"title": typed_line(deck.title, "A title", HEADING_CHARACTERS), "slides": slides})
+    return deck.model_copy(update={"title": sanitize_line(deck.title, "A title", HEADING_CHARACTERS), "slides": slides})
 
 
 def _tidied_slide(slide: Slide, number: int) -> Slide:
@@ -148,6 +148,6 @@ def _tidied_slide(slide: Slide, number: int) -> Slide:
         slide.model_dump_json(exclude={"heading", "text"})
     except PydanticSerializationError as error:
         raise InvalidInput(f"Slide {number} holds text that is not valid Unicode") from error
-    heading = typed_line(slide.heading, f"The heading of slide {number}", HEADING_CHARACTERS)
-    text = typed_text(slide.text, f"The text of slide {number}", TEXT_CHARACTERS)
+    heading = sanitize_line(slide.heading, f"The heading of slide {number}", HEADING_CHARACTERS)
+    text = sanitize_text(slide.text, f"The text of slide {number}", TEXT_CHARACTERS)
     return slide.model_copy(update={"heading": heading, "text": text})

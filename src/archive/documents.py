@@ -20,7 +20,7 @@ Document = TypeVar("Document", bound=BaseModel)
 Result = TypeVar("Result")
 
 
-def typed_text(text: str, what: str = "", limit: int | None = None) -> str:
+def sanitize_text(text: str, what: str = "", limit: int | None = None) -> str:
     """With one kind of line end, and no control character but the tab."""
     text = _UNPRINTABLE.sub("", "\n".join(text.splitlines())).strip()
     if limit is not None and len(text) > limit:
@@ -28,8 +28,8 @@ def typed_text(text: str, what: str = "", limit: int | None = None) -> str:
     return text
 
 
-def typed_line(text: str, what: str = "", limit: int | None = None) -> str:
-    return typed_text(re.sub("[ \t\n]+", " ", typed_text(text)), what, limit)
+def sanitize_line(text: str, what: str = "", limit: int | None = None) -> str:
+    return sanitize_text(re.sub("[ \t\n]+", " ", sanitize_text(text)), what, limit)
 
 
 def parse(model: type[Document], data: bytes, name: str) -> Document:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from archive import layout
-from archive.documents import keep_trying, parse, typed_line, typed_text
+from archive.documents import keep_trying, parse, sanitize_line, sanitize_text
 from archive.errors import Conflict, InvalidInput, Unusable
 from archive.library import Archive
 from archive.sidecar import Model, Shot, Sidecar
@@ -142,7 +142,7 @@ def save_edit(
     the shot's set-aside edits into its history, and `confirm` makes the model's caption the person's own.
     Raises `InvalidInput`, `EditConflict` or `Unusable`.
     """
-    author = typed_line(author, "A name", AUTHOR_CHARACTERS)
+    author = sanitize_line(author, "A name", AUTHOR_CHARACTERS)
     sidecar = _sidecar_at(archive, key, time_s)
     index = Timeline(sidecar.shots).index_at(time_s)
 
@@ -178,11 +178,14 @@ def _sidecar_at(archive: Archive, key: str, time_s: float) -> Sidecar:
 def _changes(now: ShotEdits, caption: str | None, note: str | None, tags: list[str] | None) -> dict[str, list[str]]:
     """What a form sends back untouched is no change, even where merged shots have taken it past a limit."""
     changes = {}
-    if caption is not None and typed_line(caption) not in (typed_line(now.caption), now.correction):
-        changes["caption"] = [typed_line(caption, "A caption", CAPTION_CHARACTERS)]
-    if note is not None and typed_text(note) != now.note:
-        changes["note"] = [typed_text(note, "A note", NOTE_CHARACTERS)]
-    if tags is not None and (tags := _distinct(typed_line(tag, "A tag", TAG_CHARACTERS) for tag in tags)) != now.tags:
+    if caption is not None and sanitize_line(caption) not in (sanitize_line(now.caption), now.correction):
+        changes["caption"] = [sanitize_line(caption, "A caption", CAPTION_CHARACTERS)]
+    if note is not None and sanitize_text(note) != now.note:
+        changes["note"] = [sanitize_text(note, "A note", NOTE_CHARACTERS)]
+    if (
+        tags is not None
+        and (tags := _distinct(sanitize_line(tag, "A tag", TAG_CHARACTERS) for tag in tags)) != now.tags
+    ):
         if len(tags) > MOST_TAGS:
             raise InvalidInput(f"A shot may have {MOST_TAGS} tags, and these are {len(tags):,}")
         changes["tags"] = tags

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from archive import layout
 from archive.errors import Conflict, Refused, Unusable
-from archive.jobs.ledger import Ledger
+from archive.jobs.store import JobStore
 from archive.sidecar import Sidecar
 from archive.stores import open_store
 from archive.stores.base import Entry, Store
@@ -23,7 +23,7 @@ class Archive:
     def __init__(self, videos: Store, annotations: Store, extra_extensions: Iterable[str] = ()) -> None:
         self.videos = videos
         self.annotations = annotations
-        self.jobs = Ledger(annotations)
+        self.jobs = JobStore(annotations)
         self._extensions = VIDEO_EXTENSIONS.union(extra_extensions)
 
     @classmethod

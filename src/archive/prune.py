@@ -7,7 +7,7 @@ from archive import layout
 from archive.errors import Refused, Unusable
 from archive.jobs.lease import Lease, LeaseLost
 from archive.jobs.record import Job
-from archive.jobs.survey import Survey
+from archive.jobs.status import StatusScanner
 from archive.library import Archive
 from archive.parallel import in_parallel
 
@@ -31,10 +31,10 @@ def find_orphans(archive: Archive, *, edits: bool, force: bool) -> Orphans:
     archive.check_root()
     # Edits are listed first, so that the video of each is in the listings that follow.
     edit_files = [entry.key for entry in archive.annotations.list(layout.EDITS)] if edits else []
-    standings = list(Survey(archive).standings())
-    known = {standing.key for standing in standings}
+    scan = list(StatusScanner(archive).scan())
+    known = {standing.key for standing in scan}
     unrecorded = [key for key, _ in archive.list_sidecars() if key not in known]
-    suspects = [standing.key for standing in standings if standing.state == "deleted"]
+    suspects = [standing.key for standing in scan if standing.state == "deleted"]
     suspects += [key for key in unrecorded if _was_watched(archive, key)]
     # A listing can miss a file, in an unreadable folder or one just moved. Only a direct answer condemns it.
     entries = in_parallel(archive.videos.stat, suspects)
@@ -42,7 +42,7 @@ def find_orphans(archive: Archive, *, edits: bool, force: bool) -> Orphans:
     kept = {layout.edits(key) for key in known.union(unrecorded).difference(keys)}
     edit_files = [edit for edit in edit_files if (folder := _folder_of(edit)) and folder not in kept]
     if (keys or edit_files) and not force:
-        _guard(archive, deleted=len(keys), present=sum(standing.entry is not None for standing in standings))
+        _guard(archive, deleted=len(keys), present=sum(standing.entry is not None for standing in scan))
     return Orphans(keys, edit_files)
 
 

@@ -180,6 +180,15 @@ class Speech(Span):
     """Where their times are known."""
 
 
+class Label(Span):
+    """What a plugin says of a span of the video."""
+
+    text: str = Field(min_length=1)
+    stage: str
+    """The name of the stage that added it."""
+    score: Unit | None = None
+
+
 class Vectors(Model):
     file: Asset
     """A NumPy .npy array of float16, with a row of length 1 for each keyframe that has a vector_row."""
@@ -200,6 +209,7 @@ class Sidecar(Model):
     scenes: list[Scene] = []
     """In order, with no gap or overlap."""
     transcript: list[Speech] = []
+    labels: list[Label] = []
     vectors: Vectors | None = None
     sound: Asset | None = None
     """Each shot's sound in brief, kept so that scenes can be found again without the video."""

@@ -3,12 +3,12 @@
 from archive import layout
 from archive.errors import InvalidInput, Unusable
 from archive.search import Encoder, Index
-from archive.search.meaning import Embed
+from archive.search.embeddings import Embed
 from archive.stores import open_store
 from captioner.errors import ModelError
 from captioner.sentences import ENCODER, SentenceEncoder
-from worker.errors import SettingsError
-from worker.settings import Settings
+from shotscribe.errors import SettingsError
+from shotscribe.settings import Settings
 
 
 def open_index(settings: Settings) -> Index:

@@ -8,11 +8,11 @@ from celery import Celery, bootsteps, signals
 from celery.worker import state
 
 from archive.errors import ArchiveError
-from worker.discovery.queues import BROKER_TIMEOUT_S, LOOK, TaskQueue, queue_name
-from worker.errors import SettingsError
+from shotscribe.errors import SettingsError
+from shotscribe.jobs.broker import BROKER_TIMEOUT_S, LOOK, TaskQueue, queue_name
+from shotscribe.logs import configure_logging
+from shotscribe.settings import Settings, load_env_file, load_settings
 from worker.service import Service
-from worker.settings import Settings, load_env_file, load_settings
-from worker.telemetry.logs import configure_logging
 
 HUB_TICK_S = 0.05
 
@@ -39,7 +39,7 @@ _service: Service | None = None
 
 def look(key: str) -> None:
     assert _service is not None
-    _service.look(key)
+    _service.process_if_due(key)
 
 
 def configure(settings: Settings) -> TaskQueue:

@@ -11,16 +11,17 @@ from pathlib import Path
 from archive.errors import ArchiveError, StoreError
 from archive.library import Archive
 from archive.stores.probe import check_conditional_writes
-from worker import scratch, stages
-from worker.checks import check_videos_folder
-from worker.discovery.feeder import Feeder
-from worker.discovery.queues import TaskQueue
-from worker.errors import Interrupted, MachineFault
-from worker.models.process import ModelProcess
-from worker.patience import Backoff, persist
-from worker.runner import Outcome, Runner
-from worker.settings import DEFAULT_VIDEOS, Settings
-from worker.telemetry import metrics
+from shotscribe.doctor import check_videos_folder
+from shotscribe.errors import Interrupted, MachineFault
+from shotscribe.jobs import scratch
+from shotscribe.jobs.broker import TaskQueue
+from shotscribe.jobs.retry import Backoff, persist
+from shotscribe.jobs.runner import Outcome, Runner
+from shotscribe.pipeline import registry
+from shotscribe.pipeline.process.supervisor import ModelProcess
+from shotscribe.settings import DEFAULT_VIDEOS, Settings
+from worker import metrics
+from worker.discovery.dispatcher import Dispatcher
 
 STOP_WITHIN_S = 8
 LONGEST_REST_S = 60
@@ -33,9 +34,9 @@ class Service:
         self._archive = archive
         self._settings = settings
         self._concurrency = concurrency
-        self._fingerprints = stages.fingerprints(settings, settings.stages)
+        self._fingerprints = registry.fingerprints(settings, settings.stages)
         self._metrics = metrics.Metrics()
-        self._feeder = Feeder(archive, settings, queue, self._metrics, lambda: concurrency - len(self._busy))
+        self._dispatcher = Dispatcher(archive, settings, queue, self._metrics, lambda: concurrency - len(self._busy))
         self._stopping = threading.Event()
         self._accepted = threading.Event()  # the store has passed its checks
         self._local = threading.local()
@@ -50,7 +51,7 @@ class Service:
             metrics.serve(self._metrics, probes, settings.metrics_host, settings.metrics_port)
         threading.Thread(target=self._begin, args=(quit_worker,), name="begin", daemon=True).start()
 
-    def look(self, key: str) -> None:
+    def process_if_due(self, key: str) -> None:
         """The body of the Celery task. After a fault of this machine it rests, so that healthy workers get the work."""
         while not self._accepted.wait(0.2):
             if self._stopping.is_set():
@@ -61,7 +62,7 @@ class Service:
         self._busy.add(slot)
         try:
             with self._metrics.busy.track_inprogress():
-                outcome = slot.look(key)
+                outcome = slot.process_if_due(key)
             self._metrics.observe(outcome)
             if outcome.kind == "machine_fault":
                 self._faulty.add(slot)
@@ -93,7 +94,7 @@ class Service:
                 logger.critical("refusing to start", extra={"reason": str(error)}, exc_info=unexpected)
                 quit_worker()
             return
-        self._feeder.start(self._stopping)
+        self._dispatcher.start(self._stopping)
         self._accepted.set()
         roots = {"videos": self._archive.videos.uri(), "annotations": self._archive.annotations.uri()}
         logger.info("watching", extra={**roots, "fingerprints": self._fingerprints})
@@ -112,10 +113,10 @@ class Service:
 
     def _resign(self) -> None:
         with suppress(StoreError):
-            self._feeder.resign()
+            self._dispatcher.resign()
 
     def _is_alive(self) -> bool:
-        return self._stopping.is_set() or self._feeder.is_alive()
+        return self._stopping.is_set() or self._dispatcher.is_alive()
 
     def _is_ready(self) -> bool:
         return self._accepted.is_set() and not self._faulty and not self._stopping.is_set()
@@ -130,12 +131,12 @@ class _Slot:
         self._models = ModelProcess(settings, concurrency=concurrency)
         self._runner = Runner(archive, settings, self._models, stopping, unattended=True)
 
-    def look(self, key: str) -> Outcome:
+    def process_if_due(self, key: str) -> Outcome:
         """Models are loaded before the claim, so that a machine that can't load them holds up no video."""
         try:
             self._check()
             self._models.load(self._check)
-            return self._runner.look(key)
+            return self._runner.process_if_due(key)
         except (MachineFault, OSError) as error:
             logger.warning("machine_fault", extra={"reason": str(error)})
             return Outcome("machine_fault", str(error))

@@ -4,7 +4,7 @@ from archive.decks import FOLDER, Deck, DeckConflict, Slide, delete_deck, list_d
 from archive.errors import InvalidInput, Unusable
 from archive.library import Archive
 from archive.prune import find_orphans
-from tests.catalogue import add_video, edit, folder_archive
+from tests.sidecars import add_video, edit, folder_archive
 
 
 @pytest.fixture

@@ -3,12 +3,12 @@ import json
 import pytest
 
 from archive import edits
-from archive.catalogue import read_video
+from archive.annotated import read_video
 from archive.edits import EditConflict, edits_path, read_edits, save_edit
 from archive.errors import Conflict, InvalidInput, Unusable
 from archive.library import Archive
 from archive.parallel import in_parallel
-from tests.catalogue import add_video, edit, folder_archive, shot
+from tests.sidecars import add_video, edit, folder_archive, shot
 
 KEY = "news/a.mp4"
 

@@ -1,9 +1,9 @@
 import json
 from pathlib import Path
 
-from archive.catalogue import read_video
+from archive.annotated import read_video
 from archive.decks import list_decks, read_deck
-from tests.catalogue import add_video, folder_archive
+from tests.sidecars import add_video, folder_archive
 
 OLDEST = Path(__file__).with_name("edits_v1.json")  # the files of edits/ by their paths; never to be changed
 

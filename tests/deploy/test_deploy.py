@@ -10,14 +10,14 @@ import yaml
 
 from archive import layout
 from archive.edits import edits_path
-from archive.jobs.survey import Survey
+from archive.jobs.status import StatusScanner
 from archive.library import Archive
 from archive.stores.probe import check_conditional_writes
+from shotscribe.settings import PREFIX, Settings
 from tests.clips import clip
+from tests.inline import runner_on
 from tests.needs import ROOT
-from tests.worker.inline import runner_on
 from worker.discovery.election import Election
-from worker.settings import PREFIX, Settings
 
 DEPLOY = ROOT / "deploy"
 ACTIONS = {"HeadObject": "s3:GetObject", "ListObjectsV2": "s3:ListBucket"}  # the others bear their own names
@@ -59,8 +59,8 @@ def test_the_policy_allows_every_request_of_a_worker_and_no_write_to_videos_or_e
     Election(archive.annotations, 30).campaign()
     for frames in (10, 12):
         uploads.write("a.mp4", clip(frames))
-        assert [video.is_due for video in Survey(archive).standings()] == [True]
-        assert runner_on(folder_site, archive).look("a.mp4").kind == "done"
+        assert [video.is_due for video in StatusScanner(archive).scan()] == [True]
+        assert runner_on(folder_site, archive).process_if_due("a.mp4").kind == "done"
 
     assert len({action for action, _ in requests}) == 4
     assert [request for request in requests if not allows(*request)] == []

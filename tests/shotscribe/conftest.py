@@ -8,7 +8,7 @@ from unittest import mock
 import pytest
 
 from shotscribe import cli
-from tests.worker.inline import InlineModels
+from tests.inline import InlineModels
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Ran:
 @pytest.fixture
 def shotscribe(capsys, monkeypatch):
     """Runs the command on a site, with the models in this process, which saves seconds on each call."""
-    monkeypatch.setattr("worker.direct.ModelProcess", lambda settings, *_: InlineModels(settings))
+    monkeypatch.setattr("shotscribe.jobs.direct.ModelProcess", lambda settings, *_: InlineModels(settings))
     monkeypatch.setattr(logging, "basicConfig", lambda **_: None)
 
     def run(site, *arguments, **env):

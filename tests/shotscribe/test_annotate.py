@@ -11,15 +11,15 @@ import pytest
 
 from archive import layout
 from archive.stores import open_store
+from shotscribe.errors import Interrupted, MachineFault
+from shotscribe.jobs.direct import annotate_all
+from shotscribe.jobs.runner import Outcome
+from shotscribe.pipeline import registry
 from tests.clips import clip
+from tests.inline import InlineModels
 from tests.servers import wait_for
+from tests.shotscribe.pipeline.test_stages import Sizes
 from tests.sites import BIN
-from tests.worker.inline import InlineModels
-from tests.worker.stages.test_stages import Sizes
-from worker import stages
-from worker.direct import annotate_all
-from worker.errors import Interrupted, MachineFault
-from worker.runner import Outcome
 
 
 def write(path, data):
@@ -205,7 +205,7 @@ def test_a_tilde_is_a_home_folder_only_where_a_shell_would_take_it_so(folder_sit
 
 
 def test_a_failed_stage_is_status_1_and_reannotate_finds_it(folder_site, shotscribe, monkeypatch):
-    monkeypatch.setitem(stages.STAGES, "sizes", Sizes)
+    monkeypatch.setitem(registry.STAGES, "sizes", Sizes)
     folder_site.put("a.mp4", clip())
     with mock.patch.object(Sizes, "run", side_effect=ValueError("a bug")):
         for command in (["annotate", "videos"], ["reannotate"]):

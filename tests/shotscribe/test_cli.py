@@ -6,11 +6,11 @@ import pytest
 import typer
 
 from shotscribe.cli import app
-from shotscribe.terminal import clock
+from shotscribe.cli.terminal import clock
+from shotscribe.pipeline.registry import STAGES
+from shotscribe.settings import PREFIX, Settings
 from tests.needs import ROOT
-from worker.settings import PREFIX, Settings
-from worker.stages import STAGES
-from worker.telemetry.metrics import Metrics
+from worker.metrics import Metrics
 
 COMMANDS = typer.main.get_command(app).commands
 

@@ -12,7 +12,7 @@ from archive.edits import edits_path
 from archive.errors import StoreError
 from archive.exports import FORMATS
 from archive.library import Archive
-from tests.catalogue import add_video, edit, folder_archive
+from tests.sidecars import add_video, edit, folder_archive
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 from archive import layout
 from captioner.sentences import ENCODER, SentenceEncoder
 from tests.archive.search.contract import correct
-from tests.catalogue import add_video, shot
+from tests.sidecars import add_video, shot
 from tests.sites import Site
 
 CAPTIONS = ["A dog running on a beach.", "An airplane flying in the sky.", "A plate of pasta on a table."]

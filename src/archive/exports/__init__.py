@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import BinaryIO
 
-from archive.catalogue import AnnotatedVideo
+from archive.annotated import AnnotatedVideo
 from archive.errors import InvalidInput
 from archive.exports import bulk, coco, edl, iiif, otio, shot_list, subtitles
 from archive.exports.base import Export, Links, Unmixable

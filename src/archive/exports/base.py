@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
-from archive.catalogue import AnnotatedVideo, ShotView
-from archive.documents import typed_line
+from archive.annotated import AnnotatedVideo, ShotView
+from archive.documents import sanitize_line
 from archive.errors import InvalidInput
 from archive.library import Archive
 from archive.sidecar import Source
@@ -45,13 +45,13 @@ def below(base_url: str) -> Callable[[str], str]:
 
 
 def file_name(key: str) -> str:
-    return typed_line(PurePosixPath(key).name)
+    return sanitize_line(PurePosixPath(key).name)
 
 
 def title_of(videos: list[AnnotatedVideo]) -> str:
-    title = typed_line(videos[0].sidecar.video.title or "") or file_name(videos[0].key)
+    title = sanitize_line(videos[0].sidecar.video.title or "") or file_name(videos[0].key)
     return title if len(videos) == 1 else f"{title} and {len(videos) - 1:,} more"
 
 
 def label_of(view: ShotView) -> str:
-    return typed_line(view.caption) or f"Shot {view.number}"
+    return sanitize_line(view.caption) or f"Shot {view.number}"

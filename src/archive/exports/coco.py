@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from zipfile import ZipFile
 
 from archive import layout
-from archive.catalogue import AnnotatedVideo, ShotView
+from archive.annotated import AnnotatedVideo, ShotView
 from archive.errors import InvalidInput
 from archive.exports.base import Export
 from archive.exports.pictures import as_jpeg, read_picture

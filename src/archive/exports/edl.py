@@ -12,8 +12,8 @@ from pathlib import PurePosixPath
 from typing import BinaryIO
 
 from archive import layout
-from archive.catalogue import AnnotatedVideo, ShotView
-from archive.documents import typed_line
+from archive.annotated import AnnotatedVideo, ShotView
+from archive.documents import sanitize_line
 from archive.exports.base import Export, Links, Unmixable, file_name, title_of
 from archive.exports.timecode import FrameClock
 
@@ -71,7 +71,7 @@ def _comments(view: ShotView) -> Iterator[str]:
     """Each follows a word of ours, so that no text can pass for an instruction such as `* LOC:`."""
     for name, text in {"COMMENT": view.caption, "NOTE": view.note, "TAGS": "; ".join(view.tags)}.items():
         if text:
-            yield f"* {name}: {typed_line(text)}"
+            yield f"* {name}: {sanitize_line(text)}"
 
 
 def _reel(key: str, taken: set[str]) -> str:

@@ -7,8 +7,8 @@ from itertools import groupby
 from typing import Any, BinaryIO
 
 from archive import layout
-from archive.catalogue import AnnotatedVideo, ShotView
-from archive.documents import typed_line, typed_text
+from archive.annotated import AnnotatedVideo, ShotView
+from archive.documents import sanitize_line, sanitize_text
 from archive.exports.base import Export, Links, below, label_of, title_of
 from archive.sidecar import Span
 
@@ -94,7 +94,7 @@ class _Canvas:
             yield self._annotation("supplementing", speech, speech.text, speech.language)
 
     def _annotation(self, motivation: str, span: Span, text: str, language: str | None = None) -> Json:
-        body = {"type": "TextualBody", "value": typed_text(text), "format": "text/plain"}
+        body = {"type": "TextualBody", "value": sanitize_text(text), "format": "text/plain"}
         body |= {"language": language} if language else {}
         return {"motivation": motivation, "body": body, "target": self._during(span)}
 
@@ -116,7 +116,7 @@ def _range(address: str, label: str, items: list[Json]) -> Json:
 
 def _words(text: str) -> Json:
     """Viewers take a value between `<` and `>` for HTML. The specification's remedy is a space at its end."""
-    text = typed_line(text)
+    text = sanitize_line(text)
     return {"none": [f"{text} " if text.startswith("<") and text.endswith(">") else text]}
 
 

@@ -2,9 +2,9 @@
 
 from typing import Any, BinaryIO
 
-from archive.catalogue import AnnotatedVideo, ShotView, read_what_is_left
+from archive.annotated import AnnotatedVideo, ShotView, read_video_if_readable
 from archive.decks import Deck, Slide
-from archive.documents import typed_line
+from archive.documents import sanitize_line
 from archive.exports.base import Export, Links, file_name, label_of, title_of
 from archive.exports.timecode import FALLBACK_RATE, FrameClock
 from archive.library import Archive
@@ -22,14 +22,14 @@ def write(export: Export, file: BinaryIO) -> None:
             sequence.add_clip(video.sidecar, frames, label_of(view), _facts(video, view))
             if view.scene and view.scene is not scene:
                 scene = view.scene
-                sequence.mark(typed_line(scene.title))
+                sequence.mark(sanitize_line(scene.title))
     file.write(sequence.to_bytes())
 
 
 def deck_as_otio(archive: Archive, deck: Deck, links: Links | None = None) -> bytes:
     """A slide of text is a marked gap, and one whose video has gone is an offline clip."""
     keys = dict.fromkeys(slide.key for slide in deck.slides if slide.key)
-    sidecars = {key: video.sidecar for key in keys if (video := read_what_is_left(archive, key))}
+    sidecars = {key: video.sidecar for key in keys if (video := read_video_if_readable(archive, key))}
     clock = next((FrameClock.native(sidecar.video) for sidecar in sidecars.values()), FrameClock(FALLBACK_RATE))
     sequence = _Sequence(deck.title, links or Links(archive), clock)
     for slide in deck.slides:

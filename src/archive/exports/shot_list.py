@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from archive.catalogue import AnnotatedVideo
-from archive.documents import typed_text
+from archive.annotated import AnnotatedVideo
+from archive.documents import sanitize_text
 from archive.exports.base import Export
 from archive.exports.timecode import FrameClock
 
@@ -51,7 +51,7 @@ def _rows(video: AnnotatedVideo) -> Iterator[dict[str, str]]:
             "timecode_in": clock.timecode(start),
             "timecode_out": clock.timecode(end),
             "kind": view.shot.kind,
-            **{name: typed_text(text) for name, text in texts.items()},
+            **{name: sanitize_text(text) for name, text in texts.items()},
             "image": view.poster.image,
             "id": view.shot.id,
         }

@@ -8,9 +8,9 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from archive.catalogue import AnnotatedVideo, read_what_is_left
+from archive.annotated import AnnotatedVideo, read_video_if_readable
 from archive.decks import HEADING_CHARACTERS, Deck, Slide
-from archive.documents import typed_line, typed_text
+from archive.documents import sanitize_line, sanitize_text
 from archive.exports.fitting import fit
 from archive.exports.pictures import as_jpeg, read_picture
 from archive.library import Archive
@@ -61,11 +61,11 @@ class _Builder:
     def __init__(self, archive: Archive, title: str, clip: Clip | None) -> None:
         self.presentation = _blank_presentation(title)
         self._archive, self._clip, self._clip_bytes = archive, clip, 0
-        self._video = cache(partial(read_what_is_left, archive))
+        self._video = cache(partial(read_video_if_readable, archive))
 
     def add(self, slide: Slide) -> None:
         """Text that would have to be too small runs on to further pages."""
-        heading, text = typed_line(slide.heading), typed_text(slide.text)
+        heading, text = sanitize_line(slide.heading), sanitize_text(slide.text)
         page = self._page(heading, HEADING if text or slide.key else LONE_HEADING)
         shown = self._add_footage(page, slide, slide.key, PICTURE if text else BODY) if slide.key else False
         if text:
@@ -88,7 +88,7 @@ class _Builder:
         keyframe = _poster(video, slide) if video else None
         picture = read_picture(self._archive, keyframe) if keyframe else None
         times = " to ".join(str(timedelta(seconds=round(time_s))) for time_s in (slide.start_s, slide.end_s))
-        credit = f"{times}{_caveat(slide, video, keyframe, picture is not None)} in {typed_line(key)}"
+        credit = f"{times}{_caveat(slide, video, keyframe, picture is not None)} in {sanitize_line(key)}"
         _add_text(page, credit, CREDIT, CREDIT_PT)
         if not (video and keyframe and picture):
             return False
@@ -97,7 +97,7 @@ class _Builder:
             shape = page.shapes.add_movie(str(movie), *place, poster_frame_image=poster, mime_type="video/mp4")
         else:
             shape = page.shapes.add_picture(poster, *place)
-        shape.element.xpath(".//p:cNvPr")[0].set("descr", typed_line(video.shot_at(keyframe.time_s).caption))
+        shape.element.xpath(".//p:cNvPr")[0].set("descr", sanitize_line(video.shot_at(keyframe.time_s).caption))
         return True
 
     def _movie(self, slide: Slide) -> Path | None:
@@ -127,7 +127,7 @@ def _blank_presentation(title: str) -> Any:
     presentation.slide_width, presentation.slide_height = width, height
     presentation.element.sldSz.attrib.pop("type", None)
     about = presentation.core_properties
-    about.title, about.comments, about.last_modified_by = typed_line(title)[:HEADING_CHARACTERS], "", "shotscribe"
+    about.title, about.comments, about.last_modified_by = sanitize_line(title)[:HEADING_CHARACTERS], "", "shotscribe"
     about.created = about.modified = datetime.now(UTC)
     return presentation
 

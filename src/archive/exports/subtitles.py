@@ -4,8 +4,8 @@ import html
 from collections.abc import Iterable
 from typing import BinaryIO
 
-from archive.catalogue import AnnotatedVideo
-from archive.documents import typed_line, typed_text
+from archive.annotated import AnnotatedVideo
+from archive.documents import sanitize_line, sanitize_text
 from archive.exports.base import Export, label_of
 from archive.sidecar import Span
 
@@ -27,7 +27,7 @@ def write_descriptions(export: Export, file: BinaryIO) -> None:
 def write_chapters(export: Export, file: BinaryIO) -> None:
     (video,) = export.videos
     if scenes := video.sidecar.scenes:
-        _write(((scene, typed_line(scene.title) or f"Scene {n}") for n, scene in enumerate(scenes, start=1)), file)
+        _write(((scene, sanitize_line(scene.title) or f"Scene {n}") for n, scene in enumerate(scenes, start=1)), file)
     else:
         export.warn(f"{video.key} has a chapter for each shot, as {_why_none(video, 'scenes')}")
         _write(((view.shot, label_of(view)) for view in video.shots), file)
@@ -43,7 +43,9 @@ def _write(cues: Iterable[tuple[Span, str]], file: BinaryIO) -> None:
     track = WebVTT()
     for span, text in sorted(cues, key=lambda cue: cue[0].start_s):
         # A blank line would end the cue. Escaping `>` also disarms `-->`.
-        if lines := [html.escape(line.strip(), quote=False) for line in typed_text(text).split("\n") if line.strip()]:
+        if lines := [
+            html.escape(line.strip(), quote=False) for line in sanitize_text(text).split("\n") if line.strip()
+        ]:
             start_ms = round(span.start_s * 1000)
             end_ms = max(round(span.end_s * 1000), start_ms + 1)
             track.captions.append(Caption(_timestamp(start_ms), _timestamp(end_ms), lines))

@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 
 from archive import layout
 from archive.errors import StoreError
-from archive.jobs.ledger import Ledger
 from archive.jobs.record import Job
+from archive.jobs.store import JobStore
 
 LONGEST_PAUSE_S = 600
 
@@ -28,7 +28,7 @@ class Lease:
     Every write reads the record first, so each method is safe to call again after a `StoreError`.
     """
 
-    def __init__(self, ledger: Ledger, key: str, *, lease_s: float, max_tries: int) -> None:
+    def __init__(self, ledger: JobStore, key: str, *, lease_s: float, max_tries: int) -> None:
         self.key = key
         self.attempt = uuid.uuid4().hex[:16]
         self.lost = False
@@ -48,7 +48,7 @@ class Lease:
         def take(current: Job | None) -> Job | None:
             if current and self.attempt in current.tries:  # an earlier write of this claim had landed
                 if current.attempt == self.attempt:
-                    return current.but(state="running", reason="")
+                    return current.replace(state="running", reason="")
                 superseded.append(current)
                 return None
             job = None if current and current.is_held else choose(current)
@@ -65,7 +65,7 @@ class Lease:
         def keep(job: Job | None) -> Job | None:
             if job is None or job.attempt != self.attempt or job.state == "done" or self._ended:
                 return None
-            return job.but(state="running", reason="")  # it may have been given up for dead meanwhile
+            return job.replace(state="running", reason="")  # it may have been given up for dead meanwhile
 
         if self._ledger.update(self.key, keep) is None:
             self.lost = True
@@ -91,17 +91,17 @@ class Lease:
             over.set()
 
     def finish(self, fingerprints: dict[str, str]) -> None:
-        self._end(lambda job: job.but(state="done", reason="", faults=0, requested={}, fingerprints=fingerprints))
+        self._end(lambda job: job.replace(state="done", reason="", faults=0, requested={}, fingerprints=fingerprints))
 
     def fail(self, reason: str) -> None:
         """The video can't be annotated, and another try wouldn't change that."""
-        self._end(lambda job: job.but(state="failed", reason=reason))
+        self._end(lambda job: job.replace(state="failed", reason=reason))
 
     def spend_try(self, reason: str) -> Job | None:
         """The video may be to blame: it waits for its next try, or is set aside after the last."""
 
         def spend(job: Job) -> Job:
-            job = job.but(state="waiting", reason=reason)
+            job = job.replace(state="waiting", reason=reason)
             return self._set_aside(job) if len(job.tries) >= self._max_tries else job
 
         return self._end(spend)
@@ -115,12 +115,12 @@ class Lease:
         def refund(job: Job | None) -> Job | None:
             if job is None or self.attempt not in job.tries or job.state == "done":
                 return None
-            job = job.but(tries=tuple(attempt for attempt in job.tries if attempt != self.attempt))
+            job = job.replace(tries=tuple(attempt for attempt in job.tries if attempt != self.attempt))
             if job.attempt != self.attempt:
                 return job
             faults = job.faults + 1 if fault else 0
             pause_s = min(2 ** min(faults, 16) - 2, LONGEST_PAUSE_S) if fault else 0
-            return job.but(state="waiting", reason=fault, faults=faults, pause_s=pause_s)
+            return job.replace(state="waiting", reason=fault, faults=faults, pause_s=pause_s)
 
         self._ended = True
         self._ledger.update(self.key, refund)
@@ -134,17 +134,17 @@ class Lease:
     def _start(self, job: Job) -> Job:
         if len(job.tries) >= self._max_tries:
             silent = job.state == "running"
-            return self._set_aside(job.but(reason=f"its worker ({job.worker}) fell silent") if silent else job)
+            return self._set_aside(job.replace(reason=f"its worker ({job.worker}) fell silent") if silent else job)
         worker = f"{socket.gethostname()}:{os.getpid()}"
         tries = (*job.tries, self.attempt)
-        return job.but(
+        return job.replace(
             state="running", tries=tries, attempt=self.attempt, worker=worker, lease_s=self._lease_s, pause_s=0
         )
 
     @staticmethod
     def _set_aside(job: Job) -> Job:
         tries = "1 try" if len(job.tries) == 1 else f"{len(job.tries)} tries"
-        return job.but(state="failed", reason=f"set aside after {tries}: {job.reason}")
+        return job.replace(state="failed", reason=f"set aside after {tries}: {job.reason}")
 
     def _end(self, change: Callable[[Job], Job]) -> Job | None:
         self._ended = True

@@ -34,20 +34,20 @@ class Job(BaseModel):
             job = cls.model_validate_json(data)
         except ValidationError:
             return None
-        return job.but(age_s=age_s) if age_s else job
+        return job.replace(age_s=age_s) if age_s else job
 
-    def but(self, **changes: Any) -> "Job":
+    def replace(self, **changes: Any) -> "Job":
         return self.model_copy(update=changes)
 
-    def afresh(self, **changes: Any) -> "Job":
+    def reset(self, **changes: Any) -> "Job":
         """Waiting, with all its tries ahead of it and nobody holding it."""
-        return self.but(state="waiting", reason="", tries=(), attempt="", faults=0, pause_s=0, **changes)
+        return self.replace(state="waiting", reason="", tries=(), attempt="", faults=0, pause_s=0, **changes)
 
     def found_at(self, uri: str) -> "Job":
         """A finished video that has moved waits for one more turn, which puts its new address on record."""
         if uri == self.uri:
             return self
-        return self.afresh(uri=uri) if self.is_finished else self.but(uri=uri)
+        return self.reset(uri=uri) if self.is_finished else self.replace(uri=uri)
 
     @property
     def is_held(self) -> bool:

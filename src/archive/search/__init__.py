@@ -1,7 +1,7 @@
 """Finding shots. docs/search.md says how queries are read and ranked."""
 
+from archive.search.embeddings import Encoder
 from archive.search.index import Index
-from archive.search.meaning import Encoder
 from archive.search.query import FIELDS, Query
 from archive.search.results import Counts, DoubtfulHit, Hit, Match, Report, VideoSummary
 

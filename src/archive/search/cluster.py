@@ -12,7 +12,7 @@ import opensearchpy
 
 from archive.errors import InvalidInput, Refused, StoreError
 from archive.search.backend import FORMAT, IndexLost
-from archive.search.meaning import WIDTH
+from archive.search.embeddings import WIDTH
 
 DEFAULT_NAME = "shotscribe"
 TIMEOUT_S = 120

@@ -5,8 +5,8 @@ from itertools import islice
 
 from pydantic import BaseModel
 
-from archive.catalogue import AnnotatedVideo, ShotView
-from archive.search.doubt import doubt
+from archive.annotated import AnnotatedVideo, ShotView
+from archive.search.uncertainty import doubt
 from archive.search.words import terms, tokens
 
 FOLLOWING_TERMS = 24  # how far past a cut a spoken phrase may run

@@ -18,7 +18,7 @@ from archive.search.backend import FORMAT, NEAREST, Clause, Entry, IndexedVideo,
 from archive.search.channels import Phrase, line
 from archive.search.database import Database
 from archive.search.documents import Document
-from archive.search.meaning import WIDTH, Floats
+from archive.search.embeddings import WIDTH, Floats
 from archive.search.results import Counts, VideoSummary
 
 SHOT_BITS = 24  # a shot's row in SQLite is its video's number, then its own in these low bits

@@ -10,7 +10,7 @@ from archive.library import Archive
 from archive.search import ranking
 from archive.search.backend import Backend, IndexLost, Plan
 from archive.search.documents import Document
-from archive.search.meaning import Encoder
+from archive.search.embeddings import Encoder
 from archive.search.query import DEEPEST, QUERY_TERMS, Query, read
 from archive.search.reasons import matches
 from archive.search.results import Counts, DoubtfulHit, Hit, Report, VideoSummary

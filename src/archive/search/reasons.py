@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from archive.search.backend import Entry, Plan
 from archive.search.channels import SPEECH, SPEECH_AFTER, Passage, Phrase, passages, tagged
 from archive.search.documents import Document
-from archive.search.meaning import cosine
+from archive.search.embeddings import cosine
 from archive.search.results import Match
 from archive.search.words import terms, tokens
 

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterator
 
 from archive import layout
-from archive.catalogue import AnnotatedVideo
+from archive.annotated import AnnotatedVideo
 from archive.edits import edits_path, read_edits
 from archive.errors import Forbidden, StoreError, Unusable
-from archive.jobs.survey import printable
+from archive.jobs.status import printable
 from archive.library import Archive
 from archive.parallel import in_parallel
 from archive.prune import FEW
 from archive.search.backend import Backend, Entry, IndexedVideo, Vector
 from archive.search.documents import Document, documents
-from archive.search.meaning import Encoder, picture_vectors
+from archive.search.embeddings import Encoder, picture_vectors
 from archive.search.query import read
 from archive.search.results import Problem, Report, VideoSummary
 from archive.stores import base

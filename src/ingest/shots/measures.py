@@ -1,6 +1,6 @@
 """How each tiny frame differs from earlier ones. Nothing here is learnt, and it runs on numpy or torch alike.
 
-The network sees only these likenesses, never what is pictured, so what it learns on composed edits carries over to
+The network sees only these similarities, never what is pictured, so what it learns on composed edits carries over to
 real ones. Shapes: T frames, each a grid of 24 cells.
 """
 

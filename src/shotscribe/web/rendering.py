@@ -8,7 +8,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from shotscribe.terminal import count
+from shotscribe.cli.terminal import count
 from shotscribe.web import marking, urls
 
 FOLDER = Path(__file__).parent

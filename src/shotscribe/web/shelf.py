@@ -4,7 +4,7 @@ import heapq
 from collections import Counter
 from dataclasses import dataclass
 
-from archive.jobs.survey import Standing, Survey, printable
+from archive.jobs.status import StatusScanner, VideoStatus, printable
 from archive.library import Archive
 
 NEWEST = 12
@@ -26,11 +26,11 @@ class Shelf:
     newest: list[str]  # the keys annotated last
 
     @classmethod
-    def take(cls, archive: Archive, survey: Survey) -> "Shelf":
-        standings = {standing.key: standing for standing in survey.standings()}
+    def take(cls, archive: Archive, survey: StatusScanner) -> "Shelf":
+        scan = {standing.key: standing for standing in survey.scan()}
         annotated_at = {printable(key): entry.changed_at for key, entry in archive.list_sidecars()}
-        keys = sorted(standings.keys() | annotated_at.keys(), key=lambda key: (key.casefold(), key))
-        items = [_item(key, standings.get(key), key in annotated_at) for key in keys]
+        keys = sorted(scan.keys() | annotated_at.keys(), key=lambda key: (key.casefold(), key))
+        items = [_item(key, scan.get(key), key in annotated_at) for key in keys]
         newest = heapq.nlargest(NEWEST, annotated_at, key=annotated_at.__getitem__)
         return cls(items, Counter(item.state for item in items), newest)
 
@@ -39,7 +39,7 @@ class Shelf:
         return [item for item in self.items if state in ("", item.state) and name in item.key.casefold()]
 
 
-def _item(key: str, standing: Standing | None, annotated: bool) -> Item:
+def _item(key: str, standing: VideoStatus | None, annotated: bool) -> Item:
     if standing is None:  # a sidecar that came without its job record
         return Item(key, "done", "", None, annotated)
     return Item(key, standing.state, standing.reason, standing.entry.size if standing.entry else None, annotated)

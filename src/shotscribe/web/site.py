@@ -11,18 +11,18 @@ from typing import Annotated, NamedTuple
 from fastapi import Depends, HTTPException, Request
 
 from archive import layout
-from archive.catalogue import AnnotatedVideo
+from archive.annotated import AnnotatedVideo
 from archive.edits import edits_path, read_edits
 from archive.errors import Unusable
-from archive.jobs.survey import Survey
+from archive.jobs.status import StatusScanner
 from archive.library import Archive
 from archive.search import Index
 from archive.stores.base import Entry
+from shotscribe.settings import Settings
 from shotscribe.web.background import Repeating
 from shotscribe.web.playback.copies import Copies
 from shotscribe.web.playback.original import Original, find_original
 from shotscribe.web.shelf import Shelf
-from worker.settings import Settings
 
 OPEN_VIDEOS = 16
 GB = 10**9
@@ -44,7 +44,7 @@ class Site:
     def __init__(self, settings: Settings, archive: Archive, index: Index, limits: Limits) -> None:
         self.settings, self.archive, self.index, self.limits = settings, archive, index, limits
         self.copies = Copies(Path(settings.cache, "playback"), limits.playback_cache_bytes)
-        survey = Survey(archive)
+        survey = StatusScanner(archive)
         self.shelf = Repeating("library", lambda: Shelf.take(archive, survey), settings.scan_interval_s)
         self.indexing = Repeating("index", lambda: index.update(archive), settings.scan_interval_s)
         self._read = lru_cache(OPEN_VIDEOS)(self._read_as_of)

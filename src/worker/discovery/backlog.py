@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable
 from itertools import count
 
-from archive.jobs.survey import Standing
+from archive.jobs.status import VideoStatus
 
 
 class Backlog:
@@ -27,7 +27,7 @@ class Backlog:
         with self._lock:
             self._announced[key] = None
 
-    def set_listed(self, due: Iterable[Standing]) -> None:
+    def set_listed(self, due: Iterable[VideoStatus]) -> None:
         """The pass that first saw a video ranks above its date, which for a multipart upload is when that began."""
         this_pass = next(self._passes)
         first_seen, ranks = {}, {}

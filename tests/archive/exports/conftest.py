@@ -1,9 +1,9 @@
 import pytest
 
-from archive.catalogue import read_video
+from archive.annotated import read_video
 from archive.exports import Links, export
 from tests.archive.exports.awkward import KEY, TEXT
-from tests.catalogue import add_video, edit, folder_archive, shot
+from tests.sidecars import add_video, edit, folder_archive, shot
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 
 from tests.archive.exports.awkward import KEY, TEXT
 from tests.archive.search.test_opensearch import node  # noqa: F401
-from tests.catalogue import edit
+from tests.sidecars import edit
 
 
 @pytest.mark.soak

@@ -11,7 +11,7 @@ from archive.errors import InvalidInput
 from captioner.data.captions import read_captions
 from captioner.data.files import find_files
 from tests.archive.exports.awkward import KEY, TEXT
-from tests.catalogue import add_video, edit, shot, write_sidecar
+from tests.sidecars import add_video, edit, shot, write_sidecar
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from iiif_prezi3 import Manifest
 
 from archive.exports.base import below
 from tests.archive.exports.awkward import KEY, TEXT
-from tests.catalogue import spoken, write_sidecar
+from tests.sidecars import spoken, write_sidecar
 
 
 def nodes(value):

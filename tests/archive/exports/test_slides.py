@@ -10,7 +10,7 @@ from archive.decks import Deck, Slide
 from archive.exports import deck_as_pptx, slides
 from archive.exports.fitting import fit
 from tests.archive.exports.awkward import KEY, TEXT
-from tests.catalogue import add_video
+from tests.sidecars import add_video
 
 
 def unpack(archive, *planned, clip=None):

@@ -7,12 +7,12 @@ import json
 import av
 import pytest
 
-from archive.catalogue import read_video
+from archive.annotated import read_video
 from archive.exports import FORMATS, Unmixable
 from archive.search.documents import Document, documents
 from archive.sidecar import Speech
 from tests.archive.exports.awkward import KEY, TEXT
-from tests.catalogue import add_video, edit, shot, write_sidecar
+from tests.sidecars import add_video, edit, shot, write_sidecar
 
 
 def rows(data):

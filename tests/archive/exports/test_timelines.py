@@ -10,11 +10,11 @@ import opentimelineio as otio
 import pycmx
 import pytest
 
-from archive.catalogue import AnnotatedVideo
+from archive.annotated import AnnotatedVideo
 from archive.decks import Deck, Slide
 from archive.exports import Links, Unmixable, deck_as_otio, export
 from tests.archive.exports.awkward import KEY, TEXT
-from tests.catalogue import make_sidecar, shot
+from tests.sidecars import make_sidecar, shot
 
 NTSC = "30000/1001"
 

@@ -7,8 +7,8 @@ import pytest
 from archive import layout
 from archive.errors import Conflict
 from archive.jobs.lease import Lease, LeaseLost
-from archive.jobs.ledger import Ledger
 from archive.jobs.record import Job, is_due
+from archive.jobs.store import JobStore
 from archive.parallel import in_parallel
 from archive.stores import open_store
 from tests.servers import wait_for
@@ -18,7 +18,7 @@ KEY = "a.mp4"
 
 @pytest.fixture
 def ledger(tmp_path):
-    return Ledger(open_store(str(tmp_path)))
+    return JobStore(open_store(str(tmp_path)))
 
 
 def if_due(job):
@@ -37,7 +37,7 @@ def let_time_pass(ledger):
 
 
 def test_one_of_many_claims_wins(any_root):
-    ledger = Ledger(open_store(any_root))
+    ledger = JobStore(open_store(any_root))
     (winner,) = filter(None, in_parallel(lambda _: claim(ledger), range(8)))
     assert ledger.read(KEY).tries == (winner.attempt,)
 
@@ -129,7 +129,7 @@ def test_the_heartbeat_renews_and_notices_a_loss(ledger):
     nonce = ledger.read(KEY).nonce
     with lease.kept_alive():
         wait_for(lambda: ledger.read(KEY).nonce != nonce)
-        ledger.update(KEY, Job.afresh)
+        ledger.update(KEY, Job.reset)
         wait_for(lambda: lease.lost)
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.catalogue import folder_archive
+from tests.sidecars import folder_archive
 
 
 @pytest.fixture

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from archive import layout
-from archive.catalogue import read_video
+from archive.annotated import read_video
 from archive.edits import edits_path, save_edit
 from archive.errors import InvalidInput, StoreError, Unusable
 from archive.search import Encoder, Query
-from tests.catalogue import add_video, shot
+from tests.sidecars import add_video, shot
 
 SYNONYMS = {"puppy": "dog", "zeppelin": "plane", "ruin": "arch"}
 

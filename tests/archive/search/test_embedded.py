@@ -11,7 +11,7 @@ from archive.errors import Forbidden, StoreError
 from archive.search import Index, Query, embedded, words
 from archive.search.embedded import Embedded
 from tests.archive.search.contract import Finding, Updating, add, encoder, fill, found, seen
-from tests.catalogue import folder_archive
+from tests.sidecars import folder_archive
 
 
 @pytest.fixture(scope="module")

@@ -21,9 +21,9 @@ from archive.search.embedded import Embedded
 from archive.search.opensearch import OpenSearch
 from tests import needs
 from tests.archive.search.contract import Finding, Updating, add, encoder, fill, found, seen
-from tests.catalogue import folder_archive, write_sidecar
 from tests.servers import HOST, Server, free_ports
 from tests.shotscribe.conftest import shotscribe  # noqa: F401
+from tests.sidecars import folder_archive, write_sidecar
 from tests.sites import Site
 
 PARTS = ("agent", "bin", "config", "lib", "modules/lang-painless", "modules/reindex", "modules/transport-netty4")

@@ -8,10 +8,10 @@ from fastapi.testclient import TestClient
 
 from archive.library import Archive
 from shotscribe.searching import open_index
+from shotscribe.settings import Settings
 from shotscribe.web.app import create_app
 from shotscribe.web.site import Limits, Site
 from tests.servers import HOST, wait_for
-from worker.settings import Settings
 
 _encoders = []  # the first is lent to every later index, which saves loading it again
 

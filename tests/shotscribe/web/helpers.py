@@ -5,8 +5,8 @@ import av
 import numpy as np
 
 from ingest.reading.reader import open_video
-from tests.catalogue import add_video, shot, write_sidecar
 from tests.servers import wait_for
+from tests.sidecars import add_video, shot, write_sidecar
 
 AS_BROWSER = {"Accept": "text/html"}
 ODD_KEY = "a b/#1 ?x=1&y 100%25 'it' \"is\" <script>alert(1)<\\script> Überfahrt 東京;[0].mp4"

@@ -12,10 +12,10 @@ from PIL import Image
 
 from archive.edits import edits_path
 from shotscribe.cli import app
-from tests.catalogue import add_video, shot
 from tests.needs import ROOT
 from tests.servers import HOST
 from tests.shotscribe.web.helpers import Page
+from tests.sidecars import add_video, shot
 
 SHOTS = ["A dog on a beach.", shot("A red bus.", speech="Mind the dog"), "A bowl of soup."]
 

@@ -9,10 +9,10 @@ from playwright.sync_api import expect, sync_playwright
 from pptx import Presentation
 
 from tests import needs
-from tests.catalogue import add_video, shot
 from tests.ingest import films
 from tests.servers import HOST, PATIENCE_S, wait_for
 from tests.shotscribe.web.helpers import frames_of, shelve
+from tests.sidecars import add_video, shot
 
 KEY = "films/<b>Überfahrt #1? 100%.mp4"
 COLOURS = {"red": (200, 0, 0), "green": (0, 200, 0), "blue": (0, 0, 200)}

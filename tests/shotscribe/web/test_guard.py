@@ -4,8 +4,8 @@ import pytest
 
 from archive import layout
 from shotscribe.web.site import Limits
-from tests.catalogue import add_video, write_sidecar
 from tests.shotscribe.web.helpers import AS_BROWSER, Page
+from tests.sidecars import add_video, write_sidecar
 
 TOKEN = "a long and secret tökén"
 DECK = {"title": "Dogs"}
@@ -51,7 +51,7 @@ def test_signing_in_leads_back_to_the_page_and_nowhere_else(web):
 
 @pytest.mark.parametrize("token", ["", "short"])
 def test_another_address_needs_a_token(shotscribe, tmp_path, monkeypatch, token):
-    monkeypatch.setattr("shotscribe.commands.serve._listen", lambda *_: pytest.fail("it went on to listen"))
+    monkeypatch.setattr("shotscribe.cli.serve._listen", lambda *_: pytest.fail("it went on to listen"))
     ran = shotscribe(SimpleNamespace(folder=tmp_path, env={}), "serve", "--host", "0.0.0.0", SHOTSCRIBE_TOKEN=token)
     assert ran.status == 2
     assert "SHOTSCRIBE_TOKEN" in ran.err

@@ -10,10 +10,10 @@ from archive.errors import StoreError
 from archive.jobs.record import Job
 from archive.search import Counts, Hit, Match, Report
 from shotscribe.web import marking
-from tests.catalogue import add_video, shot, write_sidecar
 from tests.clips import clip
 from tests.servers import wait_for
 from tests.shotscribe.web.helpers import AS_BROWSER, ODD_KEY, Page, shelve
+from tests.sidecars import add_video, shot, write_sidecar
 
 MARKUP = "</textarea>'\"><img src=x onerror=alert(1)>{{7*7}}"
 

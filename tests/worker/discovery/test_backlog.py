@@ -1,13 +1,13 @@
 from archive.jobs.record import Job
-from archive.jobs.survey import Standing
+from archive.jobs.status import VideoStatus
 from archive.stores.base import Entry
 from worker.discovery.backlog import Backlog
-from worker.discovery.feeder import rest_after_listing
+from worker.discovery.dispatcher import rest_after_listing
 
 
 def due(key, changed_at, marked=False):
     job = Job(key=key, uri="", version="1", requested={"shots": "f"}) if marked else None
-    return Standing(key, "waiting", Entry(key, "1", 1, changed_at), job)
+    return VideoStatus(key, "waiting", Entry(key, "1", 1, changed_at), job)
 
 
 def test_rescues_then_events_then_new_drops_then_the_backfill_then_reannotation():

@@ -39,7 +39,7 @@ def wrap(ingest_video):
     return faulty
 
 
-if "worker.models" in sys.orig_argv:
+if "shotscribe.pipeline.process" in sys.orig_argv:
     import ingest.video
 
     ingest.video.ingest_video = wrap(ingest.video.ingest_video)

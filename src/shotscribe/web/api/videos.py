@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from pydantic import BaseModel
 
-from archive.catalogue import ShotView
+from archive.annotated import ShotView
 from archive.exports import FORMATS, Links, export
 from archive.sidecar import Concept, Video
 from shotscribe.web import urls

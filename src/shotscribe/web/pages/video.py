@@ -7,7 +7,7 @@ from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
-from archive.catalogue import AnnotatedVideo
+from archive.annotated import AnnotatedVideo
 from archive.exports import FORMATS
 from archive.sidecar import Sidecar
 from shotscribe.web.api.media import Time, whole_url

@@ -1,0 +1,59 @@
+"""The `shotscribe` command. To add a subcommand, write a function under `commands/` and list it here."""
+
+import logging
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from archive.errors import ArchiveError
+from shotscribe.cli import annotate, doctor, export, index, jobs, prune, review, search, serve
+from shotscribe.cli.terminal import FAILED, WRONG_USAGE, complain
+from shotscribe.errors import SettingsError
+from shotscribe.logs import configure_logging
+
+COMMANDS = (
+    annotate.annotate,
+    annotate.sample,
+    search.search,
+    serve.serve,
+    export.export,
+    review.review,
+    index.index,
+    jobs.status,
+    jobs.retry,
+    annotate.reannotate,
+    prune.prune,
+    doctor.doctor,
+)
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in COMMANDS:
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"shotscribe {version('shotscribe')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _shotscribe(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """Makes a video archive searchable. To watch a folder or bucket, run: celery -A worker worker"""
+
+
+def main() -> None:
+    configure_logging("text", logging.WARNING)
+    logging.getLogger("worker.runner").setLevel(logging.ERROR)  # commands report each video in their own words
+    try:
+        app()
+    except SettingsError as error:
+        complain(str(error))
+        sys.exit(WRONG_USAGE)
+    except (ArchiveError, OSError) as error:
+        complain(str(error))
+        sys.exit(FAILED)

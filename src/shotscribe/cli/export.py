@@ -1,0 +1,160 @@
+"""`shotscribe export`."""
+
+import shutil
+import sys
+import tempfile
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Annotated, BinaryIO, cast
+from urllib.parse import quote, urlsplit
+
+import typer
+
+from archive import exports
+from archive.annotated import AnnotatedVideo, read_video
+from archive.errors import Forbidden, InvalidInput, Unusable
+from archive.exports.base import below
+from archive.jobs.status import printable
+from archive.library import Archive
+from archive.paths import expand_home
+from shotscribe.cli import flags
+from shotscribe.cli.terminal import FAILED, WRONG_USAGE, complain, count, note, plain, print_json
+from shotscribe.settings import load_settings
+
+STANDARD_OUTPUT = "-"
+
+
+def _known_format(name: str) -> str:
+    if name.lower() not in exports.FORMATS:
+        raise typer.BadParameter(f"{plain(name)} is none of {', '.join(exports.FORMATS)}")
+    return name.lower()
+
+
+def _web_address(url: str | None) -> str | None:
+    if url is None:
+        return None
+    with suppress(ValueError):
+        if (parts := urlsplit(url)).scheme in ("http", "https") and parts.netloc and not {"?", "#"} & set(url):
+            return quote(url, safe="%/:@[]!$&'()*+,;=")
+    raise typer.BadParameter("give an address that starts with http:// or https://, with no ? or #")
+
+
+Url = str | None
+
+
+def export(
+    name: Annotated[str, typer.Argument(metavar="FORMAT", callback=_known_format, help=", ".join(exports.FORMATS))],
+    out: Annotated[str, typer.Option(metavar="FILE", help="The file to write, or - for standard output.")],
+    keys: Annotated[list[str] | None, typer.Argument(metavar="KEY...", help="Paths below the videos root.")] = None,
+    prefix: Annotated[str | None, typer.Option(help="Every annotated video whose key starts with this.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every annotated video.")] = False,
+    videos_url: Annotated[Url, typer.Option(callback=_web_address, help="Where the videos root is served.")] = None,
+    annotations_url: Annotated[Url, typer.Option(callback=_web_address, help="Likewise the annotations root.")] = None,
+    manifest_url: Annotated[Url, typer.Option(callback=_web_address, help="Where a IIIF manifest will be.")] = None,
+    index: Annotated[str | None, typer.Option(help="The OpenSearch index that a bulk file names.")] = None,
+    videos: flags.Videos = None,
+    annotations: flags.Annotations = None,
+    json: flags.Json = False,
+) -> None:
+    """Write videos' shots, with people's edits, in another program's format."""
+    prefix = "" if everything else prefix
+    if not keys and prefix is None:
+        raise typer.BadParameter("name a video's key, or give --prefix or --all")
+    _check_destination(out, name, json)
+    archive = load_settings(videos=videos, annotations=annotations).open_archive()
+    listed = [] if prefix is None else sorted(key for key, _ in archive.list_sidecars(prefix))
+    reader = _Reader(archive)
+    video, asset = (below(url) if url else None for url in (videos_url, annotations_url))
+    links = exports.Links(archive, video, asset, manifest_url)
+    written = _write(name, exports.Export(reader.read([*(keys or []), *listed]), links, reader.warn, index), out)
+    if json:
+        done = {"out": out if written else None, "exported": reader.done if written else []}
+        print_json(done | {"failed": reader.failed, "warnings": reader.warnings})
+    elif written and out != STANDARD_OUTPUT:
+        note(f"Wrote {count(len(reader.done), 'video')} to {out}")
+    if reader.failed or not written:
+        raise typer.Exit(FAILED)
+
+
+class _Reader:
+    """Reads videos as a format asks for them, and keeps the account."""
+
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+        self.done: list[str] = []
+        self.failed: list[dict[str, str]] = []
+        self.warnings: list[str] = []
+
+    def read(self, keys: Iterable[str]) -> Iterator[AnnotatedVideo]:
+        for key in dict.fromkeys(keys):
+            try:
+                video = self._video(key)
+            except (Unusable, Forbidden) as error:
+                self.failed.append({"key": printable(key), "reason": str(error)})
+                complain(plain(f"{key}: {error}"))
+            else:
+                self.done.append(key)
+                yield video
+
+    def warn(self, text: str) -> None:
+        self.warnings.append(text)
+        note(f"warning: {text}")
+
+    def _video(self, key: str) -> AnnotatedVideo:
+        video = read_video(self._archive, key) if key == printable(key) else None
+        if video is None:
+            root = self._archive.annotations.uri()
+            raise Unusable(f"{root} has no sidecar for it. A key is an annotated video's path below the videos root")
+        if aside := sum(len(view.set_aside) for view in video.shots):
+            self.warn(f"{key} was replaced, which set {count(aside, 'edit')} aside. Only csv shows those")
+        return video
+
+
+def _check_destination(out: str, name: str, json: bool) -> None:
+    if out == STANDARD_OUTPUT:
+        if json:
+            raise typer.BadParameter("--json needs standard output for itself, so give --out a file")
+    elif out.endswith("/") or expand_home(out).is_dir():
+        raise typer.BadParameter(f"--out names a file, such as export{exports.FORMATS[name].suffix}, not a folder")
+    elif name == "coco" and out.lower().endswith(".json"):
+        raise typer.BadParameter("coco is a ZIP of caption files and their images, so end --out with .zip")
+
+
+def _write(name: str, job: exports.Export, out: str) -> bool:
+    try:
+        with _whole_or_not_at_all(out) as file:
+            exports.write(name, job, file)
+    except exports.Unmixable as error:
+        complain(plain(str(error)))
+        raise typer.Exit(WRONG_USAGE) from None
+    except InvalidInput as error:
+        complain(str(error))
+    except OSError as error:
+        complain(plain(f"{out} can't be written: {error.strerror or error}"))
+    else:
+        return True
+    return False
+
+
+@contextmanager
+def _whole_or_not_at_all(out: str) -> Iterator[BinaryIO]:
+    path = expand_home(out)
+    if out == STANDARD_OUTPUT or (path.exists() and not path.is_file()):  # a pipe or a device can't be replaced
+        with tempfile.TemporaryFile() as spool, ExitStack() as stack:
+            yield cast(BinaryIO, spool)
+            spool.seek(0)
+            stream = sys.stdout.buffer if out == STANDARD_OUTPUT else stack.enter_context(path.open("wb"))
+            shutil.copyfileobj(spool, stream)
+        return
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with draft.open("xb") as file:
+            yield file
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

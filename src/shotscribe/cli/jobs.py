@@ -1,0 +1,65 @@
+"""Where the videos stand, and another chance for those that failed."""
+
+from collections import Counter
+
+from archive.jobs.record import Job
+from archive.jobs.status import StatusScanner
+from archive.parallel import in_parallel
+from shotscribe.cli import flags
+from shotscribe.cli.terminal import count, note, print_json, say
+from shotscribe.settings import load_settings
+
+
+def status(
+    prefix: flags.Prefix = "",
+    videos: flags.Videos = None,
+    annotations: flags.Annotations = None,
+    json: flags.Json = False,
+) -> None:
+    """Count the videos that are done, running and waiting, and list the failures."""
+    archive = load_settings(videos=videos, annotations=annotations).open_archive()
+    counts: Counter[str] = Counter()
+    failed, remarks = [], []
+    for video in StatusScanner(archive).scan(prefix):
+        counts[video.state] += 1
+        if video.state == "failed":
+            failed.append({"key": video.key, "reason": video.reason})
+        elif video.state == "running" and video.job:
+            remarks.append(f"running  {video.key}: on {video.job.worker}, try {len(video.job.tries)}")
+        elif video.state == "waiting" and video.reason:
+            remarks.append(f"waiting  {video.key}: {video.reason}")
+    failed.sort(key=lambda failure: failure["key"])
+    if not counts:
+        note(f"There are no videos in {archive.videos.uri()}{f' that start with {prefix}' if prefix else ''}")
+    if json:
+        print_json({state: counts[state] for state in ("done", "running", "waiting")} | {"failed": failed})
+        return
+    say(", ".join(f"{counts[state]:,} {state}" for state in ("done", "running", "waiting", "failed")))
+    for line in sorted(remarks) + [f"failed   {failure['key']}: {failure['reason']}" for failure in failed]:
+        say(line)
+    if counts["deleted"]:
+        say(f"`shotscribe prune` would clear up after {count(counts['deleted'], 'deleted video')}.")
+
+
+def retry(
+    prefix: flags.Prefix = "",
+    videos: flags.Videos = None,
+    annotations: flags.Annotations = None,
+    json: flags.Json = False,
+) -> None:
+    """Give failed videos back to the workers, with all their tries."""
+    archive = load_settings(videos=videos, annotations=annotations).open_archive()
+
+    def reset(job: Job | None) -> Job | None:
+        return job.reset() if job and job.state == "failed" else None
+
+    failed = [video for video in StatusScanner(archive).scan(prefix) if video.state == "failed"]
+    keys = sorted(video.key for video in failed if video.entry)
+    in_parallel(lambda key: archive.jobs.update(key, reset), keys)
+    for video in failed:
+        if video.job and not video.entry:
+            note(f"{video.key} is outside the videos root, so only `shotscribe annotate` can try it again")
+    if json:
+        print_json({"retried": keys})
+    else:
+        say(f"{count(len(keys), 'video')} waiting for a worker again.")

@@ -1,0 +1,30 @@
+"""The captions that most need a person's eye."""
+
+from shotscribe.cli import flags
+from shotscribe.cli.index import OpenSearchUrl, current_index
+from shotscribe.cli.search import Limit, Offset, heading
+from shotscribe.cli.terminal import note, print_json, say
+from shotscribe.settings import load_settings
+
+
+def review(
+    prefix: flags.Prefix = "",
+    limit: Limit = 20,
+    offset: Offset = 0,
+    opensearch: OpenSearchUrl = None,
+    videos: flags.Videos = None,
+    annotations: flags.Annotations = None,
+    json: flags.Json = False,
+) -> None:
+    """List the captions that are most likely to be wrong."""
+    index = current_index(load_settings(videos=videos, annotations=annotations, opensearch_url=opensearch))
+    hits = index.doubtful(prefix, limit, offset)
+    if json:
+        print_json({"hits": [hit.model_dump() for hit in hits]})
+        return
+    for hit in hits:
+        say(heading(hit))
+        if hit.reasons:
+            say(f"    {'; '.join(hit.reasons)}")
+    if not hits:
+        note("There is no caption to review.")

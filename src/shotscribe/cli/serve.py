@@ -1,0 +1,65 @@
+import errno
+import socket
+import threading
+from contextlib import suppress
+from typing import Annotated
+
+from typer import Option
+
+from shotscribe.cli import flags
+from shotscribe.cli.index import OpenSearchUrl
+from shotscribe.cli.terminal import note
+from shotscribe.errors import SettingsError
+from shotscribe.settings import Settings, load_settings
+
+TOKEN_CHARACTERS = 16
+GRACE_S = 2  # a paused player holds its connection open for ever
+
+
+def serve(
+    port: Annotated[int, Option(min=0, max=65535, metavar="P", help="0 takes any free port.")] = 8000,
+    host: Annotated[str, Option(metavar="ADDRESS", help="Any but loopback needs SHOTSCRIBE_TOKEN.")] = "127.0.0.1",
+    uploads: Annotated[bool | None, Option("--uploads/--no-uploads", help="Let people add videos.")] = None,
+    upload_limit_gb: Annotated[float, Option(min=0, max=5000, metavar="GB", help="The largest upload.")] = 20,
+    playback_cache_gb: Annotated[float, Option(min=0, max=1e6, metavar="GB", help="Room for playback copies.")] = 20,
+    opensearch: OpenSearchUrl = None,
+    videos: flags.Videos = None,
+    annotations: flags.Annotations = None,
+) -> None:
+    """Run the web interface and the JSON API."""
+    import uvicorn
+
+    from shotscribe.searching import open_index
+    from shotscribe.web.app import create_app
+    from shotscribe.web.site import GB, Limits, Site
+
+    settings = load_settings(videos=videos, annotations=annotations, uploads=uploads, opensearch_url=opensearch)
+    _check_token(settings, host)
+    limits = Limits(upload_bytes=round(upload_limit_gb * GB), playback_cache_bytes=round(playback_cache_gb * GB))
+    index = open_index(settings)
+    app = create_app(Site(settings, settings.open_archive(), index, limits))
+    config = uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=GRACE_S)
+    with _listen(host, port) as listener, suppress(KeyboardInterrupt):
+        shown = f"[{host}]" if ":" in host else host
+        note(f"Serving {settings.annotations_root} at http://{shown}:{listener.getsockname()[1]}/ (Ctrl-C stops it)")
+        threading.Thread(target=index.encoder.vector, args=["loaded before the first search"], daemon=True).start()
+        uvicorn.Server(config).run([listener])
+
+
+def _check_token(settings: Settings, host: str) -> None:
+    from shotscribe.web.guard import is_loopback
+
+    token = settings.token.get_secret_value() if settings.token else ""
+    if not is_loopback(host) and len(token) < TOKEN_CHARACTERS:
+        raise SettingsError(
+            f"other machines can reach {host!r}, so set SHOTSCRIBE_TOKEN to a secret of {TOKEN_CHARACTERS} or more "
+            "characters, such as one from: openssl rand -hex 16"
+        )
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = "it is in use, so choose another --port" if error.errno == errno.EADDRINUSE else error.strerror
+        raise OSError(f"can't listen on port {port} of {host}: {cause}") from error

@@ -1,0 +1,67 @@
+"""Output that all commands share. Results go to standard output and all else to standard error."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from archive.jobs.status import printable
+
+FAILED = 1
+WRONG_USAGE = 2
+PIPED_WIDTH = 1000  # no wrapping for grep to trip over
+
+# File names and captions are text, never markup.
+out = Console(markup=False, emoji=False, highlight=False)
+err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+if not out.is_terminal:
+    out.width = PIPED_WIDTH
+
+
+def plain(text: str) -> str:
+    """With control characters spelled out, so that a file's name can't drive the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], printable(text))
+
+
+def say(text: str = "") -> None:
+    out.print(plain(text), soft_wrap=True)
+
+
+def note(text: str) -> None:
+    err.print(plain(text), soft_wrap=True)
+
+
+def complain(text: str) -> None:
+    for line in text.split("\n"):
+        err.print(f"error: {plain(line)}", soft_wrap=True, style="red")
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, indent=2))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Only the last column wraps."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for heading in headings:
+        table.add_column(heading, no_wrap=heading != headings[-1], overflow="fold")
+    for row in rows:
+        table.add_row(*(plain(str(cell)) for cell in row))
+    with out.capture() as captured:
+        out.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def clock(seconds: float) -> str:
+    """Such as 1:02.50, or 1:01:02.50 from an hour on."""
+    minutes, hundredths = divmod(round(seconds * 100), 6000)
+    hours, minutes = divmod(minutes, 60)
+    return f"{f'{hours}:{minutes:02}' if hours else minutes}:{hundredths / 100:05.2f}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,166 @@
+"""What `shotscribe doctor` checks. Each check says what it found, or raises."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from archive.errors import ColdStorage, Refused, StoreError, Unusable
+from archive.paths import expand_home
+from archive.stores import S3_SCHEME
+from archive.stores.probe import check_conditional_writes
+from shotscribe.errors import MachineFault
+from shotscribe.jobs.scratch import scratch_folder
+from shotscribe.pipeline import registry
+from shotscribe.pipeline.process.supervisor import ModelProcess
+from shotscribe.settings import Settings
+
+ENTRIES_TO_SEE = 1000
+LEAST_SCRATCH_BYTES = 1 << 30
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    ok: bool
+    detail: str
+    mend: str = ""
+
+
+def run_checks(settings: Settings) -> Iterator[Finding]:
+    for name, check, mend in _CHECKS:
+        try:
+            if detail := check(settings):
+                yield Finding(name, True, detail)
+        except Refused as error:  # it carries its own advice
+            problem, _, advice = str(error).partition(". ")
+            yield Finding(name, False, problem, f"{advice}.")
+        except Exception as error:
+            yield Finding(name, False, str(error), mend)
+
+
+def check_videos_folder(settings: Settings) -> None:
+    """A missing bucket fails to list, but a missing folder lists as empty."""
+    if not settings.videos.startswith(S3_SCHEME) and not expand_home(settings.videos).is_dir():
+        raise StoreError(f"there is no folder {settings.videos}; create it, or correct SHOTSCRIBE_VIDEOS")
+
+
+def _credentials(settings: Settings) -> str:
+    if not any(root.startswith(S3_SCHEME) for root in (settings.videos, settings.annotations_root)):
+        return "none needed for folders"
+    import boto3
+
+    credentials = boto3.Session().get_credentials()
+    if credentials is None:
+        raise MachineFault("boto3 finds none")
+    return f"found ({credentials.method})"
+
+
+def _videos(settings: Settings) -> str:
+    archive = settings.open_archive()
+    check_videos_folder(settings)
+    entries = islice(archive.videos.list(skip=archive.annotations), ENTRIES_TO_SEE)
+    video = next((entry for entry in entries if entry.size and archive.is_video(entry.key)), None)
+    if video is None:
+        return f"{archive.videos.uri()} can be listed, and shows no video yet"
+    with scratch_folder(settings.scratch) as folder:
+        try:
+            archive.videos.fetch(replace(video, size=1), folder)  # only its first byte
+        except ColdStorage:
+            pass  # the store would have denied access before it said so
+        except Unusable as error:
+            raise MachineFault(f"{video.key}: {error}") from error
+    return f"{archive.videos.uri()} can be listed and read"
+
+
+def _annotations(settings: Settings) -> str:
+    archive = settings.open_archive()
+    archive.check_root()
+    check_conditional_writes(archive.annotations)
+    return f"{archive.annotations.uri()} can be written, and lets only one of many racing writers win"
+
+
+def _broker(settings: Settings) -> str:
+    from worker.celery import app, configure
+
+    queue = configure(settings)
+    if not queue.is_shared:
+        return "none, so each worker lists for itself"
+    return f"{app.connection_for_write().as_uri()} answers, with {queue.length()} in the queue"
+
+
+def _events(settings: Settings) -> str:
+    if not settings.events_queue_url:
+        return ""
+    from shotscribe.jobs.sqs import EventQueue
+
+    EventQueue(settings.events_queue_url).check()
+    return f"{settings.events_queue_url} answers"
+
+
+def _scratch(settings: Settings) -> str:
+    with scratch_folder(settings.scratch) as folder:
+        free = shutil.disk_usage(folder).free
+    detail = f"{settings.scratch} has {free / 1e9:,.1f} GB free"
+    if free < LEAST_SCRATCH_BYTES:
+        raise MachineFault(detail)
+    return detail
+
+
+def _device(settings: Settings) -> str:
+    if settings.stages == (registry.Shots.name,):
+        return "none needed for shots alone"
+    from captioner.devices import choose_device
+
+    device = str(choose_device(settings.device))
+    no_gpu = settings.device == "auto" and device == "cpu"
+    return f"cpu, with {os.cpu_count()} cores (torch sees no GPU)" if no_gpu else device
+
+
+def _models(settings: Settings) -> str:
+    fingerprints = registry.fingerprints(settings, settings.stages)
+    with closing(ModelProcess(settings)) as models:
+        models.load(lambda: None)
+    return "loaded " + ", ".join(f"{name} ({fingerprint})" for name, fingerprint in fingerprints.items())
+
+
+_CHECKS: tuple[tuple[str, Callable[[Settings], str], str], ...] = (
+    (
+        "credentials",
+        _credentials,
+        "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or give this machine a role.",
+    ),
+    (
+        "videos",
+        _videos,
+        "Set SHOTSCRIBE_VIDEOS to a folder or bucket that exists. For a bucket, check AWS_ENDPOINT_URL, "
+        "AWS_DEFAULT_REGION and the keys, and allow s3:ListBucket and s3:GetObject.",
+    ),
+    (
+        "annotations",
+        _annotations,
+        "Set SHOTSCRIBE_ANNOTATIONS to a place that you may write. For a bucket, allow s3:ListBucket, s3:GetObject, "
+        "s3:PutObject and s3:DeleteObject.",
+    ),
+    ("broker", _broker, "Start the broker or correct CELERY_BROKER_URL. A single worker needs none: unset it."),
+    (
+        "events",
+        _events,
+        "Correct SHOTSCRIBE_EVENTS_QUEUE_URL, and allow sqs:ReceiveMessage, sqs:DeleteMessage and "
+        "sqs:GetQueueAttributes. Listing works without it.",
+    ),
+    ("scratch", _scratch, "Set SHOTSCRIBE_SCRATCH to a folder with room for the largest video and its keyframes."),
+    (
+        "device",
+        _device,
+        "Check that nvidia-smi shows the GPU and that torch is a CUDA build, or set SHOTSCRIBE_DEVICE=cpu.",
+    ),
+    (
+        "models",
+        _models,
+        "Set SHOTSCRIBE_MODEL to a preset or a checkpoint folder. The backbone is downloaded from huggingface.co once; "
+        "where that can't be reached, set CAPTIONER_BACKBONE to a folder that holds it.",
+    ),
+)

@@ -1,0 +1,1 @@
+"""The stages that annotate a video, and the subprocess that runs them."""

@@ -1,0 +1,78 @@
+"""Gives each keyframe a caption and a saliency map."""
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+from archive.sidecar import Box, Caption, Keyframe, Region, Saliency, Word
+from shotscribe.pipeline.base import Stage, StageContext
+from shotscribe.pipeline.boxes import in_frame, pixel_box, unit
+from shotscribe.pipeline.stages.findings import finding_of
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from captioner import results
+    from captioner.inference import Captioner
+
+MAP_LONG_SIDE = 256
+
+
+@cache
+def load_captioner(model: str, device: str, captions: bool, contents: bool) -> "Captioner":
+    """One copy in the model process, whichever stages use it."""
+    from captioner.inference import Captioner
+
+    return Captioner.load(model, device, captions=captions, contents=contents)
+
+
+class Captions(Stage):
+    name = "captions"
+
+    def fingerprint(self) -> str:
+        from captioner.checkpoint import fingerprint
+
+        return fingerprint(self.settings.model)
+
+    def load(self) -> None:
+        with_contents = "concepts" in self.settings.stages
+        self._captioner = load_captioner(self.settings.model, self.settings.device, True, with_contents)
+
+    def run(self, context: StageContext) -> None:
+        for keyframes in context.keyframe_batches(self._captioner.batch_size):
+            pictures = [context.picture(keyframe) for keyframe in keyframes]
+            descriptions = self._captioner.describe(pictures)
+            for keyframe, picture, description in zip(keyframes, pictures, descriptions, strict=True):
+                caption, saliency = description.caption, description.saliency
+                keyframe.caption = _caption(caption, keyframe.picture_box) if caption else None
+                keyframe.saliency = _saliency(saliency, keyframe, context) if saliency else None
+                if finding := finding_of(description, keyframe, picture.size):
+                    context.findings[keyframe.image] = finding
+
+
+def _caption(caption: "results.Caption", picture_box: Box) -> Caption:
+    words = [
+        Word(text=word.text, box=in_frame(word.box, picture_box), salient_share=unit(word.salient_share))
+        for word in caption.words
+    ]
+    return Caption(text=caption.text, confidence=unit(caption.confidence), words=words)
+
+
+def _saliency(saliency: "results.Saliency", keyframe: Keyframe, context: StageContext) -> Saliency:
+    asset = context.new_asset(f"{keyframe.frame:08}.png")
+    video = context.sidecar.video
+    _map_of_frame(saliency, keyframe.picture_box, video.width, video.height).save(context.file(asset))
+    regions = [
+        Region(box=in_frame(region.box, keyframe.picture_box), mass=unit(region.mass)) for region in saliency.regions
+    ]
+    return Saliency(map=asset, regions=regions)
+
+
+def _map_of_frame(saliency: "results.Saliency", picture_box: Box, width: int, height: int) -> "Image":
+    """The picture's map in its place, and black over the bars."""
+    from PIL import Image
+
+    scale = MAP_LONG_SIDE / max(width, height)
+    frame = Image.new("L", (max(round(width * scale), 1), max(round(height * scale), 1)))
+    left, top, right, bottom = pixel_box(picture_box, frame.size)
+    frame.paste(saliency.render((right - left, bottom - top)), (left, top))
+    return frame

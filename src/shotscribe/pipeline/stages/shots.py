@@ -1,0 +1,75 @@
+"""Reads the video once and begins its sidecar: facts, shots and keyframes."""
+
+from dataclasses import asdict
+from datetime import UTC, datetime
+from importlib import import_module
+from importlib.metadata import version
+
+from archive import layout
+from archive.sidecar import Keyframe, Provenance, Shot, Sidecar, Video
+from ingest import results
+from ingest.errors import UnreadableVideo
+from ingest.options import IngestOptions, fingerprint
+from shotscribe.errors import BadVideo
+from shotscribe.pipeline.base import Stage, StageContext
+from shotscribe.pipeline.boxes import unit
+
+
+class Shots(Stage):
+    name = "shots"
+    reads = ()
+
+    @classmethod
+    def needs_video(cls, previous: Sidecar | None) -> bool:
+        return True
+
+    @property
+    def options(self) -> IngestOptions:
+        return IngestOptions(detector=self.settings.detector, every_frame=self.settings.every_frame)
+
+    def fingerprint(self) -> str:
+        return fingerprint(self.options)
+
+    def load(self) -> None:
+        import_module("ingest.video")
+        from ingest.reading.hardware import open_device
+
+        self._device = open_device(self.settings.hwaccel)
+
+    def run(self, context: StageContext) -> None:
+        from ingest.video import ingest_video
+
+        assert context.video is not None
+        folder = context.file(context.new_asset("keyframes"))
+        folder.mkdir()
+        try:
+            ingested = ingest_video(context.video, folder, self.options, context.progress, self._device)
+        except UnreadableVideo as error:
+            raise BadVideo(str(error)) from error
+        cutting = layout.digest(repr((context.source.key, context.source.version, self.fingerprint())))[:20]
+        context.sidecar = Sidecar(
+            schema_version=1,
+            source=context.source,
+            video=Video(**asdict(ingested.facts)),
+            provenance=Provenance(
+                generator=f"shotscribe {version('shotscribe')}", created_at=datetime.now(UTC), stages={}
+            ),
+            warnings=list(ingested.warnings),
+            shots=[_shot(shot, f"{cutting}-{number:05}", context) for number, shot in enumerate(ingested.shots)],
+        )
+
+
+def _shot(shot: results.Shot, shot_id: str, context: StageContext) -> Shot:
+    keyframes = [_keyframe(keyframe, context) for keyframe in shot.keyframes]
+    return Shot(**asdict(shot) | {"id": shot_id, "keyframes": keyframes})
+
+
+def _keyframe(keyframe: results.Keyframe, context: StageContext) -> Keyframe:
+    x, y, width, height = map(unit, keyframe.picture_box)
+    return Keyframe(
+        time_s=keyframe.time_s,
+        frame=keyframe.frame,
+        image=keyframe.path.relative_to(context.scratch).as_posix(),
+        picture_box=(x, y, width, height),
+        blank=keyframe.blank,
+    )

@@ -1,0 +1,142 @@
+"""Every setting, as docs/settings.md describes it."""
+
+import os
+import re
+import tempfile
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from dotenv import load_dotenv
+from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from archive.library import Archive
+from archive.paths import expand_home
+from archive.stores import S3_SCHEME, split_s3
+from ingest.options import IngestOptions
+from shotscribe.errors import SettingsError
+from shotscribe.pipeline import registry
+
+PREFIX = "SHOTSCRIBE_"
+DEFAULT_VIDEOS = "./videos"
+
+CommaList = Annotated[tuple[str, ...], NoDecode]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_ignore_empty=True, str_strip_whitespace=True, allow_inf_nan=False, frozen=True
+    )
+
+    videos: str = Field(default=DEFAULT_VIDEOS, min_length=1)
+    annotations: str = ""  # see `annotations_root`
+    extra_extensions: CommaList = ()
+
+    stages: CommaList = registry.DEFAULT
+    detector: str = IngestOptions().detector
+    model: str = "default"
+    device: str = "auto"
+    every_frame: bool = False
+    hwaccel: str = ""
+    speech_model: str = "base"
+    speech_language: str = ""
+
+    scan_interval_s: float = Field(default=10, gt=0)
+    settle_s: float = Field(default=5, ge=0)
+    lease_s: float = Field(default=30, ge=1)  # S3's clock counts whole seconds
+    max_tries: int = Field(default=3, ge=1)
+    hang_s: float = Field(default=300, gt=0)
+    scratch: Path = Field(default_factory=lambda: Path(tempfile.gettempdir()))
+    events_queue_url: str = ""
+
+    cache: Path = Field(default_factory=lambda: Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "shotscribe"))
+    opensearch_url: str = ""
+    token: SecretStr | None = None
+    uploads: bool = False
+
+    log_format: Literal["auto", "json", "text"] = "auto"
+    metrics_host: str = "127.0.0.1"
+    metrics_port: int | None = Field(default=None, ge=1, le=65535)
+
+    @property
+    def annotations_root(self) -> str:
+        if self.annotations:
+            return self.annotations
+        in_bucket = self.videos.startswith(S3_SCHEME)
+        return f"{S3_SCHEME}{split_s3(self.videos)[0]}/annotations" if in_bucket else "./annotations"
+
+    def open_archive(self) -> Archive:
+        return Archive.open(self.videos, self.annotations_root, self.extra_extensions)
+
+    @field_validator("videos", "annotations")
+    @classmethod
+    def _folder_or_bucket(cls, location: str) -> str:
+        scheme, is_url, rest = location.partition("://")
+        if is_url and (scheme.lower() != "s3" or not rest.partition("/")[0]):
+            raise ValueError("give a folder or s3://bucket/prefix; a server's address goes in AWS_ENDPOINT_URL")
+        return S3_SCHEME + rest if is_url else location
+
+    @field_validator("cache")
+    @classmethod
+    def _from_home(cls, folder: Path) -> Path:
+        return expand_home(str(folder))
+
+    @field_validator("stages", "extra_extensions", mode="before")
+    @classmethod
+    def _split(cls, value: object) -> object:
+        if isinstance(value, str):
+            return [word.lstrip(".") for word in value.lower().replace(",", " ").split()]
+        return value
+
+    @field_validator("stages")
+    @classmethod
+    def _known_stages(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        return registry.choose(names)
+
+    @field_validator("detector")
+    @classmethod
+    def _known_detector(cls, name: str) -> str:
+        return IngestOptions(detector=name).detector
+
+    @field_validator("device")
+    @classmethod
+    def _known_device(cls, name: str) -> str:
+        if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", name.lower()):
+            raise ValueError("give auto, cpu, mps, cuda or cuda:N")
+        return name.lower()
+
+    @model_validator(mode="after")
+    def _roots_apart(self) -> Self:
+        if _normal(self.videos) == _normal(self.annotations_root):
+            raise ValueError(f"{PREFIX}VIDEOS and {PREFIX}ANNOTATIONS are both {self.videos}; they must differ")
+        return self
+
+
+def load_env_file() -> None:
+    """Put `.env` into the environment, where boto3 and Celery see it too. What is set already wins."""
+    try:
+        load_dotenv(".env", encoding="utf-8-sig")
+    except (OSError, ValueError) as error:
+        raise SettingsError(f"can't read .env, which must be UTF-8 text: {error}") from error
+
+
+def load_settings(**flags: Any) -> Settings:
+    """The settings from `.env` and the environment, overridden by each flag that isn't None."""
+    load_env_file()
+    given = {name: value for name, value in flags.items() if value is not None}
+    try:
+        return Settings(**given)
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            message = problem["msg"].removeprefix("Value error, ")
+            if problem["loc"]:
+                field = str(problem["loc"][0])
+                name = "--" + field.replace("_", "-") if field in given else PREFIX + field.upper()
+                message = f"{name} is {problem['input']!r}: {message}"
+            problems.append(message)
+        raise SettingsError("\n".join(problems)) from error
+
+
+def _normal(location: str) -> str:
+    return location.rstrip("/") if location.startswith(S3_SCHEME) else str(expand_home(location).resolve())

@@ -1,0 +1,31 @@
+"""Runners inside the test's own process."""
+
+import threading
+
+from shotscribe.jobs.runner import Runner
+from shotscribe.pipeline.process.executor import Pipeline
+from shotscribe.settings import Settings
+
+
+class InlineModels:
+    """The real pipeline without its subprocess, so that a test can patch stages and needn't wait for a start."""
+
+    def __init__(self, settings):
+        self._pipeline = Pipeline(settings, lambda _: None)
+
+    def annotate(self, task, check):
+        return self._pipeline.annotate(task)
+
+    def close(self):
+        pass
+
+
+def settings_of(site, **changes):
+    roots = {"videos": site.env["SHOTSCRIBE_VIDEOS"], "annotations": site.env["SHOTSCRIBE_ANNOTATIONS"]}
+    return Settings(**{**roots, "stages": "shots", "settle_s": 0, "lease_s": 600, "scratch": site.scratch} | changes)
+
+
+def runner_on(site, archive=None, models=None, unattended=False, **changes):
+    settings = settings_of(site, **changes)
+    archive, models = archive or settings.open_archive(), models or InlineModels(settings)
+    return Runner(archive, settings, models, threading.Event(), unattended=unattended)
