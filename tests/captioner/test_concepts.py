@@ -96,7 +96,7 @@ def test_a_folder_without_the_encoder_is_named(tmp_path, monkeypatch):
 
 def test_any_failed_download_is_a_model_error(monkeypatch):
     monkeypatch.setenv("CAPTIONER_ENCODER", "nobody/nothing")
-    monkeypatch.setattr("huggingface_hub.snapshot_download", Mock(side_effect=RuntimeError("the proxy said 403")))
+    monkeypatch.setattr("huggingface_hub.model_info", Mock(side_effect=RuntimeError("the proxy said 403")))
     with pytest.raises(ModelError, match="the proxy said 403"):
         SentenceEncoder.load()
 
