@@ -3,13 +3,13 @@
 import sys
 
 import typer
-from dotenv import load_dotenv
 
 from captioner.commands.analyze import analyze
 from captioner.commands.describe import caption, saliency
 from captioner.commands.evaluate import evaluate
 from captioner.commands.train import train
-from captioner.errors import CaptionerError, InputError
+from captioner.env_file import load_env_file
+from captioner.errors import CaptionerError
 
 TRAIN_EXTRA = {"accelerate", "matplotlib", "pycocoevalcap"}
 
@@ -27,16 +27,9 @@ app.command("eval")(evaluate)
 app.command()(analyze)
 
 
-def _load_env_file() -> None:
-    try:
-        load_dotenv(".env", encoding="utf-8-sig")
-    except ValueError as error:
-        raise InputError(f"can't read .env, which must be UTF-8 text: {error}") from error
-
-
 def main() -> None:
     try:
-        _load_env_file()
+        load_env_file()
         app()
     except (CaptionerError, OSError) as error:
         sys.exit(f"Error: {error}")

@@ -90,7 +90,7 @@ def test_mistakes_get_a_message(command, arguments, status, message):
 def test_an_env_file_that_is_not_utf_8_gets_a_message(command, tmp_path, monkeypatch):
     (tmp_path / ".env").write_text("SHOTSCRIBE_MODEL=gbvs", encoding="utf-16")
     monkeypatch.chdir(tmp_path)
-    assert "can't read .env, which must be UTF-8" in command("caption", ".")[2]
+    assert "can't read .env: it is UTF-16" in command("caption", ".")[2]
 
 
 def test_help_starts_without_torch():
