@@ -16,7 +16,7 @@ from archive.jobs.record import is_due
 from archive.jobs.status import StatusScanner, VideoStatus
 from archive.library import Archive
 from shotscribe.errors import MachineFault
-from shotscribe.jobs.broker import DEPTH, TaskQueue
+from shotscribe.jobs.broker import MAX_QUEUE_LENGTH, TaskQueue
 from shotscribe.jobs.retry import Backoff
 from shotscribe.settings import Settings
 from worker.discovery.backlog import Backlog
@@ -105,7 +105,7 @@ class Dispatcher:
     def dispatch(self) -> float:
         if not (self._is_lister and self._backlog) or time.monotonic() < self._quiet_until:
             return IDLE_TICK_S
-        room = (DEPTH if self._queue.is_shared else self._free_slots()) - self._queue.length()
+        room = (MAX_QUEUE_LENGTH if self._queue.is_shared else self._free_slots()) - self._queue.length()
         for _ in range(room):
             if key := self._backlog.take():  # if the message is lost, the next listing finds the video again
                 self._queue.send(key)
