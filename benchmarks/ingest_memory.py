@@ -27,7 +27,7 @@ LENGTHS_MIN = (12, 120)
 def write_loop(path, names, rate, size):
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", rate, options={"preset": "ultrafast"})
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         for name in names:
             image = Image.open(files("skimage") / "data" / name).convert("RGB").resize(size)
             for _ in range(SHOT_S * rate):

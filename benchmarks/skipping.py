@@ -2,7 +2,7 @@
 
     python benchmarks/skipping.py ../shared/data/video/edited
 
-Small frames are skipped too here, and go without deblocking, so that the clips needn't be enlarged.
+Small frames are skipped too here, so that the clips needn't be enlarged.
 """
 
 import argparse
@@ -12,13 +12,13 @@ import tempfile
 from pathlib import Path
 
 from ingest.options import IngestOptions
-from ingest.reading import deblocking, skimming
+from ingest.reading import skimming
 from ingest.shots.boundary import Tally, tally
 from ingest.video import ingest_video
 
 TOLERANCE_S = 0.09
 ENCODING = "-an -fps_mode passthrough -vf scale=320:180 -c:v libx264 -threads 1 -preset veryfast -crf 20"
-WAYS = {"Every frame": IngestOptions(every_frame=True), "Skipping, without deblocking": IngestOptions()}
+WAYS = {"Every frame": IngestOptions(every_frame=True), "Skipping": IngestOptions()}
 
 
 def main():
@@ -26,7 +26,7 @@ def main():
     parser.add_argument("folder", type=Path, help="clips and their manifest.json")
     folder = parser.parse_args().folder
     clips = json.loads((folder / "manifest.json").read_text(encoding="utf-8-sig"))["clips"]
-    skimming.LEAST_PIXELS = deblocking.LEAST_WIDTH = deblocking.LEAST_BITS_A_PIXEL = 0
+    skimming.LEAST_PIXELS = 0
     scores, exact = dict.fromkeys(WAYS, Tally()), dict.fromkeys(WAYS, 0)
     for clip in clips:
         spans = [(cut_s, cut_s) for cut_s in clip["cuts_s"]] + [(g["start_s"], g["end_s"]) for g in clip["gradual"]]

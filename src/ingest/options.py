@@ -16,7 +16,7 @@ ALGORITHM_REVISION = 3
 class IngestOptions:
     detector: str = "network"
     keyframe_long_side: int = 1280
-    every_frame: bool = False  # decode exactly: with every frame, and with deblocking
+    every_frame: bool = False  # decode every frame, skipping none
 
     @property
     def skims(self) -> bool:

@@ -18,8 +18,9 @@ def compose_sample(path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file, av.open(file, "w", format="mp4") as container:
         stream = container.add_stream("libx264", rate=FRAME_RATE, options={"preset": "veryfast", "crf": "20"})
-        stream.width, stream.height, stream.pix_fmt = WIDTH, HEIGHT, "yuv420p"
-        stream.thread_count = 1  # the same bytes on every machine
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = WIDTH, HEIGHT, "yuv420p"
+        encoder.thread_count = 1  # the same bytes on every machine
         for name in PHOTOGRAPHS:
             for image in _slow_zoom(name):
                 container.mux(stream.encode(av.VideoFrame.from_bytes(image.tobytes(), WIDTH, HEIGHT)))

@@ -51,12 +51,13 @@ def write(path, frames, rate=25, codec="libx264", pix_fmt="yuv420p", times_s=Non
     defaults = {"preset": "superfast", "crf": "18", "g": "24"} if codec == "libx264" else {}
     with av.open(str(path), "w", **muxer) as container:
         stream = container.add_stream(codec, rate=rate, options=defaults | (options or {}))
-        stream.width, stream.height, stream.pix_fmt = frames[0].width, frames[0].height, pix_fmt
-        stream.thread_count = 1
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = frames[0].width, frames[0].height, pix_fmt
+        encoder.thread_count = 1
         if codec not in ("libx264", "ffv1"):
-            stream.bit_rate = 1_500_000
+            encoder.bit_rate = 1_500_000
         if times_s is not None:
-            stream.codec_context.time_base = Fraction(1, 1000)
+            encoder.time_base = Fraction(1, 1000)
         if prepare:
             prepare(container, stream)
         for index, frame in enumerate(frames):

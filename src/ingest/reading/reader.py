@@ -21,16 +21,23 @@ from ingest.errors import UnreadableVideo
 from ingest.reading.avi import AviIndex
 from ingest.reading.clock import Clock
 from ingest.reading.colour import hdr_kind
-from ingest.reading.container import MAX_PIXELS, check_duration, check_size, choose_video, open_media, tag
+from ingest.reading.container import (
+    MAX_CONSECUTIVE_READ_ERRORS,
+    MAX_PIXELS,
+    check_duration,
+    check_size,
+    choose_video,
+    demux,
+    open_media,
+    tag,
+)
 from ingest.reading.damage import Damage
-from ingest.reading.deblocking import needs_deblocking
 from ingest.reading.picture import Orientation, Picture
 from ingest.reading.replay import Replay
 from ingest.reading.skimming import skimmer_for
 from ingest.reading.timecode import start_timecode
 from ingest.results import VideoFacts
 
-_READ_ERRORS_IN_A_ROW = 100
 _LEAST_THREADS = 10  # each holds a packet, so that the cores have work while a batch is scored or a keyframe saved
 _REMEMBERED_SKIPS = 4096  # far more than a detector lags by
 _FREE_SECOND_LOOKS = 250  # frames; past that, they may cost an eighth as many as were read
@@ -77,7 +84,7 @@ class Reader:
         self._skimmer = skimmer_for(container, track, self.nominal_rate) if skim else None
         self._replay = replay
         self._skips: deque[tuple[int, int]] = deque(maxlen=_REMEMBERED_SKIPS)  # index and stamp
-        check_size(track.width, track.height)
+        check_size(self._decoder.width, self._decoder.height)
         check_duration(self._damage.stated_duration_s)
         # A wrapper's pixel shape overrides the codec's; otherwise the codec's is followed, as it can change midway.
         stated_aspect = track.sample_aspect_ratio
@@ -138,10 +145,7 @@ class Reader:
     def _open_decoder(self) -> None:
         self._decoder.thread_type = "SLICE" if self._repeats else "AUTO"  # a repeat needs its frame at once
         self._decoder.thread_count = _LEAST_THREADS if (os.cpu_count() or 1) < _LEAST_THREADS else 0
-        options = {"max_pixels": str(2 * MAX_PIXELS)}  # twice, as decoders count their padding too
-        if self._skimmer and not needs_deblocking(self._track, self.nominal_rate):
-            options["skip_loop_filter"] = "all"
-        self._decoder.options = options
+        self._decoder.options = {"max_pixels": str(2 * MAX_PIXELS)}  # twice, as decoders count their padding too
         try:
             self._decoder.open()
         except (MemoryError, BlockingIOError):  # no memory, or no threads: the machine's fault
@@ -150,26 +154,19 @@ class Reader:
             raise UnreadableVideo(f"the {self._decoder.name} video's header is damaged or unsupported") from error
 
     def _packets(self) -> "Iterator[Packet[Any] | None]":
-        """The track's packets, then None to drain the decoder. Demuxers can often go on after an error."""
-        errors = 0
-        while errors < _READ_ERRORS_IN_A_ROW:
-            try:
-                for packet in self._container.demux():
-                    if packet.size:
-                        errors = 0
-                        yield from self._accept(packet)
-                    elif self._repeats and packet.stream_index == self._track.index and packet.pts is not None:
-                        yield packet
-                break
-            except MemoryError:
-                raise
-            except av.FFmpegError as error:
-                errors += 1
-                if errors == 1:
-                    self._damage.fault(self._clock.end_s)
-                if errors == _READ_ERRORS_IN_A_ROW:
-                    self._damage.stop(str(error.strerror).lower())
+        """Yield the video packets to decode, then None to drain the decoder."""
+        for packet in demux(self._container, self._on_read_error):
+            if packet.size:
+                yield from self._accept(packet)
+            elif self._repeats and packet.stream_index == self._track.index:
+                yield packet
         yield None
+
+    def _on_read_error(self, error: av.FFmpegError, consecutive: int) -> None:
+        if consecutive == 1:
+            self._damage.fault(self._clock.end_s)
+        if consecutive == MAX_CONSECUTIVE_READ_ERRORS:
+            self._damage.stop(str(error.strerror).lower())
 
     def _accept(self, packet: "Packet[Any]") -> "list[Packet[Any]]":
         ours = packet.stream_index == self._track.index

@@ -33,7 +33,7 @@ class Replay:
     @cached_property
     def _container(self) -> InputContainer:
         container = self._exits.enter_context(open_media(self._path))
-        choose_video(container).thread_type = "AUTO"
+        choose_video(container).codec_context.thread_type = "AUTO"
         return container
 
     def _decode_past(self, stamp: int, step: float) -> list[VideoFrame]:

@@ -84,6 +84,7 @@ def skimmer_for(container: InputContainer, track: VideoStream, rate: Fraction) -
     header = track.codec_context.extradata or b""
     is_avc = track.codec_context.name == "h264" and len(header) > 4 and header[0] == 1  # ISO 14496-15's record
     indexed = container.format.name.split(",")[0] in ("mov", "matroska")
-    if is_avc and indexed and track.time_base and rate >= LEAST_RATE and track.width * track.height >= LEAST_PIXELS:
+    pixels = track.codec_context.width * track.codec_context.height
+    if is_avc and indexed and track.time_base and rate >= LEAST_RATE and pixels >= LEAST_PIXELS:
         return Skimmer((header[4] & 3) + 1, float(1 / (rate * track.time_base)))
     return None

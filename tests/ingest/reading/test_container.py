@@ -70,13 +70,20 @@ def test_the_name_means_nothing(tmp_path, name):
     assert read(path)[1].frame_count == 5
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-def test_a_title_in_an_old_encoding(tmp_path, encoding):
-    def label(container, stream):
-        container.metadata["title"] = "Café – 1962"
+@pytest.mark.parametrize("name", ["a.avi", "a.mkv", "a.mp4", "a.flv"])
+@pytest.mark.parametrize(
+    ("title", "encoding"), [("日本", "utf-8"), ("Café – 1962", "utf-8"), ("Café – 1962", "cp1252")]
+)
+def test_a_title_in_any_script_or_an_old_encoding(tmp_path, name, title, encoding):
+    stored = title.encode(encoding)
+    placeholder = "~" * len(stored)
 
-    path = write(tmp_path / "a.avi", take(CAT, 2), codec="mpeg4", prepare=label, metadata_encoding=encoding)
-    assert read(path)[1].title == "Café – 1962"
+    def label(container, stream):
+        container.metadata["title"] = stream.metadata["title"] = placeholder
+
+    path = write(tmp_path / name, take(CAT, 2), prepare=label)
+    path.write_bytes(path.read_bytes().replace(placeholder.encode(), stored))
+    assert read(path)[1].title == title
 
 
 @pytest.mark.parametrize("name", ["a.mkv", "a.mp4"])
@@ -87,7 +94,7 @@ def test_the_film_is_chosen_among_tracks(tmp_path, name, other):
             (container.add_stream("mpeg4", 25), frames) for frames in (take(CAT, other[1], other[0]), take(COFFEE, 10))
         ]
         for stream, frames in tracks:
-            stream.height, stream.width = frames[0].shape[:2]
+            stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         for stream, frames in tracks:
             for frame in [*(av.VideoFrame.from_ndarray(frame, "rgb24") for frame in frames), None]:
                 container.mux(stream.encode(frame))

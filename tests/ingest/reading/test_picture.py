@@ -32,7 +32,7 @@ def encode_yuv(path, rgb, matrix, full=False, bits=8, **tags):
 
     def label(container, stream):
         for name, value in tags.items():
-            setattr(stream, name, value)
+            setattr(stream.codec_context, name, value)
             setattr(frame, name, value)
 
     return write(path, [frame], codec="ffv1", pix_fmt=pix_fmt, prepare=label)
@@ -115,7 +115,7 @@ def test_grey(tmp_path, limited):
     frame = av.VideoFrame.from_ndarray((grey / 255 * 219 + 16.5).astype(np.uint8) if limited else grey, "gray")
 
     def label(container, stream):
-        stream.color_range = frame.color_range = 1 if limited else 2
+        stream.codec_context.color_range = frame.color_range = 1 if limited else 2
 
     path = write(tmp_path / "a.mkv", [frame], codec="ffv1", pix_fmt="gray", prepare=label)
     assert difference(shown(path), grey[..., None]) < 1

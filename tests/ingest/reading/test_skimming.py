@@ -4,9 +4,10 @@ import av
 import numpy as np
 import pytest
 
+from ingest.keyframes.candidates import JPEG_QUALITY
 from ingest.options import IngestOptions
-from ingest.reading import deblocking, skimming
 from ingest.reading import reader as reader_module
+from ingest.reading import skimming
 from ingest.reading.reader import open_video
 from ingest.video import ingest_video
 from tests.ingest.films import ASTRONAUT, CAT, COFFEE, ROCKET, assert_tiles, dissolve, take, write
@@ -147,22 +148,17 @@ def test_damage_is_still_reported(films, tmp_path, unwary, seed):
     assert not facts.complete
 
 
-@pytest.mark.parametrize(
-    ("limits", "unfiltered"),
-    [
-        ({}, True),
-        ({"LEAST_WIDTH": 1920}, False),
-        ({"LEAST_BITS_A_PIXEL": 9}, False),
-        ({"LONGEST_GROUP_FRAMES": 39}, False),
-    ],
-)
-def test_deblocking_is_left_out_only_where_it_does_little(films, tmp_path, monkeypatch, limits, unfiltered):
-    for name, value in ({"LEAST_WIDTH": 0, "LEAST_BITS_A_PIXEL": 0} | limits).items():
-        monkeypatch.setattr(deblocking, name, value)
-    pairs = zip(read(films["mp4"], skim=True)[0], read(films["mp4"], skim=False)[0], strict=True)
-    errors = [np.abs(ours.astype(int) - true).mean() for (_, ours), (_, true) in pairs if ours is not None]
-    assert (0 < max(errors) < 4) if unfiltered else max(errors) == 0
-    assert [shot.start_frame for shot in ingest_video(films["mp4"], tmp_path).shots[1:]] == CUTS
+def test_keyframes_of_high_bit_rate_full_hd_are_those_of_a_full_decode(tmp_path):
+    size = (1920, 1080)
+    options = FIXED_GROUPS | {"crf": "4"}
+    path = write(tmp_path / "a.mp4", take(CAT, 28, size), options=options)
+    with av.open(path) as container:
+        assert container.bit_rate > 0.08 * size[0] * size[1] * 25
+    (keyframe,) = ingest_video(path, tmp_path / "keyframes").shots[0].keyframes
+    with open_video(path) as reader:
+        exact = next(frame for frame in reader if frame.index == keyframe.frame).picture.image(1280)
+    exact.save(tmp_path / "exact.jpg", quality=JPEG_QUALITY)
+    assert keyframe.path.read_bytes() == (tmp_path / "exact.jpg").read_bytes()
 
 
 def test_only_the_network_skims_and_it_can_be_told_not_to():
