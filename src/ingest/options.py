@@ -8,7 +8,7 @@ from pathlib import Path
 DETECTORS = ("network", "adaptive", "content", "hash", "histogram", "threshold")
 WEIGHTS = Path(__file__).parent / "shots" / "network.safetensors"
 
-# Raise by hand with any change that moves a boundary, a time or a keyframe.
+# Raising this has every video decoded again and changes every shot id, so it is for changes that affect most files.
 ALGORITHM_REVISION = 3
 
 

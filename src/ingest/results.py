@@ -6,7 +6,7 @@ from typing import Literal
 
 Box = tuple[float, float, float, float]  # x, y, width, height, in 0–1 of the displayed frame
 Transition = Literal["start", "cut", "gradual"]
-ShotKind = Literal["picture", "black", "bars"]
+ShotKind = Literal["picture", "black", "bars", "snow"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,7 +15,7 @@ class Keyframe:
     frame: int
     path: Path  # a JPEG of the whole displayed frame
     picture_box: Box  # the part inside any black bars
-    blank: bool  # one flat colour or colour bars: nothing to describe
+    blank: bool  # one flat colour, colour bars or snow: nothing to describe
 
 
 @dataclass(frozen=True, slots=True)

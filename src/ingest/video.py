@@ -1,5 +1,6 @@
 """One forward pass over a media file, in bounded memory: facts, shots and keyframes."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +18,7 @@ from ingest.results import Ingested
 from ingest.shots.assembly import Assembler
 from ingest.shots.boundary import Boundary
 from ingest.shots.detectors import make_detector, shrink
+from ingest.shots.snow import SnowDetector
 
 
 def ingest_video(
@@ -30,17 +32,26 @@ def ingest_video(
 
     Raises `UnreadableVideo` where the file is at fault. A damaged file gives what decodes, with warnings.
     """
+    read_s = 0.0
+
+    def report(time_s: float | None = None) -> None:
+        """Report a position. With none, report the last plus an instant, as a standstill counts as a hang."""
+        nonlocal read_s
+        read_s = math.nextafter(read_s, math.inf) if time_s is None else time_s
+        if progress:
+            progress(read_s)
+
     if device:  # its failures look like damage, so software has the last word on any file that isn't sound
-        with suppress(UnreadableVideo), open_video(path, options.skims, device) as reader:
-            if (ingested := _ingest(reader, keyframe_dir, options, progress)).facts.complete:
+        with suppress(UnreadableVideo), open_video(path, options.skims, device, report) as reader:
+            if (ingested := _ingest(reader, keyframe_dir, options, report)).facts.complete:
                 return ingested
-    with open_video(path, options.skims) as reader:
-        return _ingest(reader, keyframe_dir, options, progress)
+    with open_video(path, options.skims, heartbeat=report) as reader:
+        return _ingest(reader, keyframe_dir, options, report)
 
 
-def _ingest(reader: Reader, folder: Path, options: IngestOptions, progress: Callable[[float], None] | None) -> Ingested:
-    detector = make_detector(options.detector, float(reader.nominal_rate))
-    assembler = Assembler(KeyframeWriter(folder, options.keyframe_long_side))
+def _ingest(reader: Reader, folder: Path, options: IngestOptions, progress: Callable[[float], None]) -> Ingested:
+    detector = SnowDetector(make_detector(options.detector, float(reader.nominal_rate)))
+    assembler = Assembler(KeyframeWriter(folder, options.keyframe_long_side, detector.is_snow))
     shortlist, scaler = Shortlist(), VideoReformatter()
     for frame in reader:
         if not frame.skipped:
@@ -51,8 +62,7 @@ def _ingest(reader: Reader, folder: Path, options: IngestOptions, progress: Call
         boundaries = [_exact(found, reader) for found in detector.push(glimpse)]
         assembler.times_s.append(frame.time_s)
         assembler.add(candidates, boundaries, detector.settled)
-        if progress:
-            progress(frame.time_s)
+        progress(frame.time_s)
     facts, boundaries = reader.facts, [_exact(found, reader) for found in detector.finish()]
     return Ingested(facts, assembler.finish(shortlist.finish(), boundaries, facts.duration_s), tuple(reader.warnings))
 

@@ -1,5 +1,6 @@
 """Small videos whose every frame and timestamp a test chooses."""
 
+import subprocess
 from fractions import Fraction
 from functools import cache
 from importlib.resources import files
@@ -10,6 +11,7 @@ from PIL import Image
 
 from ingest.reading.reader import open_video
 from ingest.video import ingest_video
+from tests import needs
 
 SIZE = (160, 120)
 CAT, ROCKET, ASTRONAUT, COFFEE = "chelsea.png", "rocket.jpg", "astronaut.png", "coffee.png"
@@ -66,6 +68,12 @@ def write(path, frames, rate=25, codec="libx264", pix_fmt="yuv420p", times_s=Non
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
+
+
+def ffmpeg(*arguments):
+    """Run the system's ffmpeg, and return the last argument, which is its output."""
+    subprocess.run([needs.program("ffmpeg"), "-v", "error", *map(str, arguments)], check=True)
+    return arguments[-1]
 
 
 def read(path):

@@ -58,11 +58,15 @@ class FrameClock:
             yield start, end
 
     def timecode(self, frame: int) -> str:
-        """For a SMPTE clock. Starts again at midnight."""
-        from opentimelineio.opentime import RationalTime, to_timecode
-
-        counting = _base(self.rate) / (1.001 if self.drop_frame else 1)
-        return str(to_timecode(RationalTime(frame, counting), counting, self.drop_frame))
+        """Format a frame number as SMPTE timecode, which wraps at midnight. The rate must be a SMPTE one."""
+        base = _base(self.rate)
+        if self.drop_frame:  # labels are dropped at the start of each minute, except every tenth
+            dropped = base // 15
+            tens, within = divmod(frame, 600 * base - 9 * dropped)
+            frame += dropped * (9 * tens + max(within - dropped, 0) // (60 * base - dropped))
+        seconds, frames = divmod(frame, base)
+        clock_time = f"{seconds // 3600 % 24:02d}:{seconds // 60 % 60:02d}:{seconds % 60:02d}"
+        return f"{clock_time}{';' if self.drop_frame else ':'}{frames:02d}"
 
 
 def _stated_rate(video: Video) -> Fraction:

@@ -1,6 +1,7 @@
 """A chosen frame becomes a JPEG on disk and what is known about it."""
 
 import io
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,10 @@ from ingest.results import Keyframe, ShotKind
 
 
 class KeyframeWriter:
-    def __init__(self, folder: Path, long_side: int) -> None:
+    def __init__(self, folder: Path, long_side: int, is_snow: Callable[[int], bool]) -> None:
         self.long_side = long_side
         self._folder = folder
+        self._is_snow = is_snow  # by frame index
         self._borders = BorderFinder()
 
     def write(self, candidate: Candidate) -> tuple[ShotKind, Keyframe]:
@@ -29,4 +31,6 @@ class KeyframeWriter:
         inside = x * image.width, y * image.height, min(x + width, 1) * image.width, min(y + height, 1) * image.height
         picture = np.asarray(image.resize((160, 90), Image.Resampling.BOX, inside))
         kind: ShotKind = "black" if is_black(picture) else "bars" if is_colour_bars(picture) else "picture"
+        if self._is_snow(candidate.index):
+            kind = "snow"
         return kind, Keyframe(candidate.time_s, candidate.index, path, box, kind != "picture" or is_flat(picture))

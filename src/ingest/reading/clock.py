@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from fractions import Fraction
 from itertools import pairwise
 
+from ingest.reading.pulldown import FIELD_S, PulldownDetector
+
 LONGEST_GAP_S = 10.0  # in a broadcast stream a longer one is a new clock, not a held picture; FFmpeg's tools agree
 SHORTEST_DROPOUT_S = 2.0
 _STANDARD_RATES = [Fraction(n * 1000, 1001) for n in (24, 30, 60)] + [Fraction(n) for n in (24, 25, 30, 50, 60)]
@@ -22,6 +24,13 @@ class Clock:
         self._time_s: float | None = None
         self._stamp_s: float | None = None
         self._steps_ms: Counter[int] = Counter()
+        self._measured_pulldown = PulldownDetector()  # from the steps between timestamps
+        self._stated_pulldown = PulldownDetector()  # from the durations that the frames state
+
+    @property
+    def in_pulldown(self) -> bool:
+        """Whether the last frame is film with pulldown flags, and so progressive however it is marked."""
+        return self._measured_pulldown.in_film or self._stated_pulldown.in_film
 
     @property
     def end_s(self) -> float:
@@ -42,14 +51,22 @@ class Clock:
             self.offset_s = time_s - stamp_s
         if self._time_s is not None:
             time_s = max(time_s, self._time_s + 1e-5)
+            due_s = self._time_s + self._step_s
+            # Where a packet has no timestamp, FFmpeg's guess ignores the repeated field.
+            if self._stated_pulldown.in_film and 0.5 * FIELD_S < abs(time_s - due_s) < 1.5 * FIELD_S:
+                time_s = due_s
+            self._measured_pulldown.push(time_s - self._time_s)
             self.dropped_out = self._is_dropout(self._time_s, time_s)
             self._steps_ms[round((time_s - self._time_s) * 1000)] += 1
         self._time_s, self._step_s = time_s, duration_s or self._step_s
+        self._stated_pulldown.push(self._step_s)
         return round(time_s, 6)
 
     def rate(self, claimed: Iterable[Fraction | None]) -> Fraction:
         """The header's rate if the frames bear it out, on average or in their usual spacing; else the measured one."""
-        rates = [rate for rate in claimed if rate] + _STANDARD_RATES
+        if pulldown_rate := self._measured_pulldown.rate:
+            return pulldown_rate
+        rates = [Fraction(rate) for rate in claimed if rate] + _STANDARD_RATES
         if not self._steps_ms or not self._time_s:
             return rates[0]
         steps = self._steps_ms.total()
@@ -63,7 +80,7 @@ class Clock:
         """Whether over one step in a hundred differs from the usual by more than rounding."""
         usual_ms = max(self._steps_ms, key=self._steps_ms.__getitem__, default=0)
         odd = sum(count for step_ms, count in self._steps_ms.items() if abs(step_ms - usual_ms) > 1)
-        return odd > max(1, self._steps_ms.total() / 100)
+        return odd > max(1, self._steps_ms.total() / 100) and not self._measured_pulldown.is_all_film
 
     def _follow(self, last_s: float, stamp_s: float | None, next_stamp_s: float | None) -> float:
         expected_s = last_s + self._step_s

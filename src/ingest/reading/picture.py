@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Self, cast
 
-import av
 import numpy as np
 from av.sidedata.sidedata import Type
 from av.video.frame import VideoFrame
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from ingest.reading.colour import to_rgb
+from ingest.reading.filters import deinterlace
 
 _HD_ROWS = 720
 _STILL = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
@@ -54,6 +54,7 @@ class Picture:
     decoded: VideoFrame
     pixel_aspect: Fraction
     orientation: Orientation
+    interlaced: bool = False  # as flagged; unflagged combing is found from the pixels
 
     @property
     def size(self) -> tuple[int, int]:
@@ -69,8 +70,8 @@ class Picture:
         scale = min(long_side / max(width, height), 1)
         size = max(round(width * scale), 1), max(round(height * scale), 1)
         frame = self.decoded
-        if frame.height >= 16 and (frame.interlaced_frame or _combed(frame)):
-            frame = _deinterlace(frame)
+        if frame.height >= 16 and (self.interlaced or _combed(frame)):
+            frame = deinterlace(frame)
         return self.orientation.apply(Image.fromarray(to_rgb(frame, size, VideoReformatter(), _STILL)))
 
     @property
@@ -104,20 +105,3 @@ def _combed(frame: VideoFrame) -> bool:
     """Captures are often interlaced without saying so. Then lines differ more from the next than from the one after."""
     columns = to_rgb(frame, (64, frame.height), VideoReformatter(), Interpolation.POINT)[..., 1].astype(np.int16)
     return bool(np.abs(columns[1:] - columns[:-1]).mean() > 1.1 * np.abs(columns[2:] - columns[:-2]).mean() + 0.2)
-
-
-def _deinterlace(frame: VideoFrame) -> VideoFrame:
-    """Rebuilds one field from the other alone, so that no neighbouring frame need be kept."""
-    graph = av.filter.Graph()
-    source = graph.add(
-        "buffer",
-        video_size=f"{frame.width}x{frame.height}",
-        pix_fmt=frame.format.name,
-        time_base="1/1000",
-        colorspace=str(frame.colorspace),
-        range=str(frame.color_range),
-    )
-    graph.link_nodes(source, graph.add("estdif", mode="frame", deint="all"), graph.add("buffersink")).configure()
-    graph.push(frame)
-    graph.push(None)
-    return cast(VideoFrame, graph.pull())

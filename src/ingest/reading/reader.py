@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -28,14 +28,17 @@ from ingest.reading.container import (
     check_size,
     choose_video,
     demux,
+    may_have_late_streams,
     open_media,
     tag,
 )
 from ingest.reading.damage import Damage
+from ingest.reading.filters import Cropper
+from ingest.reading.headers import read_track_header
 from ingest.reading.picture import Orientation, Picture
 from ingest.reading.replay import Replay
 from ingest.reading.skimming import skimmer_for
-from ingest.reading.timecode import start_timecode
+from ingest.reading.timecode import StartTimecode, read_start_timecode
 from ingest.results import VideoFacts
 
 _LEAST_THREADS = 10  # each holds a packet, so that the cores have work while a batch is scored or a keyframe saved
@@ -59,21 +62,29 @@ class _Shown(NamedTuple):
 
 
 @contextmanager
-def open_video(path: Path, skim: bool = False, device: HWAccel | None = None) -> Iterator["Reader"]:
-    with open_media(path, device) as container, ExitStack() as exits:
-        yield Reader(container, Replay(path, exits), skim)
+def open_video(
+    path: Path, skim: bool = False, device: HWAccel | None = None, heartbeat: Callable[[], None] | None = None
+) -> Iterator["Reader"]:
+    """Open a file's main video track for one pass. `heartbeat` is called during long reads that give no frames."""
+    with ExitStack() as exits:
+        container = exits.enter_context(open_media(path, device))
+        if not container.streams.video and may_have_late_streams(container):
+            container = exits.enter_context(open_media(path, device, late_streams=True, heartbeat=heartbeat))
+        yield Reader(path, container, Replay(path, exits), skim, heartbeat)
 
 
 class Reader:
     """Iterate once; then, before the file is closed, `facts` and `warnings` are final."""
 
-    def __init__(self, container: InputContainer, replay: Replay, skim: bool) -> None:
-        self._container = container
+    def __init__(
+        self, path: Path, container: InputContainer, replay: Replay, skim: bool, heartbeat: Callable[[], None] | None
+    ) -> None:
+        self._path, self._container, self._heartbeat = path, container, heartbeat
         self._track = track = choose_video(container)
         self._decoder = track.codec_context
         self._time_base = track.time_base
         self._rates = [track.guessed_rate, track.average_rate, self._decoder.framerate]
-        self.nominal_rate = next((rate for rate in self._rates if rate and rate <= 300), Fraction(25))
+        self.nominal_rate = next((Fraction(rate) for rate in self._rates if rate and rate <= 300), Fraction(25))
         step_s = float(1 / self.nominal_rate)
         self._is_stream = bool(container.format.flags & cast(int, Flags.ts_discont.value))
         # Ogg's stamps count frames, so a gap in them is a held picture.
@@ -86,11 +97,15 @@ class Reader:
         self._skips: deque[tuple[int, int]] = deque(maxlen=_REMEMBERED_SKIPS)  # index and stamp
         check_size(self._decoder.width, self._decoder.height)
         check_duration(self._damage.stated_duration_s)
+        with path.open("rb") as file:
+            self._header = read_track_header(file, container, track)
+        self._cropper = Cropper(self._header.display_area)
         # A wrapper's pixel shape overrides the codec's; otherwise the codec's is followed, as it can change midway.
-        stated_aspect = track.sample_aspect_ratio
+        stated_aspect = self._header.pixel_aspect or track.sample_aspect_ratio
         self._fixed_aspect = stated_aspect if stated_aspect != self._decoder.sample_aspect_ratio else None
         self._open_decoder()
         self._first: VideoFacts | None = None
+        self._timecode: StartTimecode | None = None
         self._count = 0
         self._interlaced = 0
 
@@ -103,16 +118,20 @@ class Reader:
             if not self._count:  # read once: side data ties a frame in a cycle that only the garbage collector frees
                 orientation = Orientation.of(decoded)
                 self._first = self._first_facts(Picture(decoded, aspect, orientation))
+                self._timecode = read_start_timecode(self._container, self._track, decoded, self._header.timecode_rate)
             time_s = self._place(current, following.stamp_s if following else None)
             if skipped_stamp is not None:
                 self._skips.append((self._count, skipped_stamp))
             self._count += 1
-            self._interlaced += decoded.interlaced_frame
-            yield Frame(self._count - 1, time_s, Picture(decoded, aspect, orientation), skipped_stamp is not None)
+            picture = Picture(decoded, aspect, orientation, decoded.interlaced_frame and not self._clock.in_pulldown)
+            self._interlaced += picture.interlaced
+            yield Frame(self._count - 1, time_s, picture, skipped_stamp is not None)
         if not self._count:
             raise UnreadableVideo("no frame of the video could be decoded: it is empty, damaged or encrypted")
         if self._count == 1 and self._container.format.name.endswith("_pipe"):
             raise UnreadableVideo("the file is a still image, not a video")
+        if may_have_late_streams(self._container):
+            self._count_late_tracks()
 
     def look_again(self, index: int) -> list[Picture]:
         """If this recent frame was skipped: the frame before it, itself and the one after, as they are stored."""
@@ -129,6 +148,7 @@ class Reader:
             duration_s=self._clock.end_s,
             frame_count=self._count,
             frame_rate=f"{rate.numerator}/{rate.denominator}",
+            start_timecode=self._timecode.at_rate(rate) if self._timecode else None,
             complete=not self._damage.warnings(self._clock.end_s),
             variable_frame_rate=self._clock.variable,
             interlaced=2 * self._interlaced > self._count,
@@ -141,6 +161,13 @@ class Reader:
             times = "once, at" if len(jumps_s) == 1 else f"{len(jumps_s)} times, first at"
             found.append(f"the file's clock restarts or jumps {times} {jumps_s[0]:.2f} s; times run on across it")
         return found
+
+    def _count_late_tracks(self) -> None:
+        """Count the audio and subtitle tracks again, with those that first appear in mid-file."""
+        assert self._first is not None
+        with open_media(self._path, late_streams=True, heartbeat=self._heartbeat) as container:
+            streams = container.streams
+            self._first = replace(self._first, audio_tracks=len(streams.audio), subtitle_tracks=len(streams.subtitles))
 
     def _open_decoder(self) -> None:
         self._decoder.thread_type = "SLICE" if self._repeats else "AUTO"  # a repeat needs its frame at once
@@ -208,12 +235,12 @@ class Reader:
                 for stamp in self._skimmer.skipped_before(frame.pts) if self._skimmer else ():
                     if last:
                         yield last._replace(stamp_s=self._seconds(stamp), skipped_stamp=stamp)
-                last = _Shown(frame, self._pixel_aspect(), self._stamp_s(frame))
+                last = _Shown(self._cropper.crop(frame), self._pixel_aspect(), self._stamp_s(frame))
                 yield last
 
     def _pixel_aspect(self) -> Fraction:
         aspect = self._fixed_aspect or self._decoder.sample_aspect_ratio
-        return aspect if aspect and 0.1 <= float(aspect) <= 10 else Fraction(1)
+        return Fraction(aspect) if aspect and 0.1 <= float(aspect) <= 10 else Fraction(1)
 
     def _place(self, shown: _Shown, next_stamp_s: float | None) -> float:
         frame, due_s = shown.decoded, self._clock.end_s
@@ -244,7 +271,7 @@ class Reader:
             frame_rate="",
             width=picture.size[0],
             height=picture.size[1],
-            start_timecode=start_timecode(container, self._track, picture.decoded),
+            start_timecode=None,
             complete=False,
             container=container.format.name.split(",")[0],
             codec=self._decoder.codec.canonical_name,

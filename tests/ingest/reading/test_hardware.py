@@ -23,7 +23,7 @@ def test_a_failing_device_is_not_taken_for_a_damaged_video(tmp_path, monkeypatch
     expected, devices = ingest_video(path, tmp_path), []
 
     @contextmanager
-    def open_media(path, device):
+    def open_media(path, device=None):
         devices.append(device)
         with container.open_media(tmp_path / "part" if device else path) as opened:
             yield opened

@@ -1,4 +1,3 @@
-import subprocess
 from fractions import Fraction
 from itertools import pairwise
 
@@ -8,8 +7,7 @@ from hypothesis import strategies as st
 
 from ingest.reading.clock import Clock
 from ingest.video import ingest_video
-from tests import needs
-from tests.ingest.films import CAT, COFFEE, flat, read, take, view, write
+from tests.ingest.films import CAT, COFFEE, ffmpeg, flat, read, take, view, write
 
 STEADY = [n / 25 for n in range(50)]
 
@@ -17,11 +15,6 @@ STEADY = [n / 25 for n in range(50)]
 def place(stamps_s, may_jump=True):
     clock = Clock(0.04, may_jump)
     return [clock.place(stamp, following, None) for stamp, following in pairwise([*stamps_s, None])], clock
-
-
-def ffmpeg(*arguments):
-    subprocess.run([needs.program("ffmpeg"), "-v", "error", *map(str, arguments)], check=True)
-    return arguments[-1]
 
 
 def with_sound(path, stamps_s, sound_s, offset_s=0):
