@@ -26,7 +26,7 @@ from archive.parallel import THREADS, in_parallel
 from archive.stores.base import Blob
 from tests.servers import HOST, Seaweed
 
-INLINE = "-filer.saveToFilerLimit=1024"  # keeps small objects out of the volumes, which speeds up filling
+INLINE_SMALL_FILES = "-filer.saveToFilerLimit=1024"  # keeps small objects out of the volumes, which speeds up filling
 ROOTS = f"s3://{Seaweed.bucket}/videos", f"s3://{Seaweed.bucket}/annotations"
 FINGERPRINTS = dict.fromkeys(("shots", "captions", "concepts", "scenes"), "0123456789abcdef")
 
@@ -43,7 +43,7 @@ def record(key: str) -> bytes:
 
 
 def fill(filer_port: int, numbers: range) -> None:
-    """Empty videos and their finished records, straight into SeaweedFS's filer, which is far quicker than its S3."""
+    """Write empty videos and their finished records through SeaweedFS's filer, which is far quicker than its S3."""
     connection = http.client.HTTPConnection(HOST, filer_port)
     for key in map(video_key, numbers):
         for path, body in ((f"videos/{key}", b""), (f"annotations/{layout.job(key)}", record(key))):
@@ -53,14 +53,14 @@ def fill(filer_port: int, numbers: range) -> None:
             assert response.status == 201, answer
 
 
-def leave_snapshot(keys: int, empty_folder: str) -> None:
-    """As the lister would have, which read each record when it was written."""
+def write_snapshot(keys: int, empty_folder: str) -> None:
+    """Store the snapshot that a lister would have left, without reading every record from the server."""
     archive = Archive.open(empty_folder, ROOTS[1])
     records = {layout.job(key): Blob(record(key), "", 0) for key in map(video_key, range(keys))}
     archive.annotations.read = records.get
-    survey = StatusScanner(archive)
-    next(survey.scan())
-    survey.save()
+    scanner = StatusScanner(archive)
+    next(scanner.scan())
+    scanner.save()
 
 
 def measure(keys: int) -> list[str]:
@@ -69,12 +69,12 @@ def measure(keys: int) -> list[str]:
     requests: list[None] = []
     for store in (archive.videos, archive.annotations):
         store.client.meta.events.register("before-send.s3", lambda **_: requests.append(None))
-    survey, rows, baseline_kib = StatusScanner(archive), [], peak_kib()
+    scanner, rows, baseline_kib = StatusScanner(archive), [], peak_kib()
     for name in ("first", "steady"):
         requests.clear()
         started_s, cpu_s = time.monotonic(), time.process_time()
-        done = sum(video.state == "done" for video in survey.scan())
-        survey.save()
+        done = sum(video.state == "done" for video in scanner.scan())
+        scanner.save()
         assert done == keys, f"{done} of {keys} videos are done"
         times = f"{time.monotonic() - started_s:.1f} | {time.process_time() - cpu_s:.1f}"
         rows.append(f"| {keys:,} | {name} | {len(requests):,} | {times} | {(peak_kib() - baseline_kib) / 1024:.0f} |")
@@ -82,7 +82,7 @@ def measure(keys: int) -> list[str]:
 
 
 def peak_kib() -> int:
-    """Not getrusage, whose peak a process inherits from its parent."""
+    """This process's peak resident memory. getrusage would give a peak inherited from the parent."""
     return int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0])
 
 
@@ -93,12 +93,12 @@ def main() -> None:
     for name in [name for name in os.environ if name.startswith("AWS_")]:
         del os.environ[name]
     os.environ.update(AWS_ACCESS_KEY_ID="test", AWS_SECRET_ACCESS_KEY="test", AWS_EC2_METADATA_DISABLED="true")
-    with tempfile.TemporaryDirectory() as folder, Seaweed(Path(folder), INLINE).running() as server:
+    with tempfile.TemporaryDirectory() as folder, Seaweed(Path(folder), INLINE_SMALL_FILES).running() as server:
         os.environ["AWS_ENDPOINT_URL"] = server.url
         print("| Videos | Pass | Requests | Wall s | CPU s | Peak growth MiB |\n|---|---|---|---|---|---|")
         for filled, keys in pairwise([0, *sizes]):
             in_parallel(partial(fill, server.filer_port), [range(filled + n, keys, THREADS) for n in range(THREADS)])
-            leave_snapshot(keys, f"{folder}/empty")
+            write_snapshot(keys, f"{folder}/empty")
             with ProcessPoolExecutor(1, get_context("spawn")) as process:
                 print(*process.submit(measure, keys).result(), sep="\n", flush=True)
 

@@ -2,7 +2,7 @@
 
 
 class ArchiveError(Exception):
-    pass
+    """The base of the errors here."""
 
 
 class StoreError(ArchiveError):
@@ -10,7 +10,7 @@ class StoreError(ArchiveError):
 
 
 class Forbidden(StoreError):
-    """It may be this one object or all of them. Workers wait; a reader of many objects reports it and goes on."""
+    """Access was denied, to one object or to all. Workers wait; a reader of many objects reports it and goes on."""
 
 
 class Conflict(ArchiveError):
@@ -22,11 +22,11 @@ class Unusable(ArchiveError):
 
 
 class ColdStorage(Unusable):
-    pass
+    """The object is archived, as in Glacier, and must be restored before it can be read."""
 
 
 class Refused(ArchiveError):
-    """Going on would put stored work at risk. The message says how to mend that."""
+    """An operation was refused because it would put stored work at risk. The message says how to mend that."""
 
 
 class InvalidInput(ArchiveError):

@@ -5,5 +5,5 @@ from pathlib import Path
 
 
 def expand_home(path: str | Path) -> Path:
-    """`Path.expanduser` raises on a name such as `~draft.mp4`, which this leaves alone, as a shell does."""
+    """Expand a leading `~` as a shell does. Unlike `Path.expanduser`, it leaves a name such as `~draft.mp4` alone."""
     return Path(os.path.expanduser(path))  # noqa: PTH111

@@ -13,36 +13,42 @@ from archive.parallel import in_parallel
 
 NO_VERSION = "deleted"  # matches no source, so a video that comes back is due even if pruning was cut short
 LEASE_S = 30
-FEW = 10
+FEW = 10  # the loss of up to this many videos never counts as a sign of a missing disk
 
 
 @dataclass(frozen=True)
 class Orphans:
+    """What is stored for videos that have been deleted."""
+
     keys: list[str]  # of deleted videos
     edits: list[str]  # files under edits/ that belong to these videos, or to ones pruned before
 
     def edits_without(self, keys: set[str]) -> list[str]:
+        """The edit files, less those of the videos with these keys."""
         folders = {layout.edits(key) for key in keys}
-        return [edit for edit in self.edits if _folder_of(edit) not in folders]
+        return [edit for edit in self.edits if _edits_folder_of(edit) not in folders]
 
 
 def find_orphans(archive: Archive, *, edits: bool, force: bool) -> Orphans:
-    """Raises `Refused` where the listing looks wrong, as from an unmounted disk, and `StoreError` if it fails."""
+    """Find the deleted videos, and with `edits` their edit files too.
+
+    Without `force`, raises `Refused` if so many are gone that a disk may be missing.
+    """
     archive.check_root()
     # Edits are listed first, so that the video of each is in the listings that follow.
     edit_files = [entry.key for entry in archive.annotations.list(layout.EDITS)] if edits else []
     scan = list(StatusScanner(archive).scan())
-    known = {standing.key for standing in scan}
+    known = {video.key for video in scan}
     unrecorded = [key for key, _ in archive.list_sidecars() if key not in known]
-    suspects = [standing.key for standing in scan if standing.state == "deleted"]
-    suspects += [key for key in unrecorded if _was_watched(archive, key)]
-    # A listing can miss a file, in an unreadable folder or one just moved. Only a direct answer condemns it.
-    entries = in_parallel(archive.videos.stat, suspects)
-    keys = sorted(key for key, entry in zip(suspects, entries, strict=True) if entry is None)
+    candidates = [video.key for video in scan if video.state == "deleted"]
+    candidates += [key for key in unrecorded if _was_under_videos_root(archive, key)]
+    # A listing can miss a file, in an unreadable folder or one just moved. So each is looked up by its key too.
+    entries = in_parallel(archive.videos.stat, candidates)
+    keys = sorted(key for key, entry in zip(candidates, entries, strict=True) if entry is None)
     kept = {layout.edits(key) for key in known.union(unrecorded).difference(keys)}
-    edit_files = [edit for edit in edit_files if (folder := _folder_of(edit)) and folder not in kept]
+    edit_files = [edit for edit in edit_files if (folder := _edits_folder_of(edit)) and folder not in kept]
     if (keys or edit_files) and not force:
-        _guard(archive, deleted=len(keys), present=sum(standing.entry is not None for standing in scan))
+        _refuse_mass_deletion(archive, deleted=len(keys), present=sum(video.entry is not None for video in scan))
     return Orphans(keys, edit_files)
 
 
@@ -80,27 +86,27 @@ def _still_held(lease: Lease) -> bool:
 
 def _delete_sidecar(archive: Archive, key: str) -> None:
     with suppress(Unusable):  # a name that no sidecar could have had
-        archive.annotations.delete(layout.sidecar(key))
+        archive.annotations.delete(archive.sidecar_path(key))
 
 
-def _was_watched(archive: Archive, key: str) -> bool:
+def _was_under_videos_root(archive: Archive, key: str) -> bool:
     with suppress(Unusable):
         sidecar = archive.read_sidecar(key)
         return sidecar is not None and archive.watches(key, sidecar.source.uri)
     return False
 
 
-def _folder_of(edit: str) -> str | None:
-    """None for a file that lies in no video's folder."""
+def _edits_folder_of(edit: str) -> str | None:
+    """The video's edits folder that holds this file, or None if it lies in none."""
     name, in_folder, _ = edit.removeprefix(layout.EDITS).partition("/")
     return f"{layout.EDITS}{name}/" if in_folder and layout.is_digest(name) else None
 
 
-def _guard(archive: Archive, *, deleted: int, present: int) -> None:
+def _refuse_mass_deletion(archive: Archive, *, deleted: int, present: int) -> None:
     if not present:
-        doubt = f"{archive.videos.uri()} lists no videos at all"
+        problem = f"{archive.videos.uri()} lists no videos at all"
     elif deleted > max(present, FEW):
-        doubt = f"{deleted} of the {deleted + present} videos in {archive.videos.uri()} are gone"
+        problem = f"{deleted} of the {deleted + present} videos in {archive.videos.uri()} are gone"
     else:
         return
-    raise Refused(f"{doubt}, which looks like a missing disk or a wrong setting. If it is right, add --force")
+    raise Refused(f"{problem}, which looks like a missing disk or a wrong setting. If it is right, add --force")

@@ -1,4 +1,4 @@
-"""One attempt's hold on one video: claimed, renewed and ended."""
+"""The lease that gives one attempt the sole right to publish a video's results."""
 
 import logging
 import os
@@ -13,39 +13,40 @@ from archive.errors import StoreError
 from archive.jobs.record import Job
 from archive.jobs.store import JobStore
 
-LONGEST_PAUSE_S = 600
+MAX_PAUSE_S = 600
 
 logger = logging.getLogger(__name__)
 
 
 class LeaseLost(Exception):
-    """Somebody else has the video now, so this attempt may publish nothing."""
+    """Another attempt has claimed the video, so this attempt may publish nothing."""
 
 
 class Lease:
-    """The lease is this attempt's for as long as the record names it. Expiry only lets others take it.
+    """Claims, renews and ends one attempt at a video. It holds for as long as the job record names the attempt.
 
-    Every write reads the record first, so each method is safe to call again after a `StoreError`.
+    Expiry only lets other workers claim the video. Every write reads the record first, so each method is safe to call
+    again after a `StoreError`.
     """
 
-    def __init__(self, ledger: JobStore, key: str, *, lease_s: float, max_tries: int) -> None:
+    def __init__(self, jobs: JobStore, key: str, *, lease_s: float, max_tries: int) -> None:
         self.key = key
         self.attempt = uuid.uuid4().hex[:16]
         self.lost = False
         self._ended = False  # set before the last write, so that a late heartbeat can't undo that
-        self._ledger = ledger
+        self._jobs = jobs
         self._lease_s = lease_s
         self._max_tries = max_tries
 
     def claim(self, choose: Callable[[Job | None], Job | None]) -> Job | None:
         """Take the job that `choose` makes of the current record, unless it is held. A try is counted from here.
 
-        The job comes back as failed, not running, if earlier attempts have used up its tries in silence.
+        The job comes back as failed, not running, if workers that died have used up its tries.
         """
 
         superseded: list[Job] = []
 
-        def take(current: Job | None) -> Job | None:
+        def claimed(current: Job | None) -> Job | None:
             if current and self.attempt in current.tries:  # an earlier write of this claim had landed
                 if current.attempt == self.attempt:
                     return current.replace(state="running", reason="")
@@ -54,62 +55,65 @@ class Lease:
             job = None if current and current.is_held else choose(current)
             return self._start(job) if job else None
 
-        job = self._ledger.update(self.key, take)
+        job = self._jobs.update(self.key, claimed)
         if superseded:
             self.hand_back()
         elif job and job.state == "running":
-            self._ledger.store.write(layout.active(self.key, self.attempt), b"")
+            self._jobs.store.write(layout.active(self.key, self.attempt), b"")
         return job
 
     def renew(self) -> None:
-        def keep(job: Job | None) -> Job | None:
+        """Restart the lease's time, or raise `LeaseLost`."""
+
+        def renewed(job: Job | None) -> Job | None:
             if job is None or job.attempt != self.attempt or job.state == "done" or self._ended:
                 return None
-            return job.replace(state="running", reason="")  # it may have been given up for dead meanwhile
+            return job.replace(state="running", reason="")  # it may have been marked failed while we were silent
 
-        if self._ledger.update(self.key, keep) is None:
+        if self._jobs.update(self.key, renewed) is None:
             self.lost = True
             raise LeaseLost(self.key)
 
     @contextmanager
     def kept_alive(self) -> Iterator[None]:
         """Renew from a thread of its own, through any outage, until the block ends or the lease is lost."""
-        over = threading.Event()
+        stopped = threading.Event()
 
-        def beat() -> None:
+        def heartbeat() -> None:
             with suppress(LeaseLost):
-                while not over.wait(self._lease_s / 3):
+                while not stopped.wait(self._lease_s / 3):
                     try:
                         self.renew()
                     except StoreError as error:
                         logger.warning("can't renew the lease", extra={"key": self.key, "reason": str(error)})
 
-        threading.Thread(target=beat, name="heartbeat", daemon=True).start()
+        threading.Thread(target=heartbeat, name="heartbeat", daemon=True).start()
         try:
             yield
         finally:
-            over.set()
+            stopped.set()
 
     def finish(self, fingerprints: dict[str, str]) -> None:
+        """Mark the job done, with the fingerprints of the stages in its sidecar."""
         self._end(lambda job: job.replace(state="done", reason="", faults=0, requested={}, fingerprints=fingerprints))
 
     def fail(self, reason: str) -> None:
-        """The video can't be annotated, and another try wouldn't change that."""
+        """Mark the job failed at once, for a fault that another try wouldn't change."""
         self._end(lambda job: job.replace(state="failed", reason=reason))
 
     def spend_try(self, reason: str) -> Job | None:
-        """The video may be to blame: it waits for its next try, or is set aside after the last."""
+        """Count this attempt against the video. The job waits for its next try, or fails after the last."""
 
         def spend(job: Job) -> Job:
             job = job.replace(state="waiting", reason=reason)
-            return self._set_aside(job) if len(job.tries) >= self._max_tries else job
+            return self._mark_out_of_tries(job) if len(job.tries) >= self._max_tries else job
 
         return self._end(spend)
 
     def hand_back(self, fault: str = "") -> None:
-        """The video is not to blame, so its try is refunded, even if somebody has taken it over meanwhile.
+        """Release the video without counting this attempt, even if another worker has claimed it meanwhile.
 
-        After a machine's `fault` it waits ever longer, lest a video too big for the disk hold up all the others.
+        Each machine `fault` in a row doubles the video's pause, so that one too big for the disk can't block the rest.
         """
 
         def refund(job: Job | None) -> Job | None:
@@ -119,22 +123,24 @@ class Lease:
             if job.attempt != self.attempt:
                 return job
             faults = job.faults + 1 if fault else 0
-            pause_s = min(2 ** min(faults, 16) - 2, LONGEST_PAUSE_S) if fault else 0
+            pause_s = min(2 ** min(faults, 16) - 2, MAX_PAUSE_S) if fault else 0
             return job.replace(state="waiting", reason=fault, faults=faults, pause_s=pause_s)
 
         self._ended = True
-        self._ledger.update(self.key, refund)
+        self._jobs.update(self.key, refund)
 
     def erase(self) -> None:
         """Delete the record, whoever holds it. A successor only loses its lease, and the video is due again."""
         self._ended = True
-        self._ledger.store.delete(layout.job(self.key))
-        self._ledger.store.delete(layout.active(self.key, self.attempt))
+        self._jobs.store.delete(layout.job(self.key))
+        self._jobs.store.delete(layout.active(self.key, self.attempt))
 
     def _start(self, job: Job) -> Job:
         if len(job.tries) >= self._max_tries:
             silent = job.state == "running"
-            return self._set_aside(job.replace(reason=f"its worker ({job.worker}) fell silent") if silent else job)
+            return self._mark_out_of_tries(
+                job.replace(reason=f"its worker ({job.worker}) fell silent") if silent else job
+            )
         worker = f"{socket.gethostname()}:{os.getpid()}"
         tries = (*job.tries, self.attempt)
         return job.replace(
@@ -142,14 +148,14 @@ class Lease:
         )
 
     @staticmethod
-    def _set_aside(job: Job) -> Job:
+    def _mark_out_of_tries(job: Job) -> Job:
         tries = "1 try" if len(job.tries) == 1 else f"{len(job.tries)} tries"
         return job.replace(state="failed", reason=f"set aside after {tries}: {job.reason}")
 
     def _end(self, change: Callable[[Job], Job]) -> Job | None:
         self._ended = True
-        job = self._ledger.update(self.key, lambda job: change(job) if job and job.attempt == self.attempt else None)
+        job = self._jobs.update(self.key, lambda job: change(job) if job and job.attempt == self.attempt else None)
         if job and job.is_finished:
             with suppress(StoreError):  # the lister clears stale markers too
-                self._ledger.store.delete(layout.active(self.key, self.attempt))
+                self._jobs.store.delete(layout.active(self.key, self.attempt))
         return job

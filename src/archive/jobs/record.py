@@ -8,6 +8,8 @@ State = Literal["waiting", "running", "done", "failed"]
 
 
 class Job(BaseModel):
+    """What has been tried on one version of a video, and who is working on it."""
+
     model_config = ConfigDict(extra="allow", frozen=True)  # a later release's fields pass through
 
     schema_version: int = 1
@@ -29,7 +31,7 @@ class Job(BaseModel):
 
     @classmethod
     def parse(cls, data: bytes | str, age_s: float = 0) -> "Job | None":
-        """A damaged record counts as none: the next claim replaces it, and finds the sidecar if there is one."""
+        """Parse a record, or return None if it is damaged. The next claim replaces it and adopts any sidecar."""
         try:
             job = cls.model_validate_json(data)
         except ValidationError:
@@ -37,20 +39,22 @@ class Job(BaseModel):
         return job.replace(age_s=age_s) if age_s else job
 
     def replace(self, **changes: Any) -> "Job":
+        """Copy the job with these fields changed."""
         return self.model_copy(update=changes)
 
     def reset(self, **changes: Any) -> "Job":
-        """Waiting, with all its tries ahead of it and nobody holding it."""
+        """Copy the job as waiting, with no tries used and no holder."""
         return self.replace(state="waiting", reason="", tries=(), attempt="", faults=0, pause_s=0, **changes)
 
     def found_at(self, uri: str) -> "Job":
-        """A finished video that has moved waits for one more turn, which puts its new address on record."""
+        """Copy the job with its video's current address. A finished job waits again, so that its sidecar gets it."""
         if uri == self.uri:
             return self
         return self.reset(uri=uri) if self.is_finished else self.replace(uri=uri)
 
     @property
     def is_held(self) -> bool:
+        """Whether an attempt has an unexpired lease on the job."""
         return self.state == "running" and self.age_s <= self.lease_s
 
     @property
@@ -59,7 +63,10 @@ class Job(BaseModel):
 
 
 def is_due(job: Job | None, version: str) -> bool:
-    """Whether to take a video up. Fingerprints play no part, so workers of different releases never undo each other."""
+    """Whether a worker should take this version of a video now.
+
+    Fingerprints play no part, so workers of different releases never undo each other's work.
+    """
     if job is None:
         return True
     if job.is_held:

@@ -1,4 +1,4 @@
-"""Where every video stands, from two listings: the videos and their job records.
+"""Finds the state of every video from two listings: the videos and their job records.
 
 A record is read again only when the listing shows that it has changed, so a finished video costs no request.
 """
@@ -16,6 +16,7 @@ from archive.jobs.record import Job, State, is_due
 from archive.library import Archive
 from archive.parallel import in_parallel
 from archive.stores.base import Entry
+from archive.stores.names import has_prefix
 
 SNAPSHOT_AFTER_CHANGES = 100
 BAD_NAME = "its name is not valid UTF-8, which a sidecar can't hold; rename the file"
@@ -23,6 +24,8 @@ BAD_NAME = "its name is not valid UTF-8, which a sidecar can't hold; rename the 
 
 @dataclass(frozen=True, slots=True)
 class VideoStatus:
+    """One video's state, with the listing entry and the job record that it follows from."""
+
     key: str
     state: State | Literal["deleted"]
     entry: Entry | None  # None unless the video is under the videos root
@@ -31,62 +34,67 @@ class VideoStatus:
 
     @property
     def is_due(self) -> bool:
+        """Whether a worker should take the video now."""
         return self.entry is not None and self.state == "waiting" and is_due(self.job, self.entry.version)
 
 
 class StatusScanner:
+    """Scans an archive, and caches its job records from one scan to the next."""
+
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
-        # A record's key → the stamp that it was listed with, and its text, which is a fifth the size of a `Job`.
-        self._known: dict[str, tuple[str, str]] | None = None
-        self._unsaved = 0
+        # By a record's path: its ETag and date as listed, and its JSON, which is a fifth the size of a `Job`.
+        self._cache: dict[str, tuple[str, str]] | None = None
+        self._unsaved_changes = 0
 
     def scan(self, prefix: str = "") -> Iterator[VideoStatus]:
-        """Each video under the root, then each record that has none: deleted, or annotated from elsewhere."""
+        """Yield each video under the root, then each job whose video was deleted or annotated from elsewhere."""
         records = self._refresh()
         for entry in self._archive.list_videos(prefix):
-            job = self._job(records.pop(layout.job(entry.key), ""))
-            yield _standing(entry, job.found_at(self._archive.videos.uri(entry.key)) if job else None)
+            job = self._parse_job(records.pop(layout.job(entry.key), ""))
+            yield _status_of(entry, job.found_at(self._archive.videos.uri(entry.key)) if job else None)
         for text in records.values():
-            if (job := self._job(text)) and job.key.startswith(prefix):
-                yield self._standing_without_video(job)
+            if (job := self._parse_job(text)) and has_prefix(job.key, prefix):
+                yield self._status_without_video(job)
 
     def save(self) -> None:
-        """Leave a snapshot of the records, which spares the next lister and every command reading each one."""
-        if self._known and self._unsaved >= max(SNAPSHOT_AFTER_CHANGES, len(self._known) // 100):
-            text = json.dumps({"schema_version": 1, "records": self._known})
+        """Store a snapshot of the records if enough have changed, so that other processes needn't read each one."""
+        if self._cache and self._unsaved_changes >= max(SNAPSHOT_AFTER_CHANGES, len(self._cache) // 100):
+            text = json.dumps({"schema_version": 1, "records": self._cache})
             self._archive.annotations.write(layout.SNAPSHOT, gzip.compress(text.encode(), compresslevel=1))
-            self._unsaved = 0
+            self._unsaved_changes = 0
 
     def _refresh(self) -> dict[str, str]:
+        """Bring the cache up to date, and return each record's JSON by its path."""
         store = self._archive.annotations
-        known = self._load() if self._known is None else self._known
+        cache = self._load_snapshot() if self._cache is None else self._cache
         stamps = {entry.key: f"{entry.version} {entry.changed_at}" for entry in store.list(layout.JOBS)}
-        self._known = known = {key: record for key, record in known.items() if stamps.get(key) == record[0]}
+        self._cache = cache = {key: record for key, record in cache.items() if stamps.get(key) == record[0]}
 
         def read(key: str) -> None:
-            # If it is newer than its stamp, the next listing differs and it is read again.
+            # If the record is newer than its stamp, the next listing differs and the record is read again.
             if blob := store.read(key):
-                known[key] = stamps[key], blob.data.decode(errors="replace")
+                cache[key] = stamps[key], blob.data.decode(errors="replace")
 
-        changed = [key for key in stamps if key not in known]
-        self._unsaved += len(changed)
+        changed = [key for key in stamps if key not in cache]
+        self._unsaved_changes += len(changed)
         in_parallel(read, changed)
-        return {key: text for key, (_, text) in known.items()}
+        return {key: text for key, (_, text) in cache.items()}
 
-    def _load(self) -> dict[str, tuple[str, str]]:
+    def _load_snapshot(self) -> dict[str, tuple[str, str]]:
         blob = self._archive.annotations.read(layout.SNAPSHOT)
         with suppress(OSError, EOFError, zlib.error, ValueError, KeyError, TypeError):  # it's only a cache
             if blob and (snapshot := json.loads(gzip.decompress(blob.data)))["schema_version"] == 1:
                 return {key: (stamp, text) for key, (stamp, text) in snapshot["records"].items()}
         return {}
 
-    def _job(self, text: str) -> Job | None:
+    def _parse_job(self, text: str) -> Job | None:
+        """Parse a cached record. One with a lease or a pause is read again, because only a read gives its age."""
         job = Job.parse(text) if text else None
         age_matters = job is not None and (job.state == "running" or (job.state == "waiting" and job.pause_s > 0))
         return self._archive.jobs.read(job.key) if job and age_matters else job
 
-    def _standing_without_video(self, job: Job) -> VideoStatus:
+    def _status_without_video(self, job: Job) -> VideoStatus:
         if self._archive.watches(job.key, job.uri) and self._archive.is_video(job.key):
             return VideoStatus(job.key, "deleted", None, job)
         if job.is_finished or job.is_held:
@@ -96,9 +104,8 @@ class StatusScanner:
         )
 
 
-def _standing(entry: Entry, job: Job | None) -> VideoStatus:
-    if (key := printable(entry.key)) != entry.key:
-        return VideoStatus(key, "failed", None, None, BAD_NAME)
+def _status_of(entry: Entry, job: Job | None) -> VideoStatus:
+    key = entry.key
     if job and job.is_held:
         return VideoStatus(key, "running", entry, job)
     if job and job.version == entry.version:
@@ -107,5 +114,5 @@ def _standing(entry: Entry, job: Job | None) -> VideoStatus:
 
 
 def printable(name: str) -> str:
-    """A file name with any bytes that aren't UTF-8 spelled out."""
+    """Spell out the bytes of a file name that aren't UTF-8 as `\\xNN`, for messages. It is not the file's key."""
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")

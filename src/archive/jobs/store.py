@@ -9,43 +9,47 @@ from archive.jobs.record import Job
 from archive.parallel import in_parallel
 from archive.stores.base import Store
 
-MOST_CONFLICTS = 20
+MAX_CONFLICTS = 20
 
 
 class JobStore:
+    """The job records in an annotations store, by the keys of their videos."""
+
     def __init__(self, store: Store) -> None:
         self.store = store
 
     def read(self, key: str) -> Job | None:
+        """The video's record, or None if it is absent or damaged."""
         return self._read(layout.job(key))[0]
 
     def update(self, key: str, change: Callable[[Job | None], Job | None]) -> Job | None:
         """Replace the record with what `change` makes of it, unless that is None. Returns what was written.
 
-        After a conflict `change` is asked again, and may be shown its own earlier write, which had landed after all.
+        After a conflict `change` is asked again, and may be shown its own earlier write if that succeeded.
         """
-        for _ in range(MOST_CONFLICTS):
+        for _ in range(MAX_CONFLICTS):
             current, version = self._read(layout.job(key))
             changed = change(current)
             if changed is None:
                 return None
-            changed = changed.replace(nonce=uuid.uuid4().hex, age_s=0)
+            reason = changed.reason.encode(errors="backslashreplace").decode()  # it may quote a path that isn't UTF-8
+            changed = changed.replace(reason=reason, nonce=uuid.uuid4().hex, age_s=0)
             try:
                 self.store.swap(layout.job(key), changed.model_dump_json().encode(), expected=version)
             except Conflict:
                 continue
             return changed
-        raise StoreError(f"{self.store.uri(layout.job(key))}: {MOST_CONFLICTS} conditional writes in a row failed")
+        raise StoreError(f"{self.store.uri(layout.job(key))}: {MAX_CONFLICTS} conditional writes in a row failed")
 
     def active(self) -> Iterator[tuple[str, Job]]:
-        """Jobs that were started and haven't finished, each with its marker. Markers that are out of date go.
+        """Yield each job that was started and hasn't finished, with its marker's path. Deletes stale markers.
 
         A marker is written after its claim and never reused, so one that its record doesn't confirm is safe to delete.
         """
         markers = [entry.key for entry in self.store.list(layout.ACTIVE)]
-        jobs = in_parallel(lambda marker: self._read(layout.job_of(marker)[0])[0], markers)
+        jobs = in_parallel(lambda marker: self._read(layout.parse_active(marker)[0])[0], markers)
         for marker, job in zip(markers, jobs, strict=True):
-            if job and job.attempt == layout.job_of(marker)[1] and not job.is_finished:
+            if job and job.attempt == layout.parse_active(marker)[1] and not job.is_finished:
                 yield marker, job
             else:
                 self.store.delete(marker)

@@ -1,4 +1,4 @@
-"""The one interface to storage. tests/archive/stores/test_contract.py holds every implementation to it."""
+"""The interface to storage. tests/archive/stores/test_contract.py runs the same tests on every implementation."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -6,70 +6,91 @@ from pathlib import Path
 from typing import Protocol
 
 CHUNK_BYTES = 1 << 20
+MAX_NAME_BYTES = 255  # of one part of a path, on common file systems and on the S3 servers that are built on them
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
+    """An object's metadata, as a listing gives it."""
+
     key: str
-    version: str
-    size: int
+    version: str  # an ETag without quotes, or a file's size and modification time
+    size: int  # in bytes
     changed_at: float  # Unix time at which it arrived or last changed, by the store's clock
 
 
 @dataclass(frozen=True, slots=True)
 class Blob:
+    """An object's content, with the version that was read."""
+
     data: bytes
     version: str
-    age_s: float  # by the store's clock, so that workers' clocks needn't agree
+    age_s: float  # since the last write, by the store's clock, so that workers' clocks needn't agree
 
 
 class Store(Protocol):
     """Objects under `/`-separated keys. Any method may raise `StoreError`, or `Unusable` for an impossible key.
 
-    No key leads out of the root, by `..` or by a link. The exception is the way that workers take to a video, through
-    `list`, `stat` and `fetch`, which follow the links that the owner has put in a folder.
+    No key leads out of the root, by `..` or by a link. Only `list`, `stat` and `fetch`, which workers use to reach a
+    video, follow the links that the owner has put in a folder.
     """
 
     def uri(self, key: str = "") -> str:
         """The object's full address, or without a key the root's."""
 
+    def fits(self, key: str) -> bool:
+        """Whether the key is short enough that this store is certain to take it. Makes no request."""
+
     def list(self, prefix: str = "", *, skip: "Store | None" = None) -> Iterator[Entry]:
-        """Every object whose key starts with `prefix`, in no set order, but for those that lie inside `skip`."""
+        """List the objects whose keys start with `prefix`, in no set order, except those inside the store `skip`."""
 
-    def stat(self, key: str) -> Entry | None: ...
+    def stat(self, key: str) -> Entry | None:
+        """The object's metadata, or None if it is absent."""
 
-    def read(self, key: str) -> Blob | None: ...
+    def read(self, key: str) -> Blob | None:
+        """The whole object, or None if it is absent."""
 
     def write(self, key: str, data: bytes) -> None:
-        """Readers see the old object or the new one, never a part."""
+        """Create or replace the object. Readers see the old object or the new one, never a part."""
 
     def swap(self, key: str, data: bytes, *, expected: str | None) -> None:
         """Write only if the object is at version `expected` (None: absent), else raise `Conflict`.
 
-        A write that landed but lost its answer is sent again and conflicts with itself, so read before concluding.
-        S3's versions hash the content: to be told apart, two writes must differ.
+        A write whose answer was lost is sent again and conflicts with itself, so read the object after a conflict.
+        S3's versions hash the content, so two writes must differ to be told apart.
         """
 
     def add(self, key: str, file: Path) -> None:
         """Copy in a local file of any size. It appears whole, or raises `Conflict` if the key is taken."""
 
     def stream(self, key: str, start: int = 0, end: int | None = None, *, version: str = "") -> Iterator[bytes]:
-        """The bytes that a slice `[start:end]` would give, a chunk at a time.
+        """Read the bytes `[start:end]`, a chunk at a time.
 
         Raises `Conflict` before the first chunk is asked for, if the object is absent or not at a given `version`.
         """
 
-    def source(self, key: str) -> str:
-        """An absolute path or a signed URL, which FFmpeg can open and seek in. The URL is a secret."""
+    def source(self, key: str) -> str: ...
+
+    def local_path(self, key: str) -> Path | None:
+        """The absolute path that the object has on this machine, or None for a remote store, which needs `stream`.
+
+        No store hands out a signed URL, because one stops working when the session that signed it ends.
+        """
 
     def delete(self, key: str) -> None:
-        """Deleting what isn't there is no error."""
+        """Delete the object. An absent one is no error."""
 
     def fetch(self, entry: Entry, folder: Path, check: Callable[[], None] = ...) -> Path:
-        """A local file, never to be written, with this version of the object. Any download goes into `folder`.
+        """Give a local, read-only file with this version of the object. Any download goes into `folder`.
 
-        Raises `Conflict` if the version is gone. `check` is called often, and can cancel by raising.
+        Raises `Conflict` if the version is gone, and `OSError` if the local disk can't take the file. `check` is called
+        often, and can cancel by raising.
         """
 
     def is_settled(self, entry: Entry, quiet_s: float) -> bool:
-        """False while somebody may still be writing the object."""
+        """Whether the object is complete. A file counts as complete once it is unchanged for `quiet_s` seconds."""
+
+
+def has_short_names(path: str) -> bool:
+    """Whether each `/`-separated part of the path is within `MAX_NAME_BYTES`."""
+    return all(len(name) <= MAX_NAME_BYTES for name in path.encode(errors="surrogateescape").split(b"/"))

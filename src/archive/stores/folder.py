@@ -16,87 +16,108 @@ from pathlib import Path
 from filelock import FileLock
 
 from archive.errors import Conflict, Forbidden, StoreError, Unusable
-from archive.stores.base import CHUNK_BYTES, Blob, Entry, Store
+from archive.stores.base import CHUNK_BYTES, Blob, Entry, Store, has_short_names
+from archive.stores.names import key_to_name, name_to_key
 
 LOCK_FILES = 64  # shared among all keys, because a lock file can never safely be deleted
 LOCK_TIMEOUT_S = 5
-ABANDONED_DRAFT_S = 3600
-_MISSING = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
+MAX_PATH_BYTES = 4095
+STALE_FILE_AGE_S = 3600
+_NOT_FOUND_ERRORS = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 
 logger = logging.getLogger(__name__)
 
 
 class FolderStore:
-    def __init__(self, root: Path, housekeeping: str = ".shotscribe") -> None:
+    """The files below `root`. `Store` describes the methods.
+
+    Locks and temporary files go in the subfolder `housekeeping`. With `escape_names`, a file of any name has a key that
+    is valid text: see `names`. Without it, a file's name is exactly its key, as it would be in a bucket.
+    """
+
+    def __init__(self, root: Path, housekeeping: str = ".shotscribe", *, escape_names: bool = True) -> None:
         self.root = root.resolve()
         self._housekeeping = self.root / housekeeping
-        self._swept_at = 0.0
+        self._to_key: Callable[[str], str] = name_to_key if escape_names else str
+        self._to_name: Callable[[str], str] = key_to_name if escape_names else str
+        self._cleaned_at = 0.0
 
     def uri(self, key: str = "") -> str:
-        return (self.root / key).as_uri()
+        return (self.root / self._to_name(key)).as_uri()
+
+    def fits(self, key: str) -> bool:
+        name = self._to_name(key)
+        return has_short_names(name) and len(os.fsencode(self.root / name)) <= MAX_PATH_BYTES
 
     def list(self, prefix: str = "", *, skip: Store | None = None) -> Iterator[Entry]:
         folder = prefix[: prefix.rfind("/") + 1]
-        closed = {self._housekeeping} | ({skip.root} if isinstance(skip, FolderStore) else set())
-        with self._faults(folder):
+        if not self.fits(folder):
+            return
+        excluded = {self._housekeeping} | ({skip.root} if isinstance(skip, FolderStore) else set())
+        with self._translating_errors(folder):
             start = self._path(folder.removesuffix("/")) if folder else self.root
-            yield from (entry for entry in _walk(start, folder, closed) if entry.key.startswith(prefix))
+            for name, status in _walk(start, self._to_name(folder), excluded):
+                if (key := self._to_key(name)).startswith(prefix):
+                    yield _entry(key, status)
 
     def stat(self, key: str) -> Entry | None:
-        with self._faults(key), suppress(*_MISSING):
+        with self._translating_errors(key), suppress(*_NOT_FOUND_ERRORS):
             status = self._path(key).stat()
             return _entry(key, status) if stat.S_ISREG(status.st_mode) else None
         return None
 
     def read(self, key: str) -> Blob | None:
-        with self._faults(key), suppress(*_MISSING), self._inside(key).open("rb") as file:
+        with self._translating_errors(key), suppress(*_NOT_FOUND_ERRORS), self._path_in_root(key).open("rb") as file:
             status = os.fstat(file.fileno())
             return Blob(file.read(), _entry(key, status).version, time.time() - status.st_mtime)
         return None
 
     def write(self, key: str, data: bytes) -> None:
-        with self._faults(key), self._draft(data) as draft, self._lock(key):
-            _move_in(draft, self._inside(key))
+        with self._translating_errors(key), self._temporary_file(data) as temporary, self._lock(key):
+            _replace(temporary, self._path_in_root(key))
 
     def swap(self, key: str, data: bytes, *, expected: str | None) -> None:
-        with self._faults(key), self._draft(data) as draft, self._lock(key):
+        with self._translating_errors(key), self._temporary_file(data) as temporary, self._lock(key):
             current = self.read(key)  # opening, unlike stat, gets past NFS's attribute cache
             if (current.version if current else None) != expected:
                 raise Conflict(f"{self.uri(key)} was changed by somebody else")
-            _move_in(draft, self._path(key))
+            _replace(temporary, self._path(key))
 
     def add(self, key: str, file: Path) -> None:
-        with self._faults(key):
-            path = self._inside(key)
-            draft = path.with_name(f".{uuid.uuid4().hex}.part")  # beside it, since that folder may be another disk
+        with self._translating_errors(key):
+            path = self._path_in_root(key)
+            temporary = path.with_name(f".{uuid.uuid4().hex}.part")  # beside it, since that folder may be another disk
             try:
                 path.parent.mkdir(parents=True, exist_ok=True)
-                _refuse_taken(path)
-                shutil.copyfile(file, draft)
-                with draft.open("rb+") as copy:
+                _raise_if_exists(path)
+                shutil.copyfile(file, temporary)
+                with temporary.open("rb+") as copy:
                     os.fsync(copy.fileno())
-                self._move_in_new(key, draft, path)
+                self._rename_exclusive(key, temporary, path)
             except (FileExistsError, NotADirectoryError) as error:
                 raise Conflict(f"the name {key} is taken") from error
             finally:
-                with suppress(*_MISSING):
-                    draft.unlink()
+                with suppress(*_NOT_FOUND_ERRORS):
+                    temporary.unlink()
 
     def stream(self, key: str, start: int = 0, end: int | None = None, *, version: str = "") -> Iterator[bytes]:
-        with self._faults(key):
-            path, entry = self._inside(key), self.stat(key)
+        with self._translating_errors(key):
+            path, entry = self._path_in_root(key), self.stat(key)
             if entry is None or version not in ("", entry.version):
                 raise Conflict(f"{self.uri(key)} was replaced or deleted")
         return self._chunks(entry, path, start, entry.size if end is None else min(end, entry.size))
 
     def source(self, key: str) -> str:
-        return str(self._inside(key))
+        return str(self._path_in_root(key))
+
+    def local_path(self, key: str) -> Path | None:
+        return self._path_in_root(key)
 
     def delete(self, key: str) -> None:
-        with self._faults(key), self._lock(key), suppress(*_MISSING):
-            self._inside(key).unlink()
+        with self._translating_errors(key), self._lock(key), suppress(*_NOT_FOUND_ERRORS):
+            self._path_in_root(key).unlink()
         with suppress(OSError):  # ends at the first folder that still holds something
-            for folder in Path(key).parents[:-1]:
+            for folder in Path(self._to_name(key)).parents[:-1]:
                 (self.root / folder).rmdir()
 
     def fetch(self, entry: Entry, folder: Path, check: Callable[[], None] = lambda: None) -> Path:
@@ -113,62 +134,66 @@ class FolderStore:
     def _path(self, key: str) -> Path:
         if "\0" in key or {"", ".", ".."} & set(key.split("/")):
             raise Unusable(f"{key!r} can't be a path in a folder: one of its parts is empty, '.' or '..'")
-        return self.root / key
+        name = self._to_name(key)
+        if self._to_key(name) != key:
+            raise Unusable(f"{key!r} is no file's key: that file would have the key {self._to_key(name)!r}")
+        return self.root / name
 
-    def _inside(self, key: str) -> Path:
+    def _path_in_root(self, key: str) -> Path:
+        """Like `_path`, but refuses a path that a link leads out of the root."""
         path = self._path(key)
         if not Path(os.path.realpath(path)).is_relative_to(self.root):
             raise Unusable(f"{key} lies behind a link that leads out of its root. Mount that folder there instead")
         return path
 
     def _chunks(self, entry: Entry, path: Path, start: int, end: int) -> Iterator[bytes]:
-        with self._faults(entry.key), path.open("rb") as file:
+        with self._translating_errors(entry.key), path.open("rb") as file:
             for offset in range(start, end, CHUNK_BYTES):
                 chunk = os.pread(file.fileno(), min(CHUNK_BYTES, end - offset), offset)
                 if _entry(entry.key, os.fstat(file.fileno())).version != entry.version:
                     raise Conflict(f"{self.uri(entry.key)} changed while it was read")
                 yield chunk
 
-    def _move_in_new(self, key: str, draft: Path, path: Path) -> None:
+    def _rename_exclusive(self, key: str, temporary: Path, path: Path) -> None:
         try:
-            path.hardlink_to(draft)  # unlike a rename, it never replaces
+            path.hardlink_to(temporary)  # unlike a rename, it never replaces
         except OSError:  # SMB and exFAT have no hard links
-            _refuse_taken(path)
+            _raise_if_exists(path)
             with self._lock(key):
-                _refuse_taken(path)
-                draft.rename(path)
+                _raise_if_exists(path)
+                temporary.rename(path)
 
     def _lock(self, key: str) -> FileLock:
         number = zlib.crc32(os.fsencode(key)) % LOCK_FILES
         return FileLock(self._housekeeping / "locks" / str(number), timeout=LOCK_TIMEOUT_S)
 
     @contextmanager
-    def _draft(self, data: bytes) -> Iterator[Path]:
-        """The data, safe on the same file system but out of every reader's sight."""
-        draft = self._housekeeping / "drafts" / uuid.uuid4().hex
-        draft.parent.mkdir(parents=True, exist_ok=True)
-        self._sweep(draft.parent)
+    def _temporary_file(self, data: bytes) -> Iterator[Path]:
+        """Write the data to a synced temporary file on the same file system, which no listing shows."""
+        temporary = self._housekeeping / "drafts" / uuid.uuid4().hex
+        temporary.parent.mkdir(parents=True, exist_ok=True)
+        self._remove_stale_files(temporary.parent)
         try:
-            with draft.open("xb") as file:
+            with temporary.open("xb") as file:
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
-            yield draft
+            yield temporary
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
 
-    def _sweep(self, drafts: Path) -> None:
-        """Remove what killed writers left behind."""
-        long_ago = time.time() - ABANDONED_DRAFT_S
-        if self._swept_at < long_ago:
-            self._swept_at = time.time()
-            for draft in drafts.iterdir():
+    def _remove_stale_files(self, folder: Path) -> None:
+        """Remove the temporary files that killed writers left behind, at most once an hour."""
+        cutoff = time.time() - STALE_FILE_AGE_S
+        if self._cleaned_at < cutoff:
+            self._cleaned_at = time.time()
+            for temporary in folder.iterdir():
                 with suppress(FileNotFoundError):
-                    if draft.stat().st_mtime < long_ago:
-                        draft.unlink()
+                    if temporary.stat().st_mtime < cutoff:
+                        temporary.unlink()
 
     @contextmanager
-    def _faults(self, key: str) -> Iterator[None]:
+    def _translating_errors(self, key: str) -> Iterator[None]:
         try:
             yield
         except OSError as error:
@@ -183,18 +208,18 @@ def _entry(key: str, status: os.stat_result) -> Entry:
     return Entry(key, f"{status.st_size}-{status.st_mtime_ns}", status.st_size, status.st_ctime)
 
 
-def _walk(folder: Path, prefix: str, closed: set[Path]) -> Iterator[Entry]:
-    """Follows links, except into a `closed` folder or back to one that the walk is inside."""
+def _walk(folder: Path, prefix: str, excluded: set[Path]) -> Iterator[tuple[str, os.stat_result]]:
+    """Yield each file's relative path and status. Follows links, except into an `excluded` folder or in a circle."""
     real = folder.resolve()
-    if real in closed:
+    if real in excluded:
         return
-    with suppress(*_MISSING), os.scandir(folder) as children:
+    with suppress(*_NOT_FOUND_ERRORS), os.scandir(folder) as children:
         for child in children:
             try:
                 if child.is_dir():
-                    yield from _walk(Path(child.path), f"{prefix}{child.name}/", closed | {real})
+                    yield from _walk(Path(child.path), f"{prefix}{child.name}/", excluded | {real})
                 elif child.is_file():
-                    yield _entry(prefix + child.name, child.stat())
+                    yield prefix + child.name, child.stat()
             except OSError as error:  # such as lost+found, a link to itself, or a file deleted this instant
                 if error.errno not in (errno.EACCES, errno.EPERM, errno.ELOOP, errno.ENOENT):
                     raise
@@ -207,25 +232,26 @@ def _warn_once(path: str, reason: str) -> None:
     logger.warning("passing over what can't be listed", extra={"path": path, "reason": reason})
 
 
-def _refuse_taken(path: Path) -> None:
+def _raise_if_exists(path: Path) -> None:
     if os.path.lexists(path):
         raise FileExistsError
 
 
-def _move_in(draft: Path, path: Path) -> None:
-    _outdate(path, draft)
+def _replace(temporary: Path, path: Path) -> None:
+    """Rename the temporary file to `path`, creating its folders."""
+    _make_newer_than(path, temporary)
     while True:
         with suppress(FileNotFoundError):  # a delete took the empty folder away between these two steps
             path.parent.mkdir(parents=True, exist_ok=True)
-            draft.replace(path)
+            temporary.replace(path)
             return
-        draft.stat()  # unless it's the draft that has gone
+        temporary.stat()  # raises if it is the temporary file that has gone
 
 
-def _outdate(path: Path, draft: Path) -> None:
-    """Make the draft strictly newer, however coarse the file system's clock, so that no version comes round again."""
-    with suppress(*_MISSING):
+def _make_newer_than(path: Path, temporary: Path) -> None:
+    """Make the temporary file newer than `path`, however coarse the clock, so that no version is ever repeated."""
+    with suppress(*_NOT_FOUND_ERRORS):
         previous_ns, step_ns = path.stat().st_mtime_ns, 1000
-        while draft.stat().st_mtime_ns <= previous_ns:
-            os.utime(draft, ns=(previous_ns + step_ns, previous_ns + step_ns))
+        while temporary.stat().st_mtime_ns <= previous_ns:
+            os.utime(temporary, ns=(previous_ns + step_ns, previous_ns + step_ns))
             step_ns *= 2

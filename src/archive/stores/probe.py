@@ -1,4 +1,4 @@
-"""Leases are only as good as the store's conditional writes, and some stores accept the headers but ignore them."""
+"""Tests a store's conditional writes. Leases depend on them, and some stores accept the headers but ignore them."""
 
 import threading
 import uuid
@@ -18,8 +18,8 @@ def check_conditional_writes(store: Store) -> None:
     try:
         expected = None
         for _ in range(RACES):
-            winners = _race(store, key, expected)
-            winners += _wins(store, key, expected)  # a latecomer, with what is now a stale version
+            winners = _count_race_winners(store, key, expected)
+            winners += _try_swap(store, key, expected)  # a latecomer, with what is now a stale version
             if winners > 1:
                 raise Refused(
                     f"{store.uri()} ignores conditional writes: {winners} writers won where only one may, so workers "
@@ -35,19 +35,20 @@ def check_conditional_writes(store: Store) -> None:
             store.delete(key)
 
 
-def _race(store: Store, key: str, expected: str | None) -> int:
+def _count_race_winners(store: Store, key: str, expected: str | None) -> int:
+    """Start several conditional writes at once, and count those that succeed."""
     start = threading.Barrier(THREADS)
 
     def run(_: int) -> bool:
         start.wait()
         with suppress(StoreError):  # a store may throttle racers rather than answer them
-            return _wins(store, key, expected)
+            return _try_swap(store, key, expected)
         return False
 
     return sum(in_parallel(run, range(THREADS)))
 
 
-def _wins(store: Store, key: str, expected: str | None) -> bool:
+def _try_swap(store: Store, key: str, expected: str | None) -> bool:
     try:
         store.swap(key, uuid.uuid4().bytes, expected=expected)
     except Conflict:

@@ -1,3 +1,5 @@
+"""`shotscribe prune`."""
+
 from typing import Annotated
 
 import typer
@@ -23,15 +25,15 @@ def prune(
     keys, edit_files = orphans.keys, orphans.edits
     if not dry_run:
         removed = in_parallel(lambda key: remove(archive, key), keys)
-        spared = {key for key, gone in zip(keys, removed, strict=True) if not gone}
-        keys, edit_files = [key for key in keys if key not in spared], orphans.edits_without(spared)
+        kept = {key for key, gone in zip(keys, removed, strict=True) if not gone}
+        keys, edit_files = [key for key in keys if key not in kept], orphans.edits_without(kept)
         in_parallel(archive.annotations.delete, edit_files)
-        for key in sorted(spared):
+        for key in sorted(kept):
             note(f"{key} is in use or has come back, and was left alone")
     if json:
         print_json({"dry_run": dry_run, "pruned": keys, "edit_files": len(edit_files)})
         return
     for key in keys:
         say(key)
-    of_edits = f", and {count(len(edit_files), 'file')} of edits" if edits else ""
-    say(f"{'Would remove' if dry_run else 'Removed'} what belonged to {count(len(keys), 'deleted video')}{of_edits}.")
+    edits_note = f", and {count(len(edit_files), 'file')} of edits" if edits else ""
+    say(f"{'Would remove' if dry_run else 'Removed'} what belonged to {count(len(keys), 'deleted video')}{edits_note}.")

@@ -1,10 +1,10 @@
 """Resolves the paths that a person gives to stores and keys."""
 
 import filecmp
+import os
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
+from urllib.parse import unquote_to_bytes, urlsplit
 
 from archive.errors import Unusable
 from archive.library import Archive
@@ -12,10 +12,11 @@ from archive.paths import expand_home
 from archive.sidecar import Source
 from archive.stores import S3_SCHEME, open_store, split_s3
 from archive.stores.base import Entry, Store
+from archive.stores.names import name_to_key
 
 
 def find_videos(location: str, archive: Archive) -> list[tuple[Store, str]]:
-    """Each video in a file, folder or `s3://` address, as its store and key. A lone file's key is its name."""
+    """List each video in a file, folder or `s3://` address, as its store and key. A lone file's key is its name."""
     if not location:
         raise Unusable("the path is empty")  # an unset shell variable, which mustn't mean the working folder
     if location.startswith(S3_SCHEME):
@@ -24,7 +25,7 @@ def find_videos(location: str, archive: Archive) -> list[tuple[Store, str]]:
         parent = open_store(f"{S3_SCHEME}{bucket}/{folder}")
     else:
         path = expand_home(location).absolute()
-        parent, name = open_store(str(path.parent)), "" if path.is_dir() else path.name
+        parent, name = open_store(str(path.parent)), "" if path.is_dir() else name_to_key(path.name)
     if name and parent.stat(name):
         return [(parent, name)]
     root = open_store(location)
@@ -38,14 +39,21 @@ def find_videos(location: str, archive: Archive) -> list[tuple[Store, str]]:
 
 
 def may_replace(source: Source, uri: str, entry: Entry) -> bool:
-    """Only a new version from the same place may, or the same video from another."""
+    """Whether the video at `uri` may take over the sidecar of `source`.
+
+    It may if it is a new version from the same place, or the same video from another.
+    """
     if source.uri == uri:
         return True
-    paths = [Path(url2pathname(urlsplit(each).path)) for each in (source.uri, uri) if each.startswith("file:")]
+    paths = [_path_of(each) for each in (source.uri, uri) if each.startswith("file:")]
     if len(paths) == 2 and source.bytes == entry.size:
         with suppress(OSError):
             return _same_content(*paths)
     return source.version == entry.version  # moved, or copied within S3
+
+
+def _path_of(file_uri: str) -> Path:
+    return Path(os.fsdecode(unquote_to_bytes(urlsplit(file_uri).path)))
 
 
 def _same_content(first: Path, second: Path) -> bool:

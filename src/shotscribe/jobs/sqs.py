@@ -19,20 +19,23 @@ _REGION_IN_HOST = re.compile(r"(?:^|\.)sqs\.([a-z0-9-]+)\.(?:vpce\.)?amazonaws\.
 
 
 class EventQueue:
+    """An SQS queue of S3 notifications. Its methods raise `MachineFault` if SQS fails."""
+
     def __init__(self, url: str) -> None:
         self._url = url
         region = _REGION_IN_HOST.search(urlsplit(url).netloc)
         config = Config(connect_timeout=5, read_timeout=LONG_POLL_S + 10, retries={"mode": "standard"})
-        with self._faults():
+        with self._translating_errors():
             self._client = boto3.Session().client("sqs", region_name=region[1] if region else None, config=config)
 
     def check(self) -> None:
-        with self._faults():
+        """Make one request, to show that the queue exists and may be read."""
+        with self._translating_errors():
             self._client.get_queue_attributes(QueueUrl=self._url, AttributeNames=["ApproximateNumberOfMessages"])
 
     def receive(self) -> list[str]:
-        """The addresses of new objects. Every message is deleted at once, whether or not it made sense."""
-        with self._faults():
+        """Wait up to 10 s for the addresses of new objects. Every message is deleted, even one that names none."""
+        with self._translating_errors():
             answer = self._client.receive_message(
                 QueueUrl=self._url, MaxNumberOfMessages=10, WaitTimeSeconds=LONG_POLL_S
             )
@@ -45,7 +48,7 @@ class EventQueue:
         return [uri for message in messages for uri in created_objects(message["Body"])]
 
     @contextmanager
-    def _faults(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except (BotoCoreError, ClientError) as error:
@@ -55,14 +58,14 @@ class EventQueue:
 def created_objects(body: str) -> list[str]:
     """The `s3://` addresses in a message from S3 itself, from SNS or from EventBridge; none for any other message."""
     try:
-        return [f"s3://{bucket}/{key}" for bucket, key in _created(json.loads(body))]
+        return [f"s3://{bucket}/{key}" for bucket, key in _buckets_and_keys(json.loads(body))]
     except (ValueError, KeyError, TypeError, AttributeError):
         return []
 
 
-def _created(event: Any) -> Iterator[tuple[str, str]]:
+def _buckets_and_keys(event: Any) -> Iterator[tuple[str, str]]:
     if event.get("Type") == "Notification":
-        yield from _created(json.loads(event["Message"]))
+        yield from _buckets_and_keys(json.loads(event["Message"]))
     elif event.get("detail-type") == "Object Created":
         # Whether EventBridge encodes its keys is undocumented. A look at a key that isn't there does no harm.
         bucket, key = event["detail"]["bucket"]["name"], event["detail"]["object"]["key"]
@@ -74,7 +77,7 @@ def _created(event: Any) -> Iterator[tuple[str, str]]:
 
 
 def video_key(archive: Archive, uri: str) -> str | None:
-    """None unless this is a video under the videos root."""
+    """The key of the object at `uri`, or None unless it is a video under the videos root."""
     root, annotations = archive.videos.uri(), archive.annotations.uri()
     is_annotation = annotations.startswith(root) and uri.startswith(annotations)
     key = uri.removeprefix(root)

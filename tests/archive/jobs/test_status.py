@@ -1,4 +1,3 @@
-import os
 from collections import Counter
 
 import pytest
@@ -20,7 +19,7 @@ def states(archive, **kwargs):
     return {video.key: video.state for video in StatusScanner(archive).scan(**kwargs)}
 
 
-def test_each_video_stands_where_its_record_and_version_put_it(site):
+def test_each_videos_state_follows_from_its_record_and_version(site):
     archive = site.archive
     for name in ("new", "done", "replaced", "held", "expired", "failed"):
         site.put(f"{name}.mp4", b"1")
@@ -49,13 +48,6 @@ def test_only_videos_are_seen_whatever_their_case(any_root):
         archive.videos.write(key, b"1")
     archive.annotations.write("assets/playback.mp4", b"1")
     assert sorted(states(archive)) == sorted(videos)
-
-
-def test_a_name_that_is_not_utf8_is_reported(folder_site):
-    folder_site.put(os.fsdecode(b"caf\xe9.mp4"), b"1")
-    (video,) = StatusScanner(folder_site.archive).scan()
-    assert (video.key, video.state, video.is_due) == (r"caf\xe9.mp4", "failed", False)
-    assert "rename" in video.reason
 
 
 @pytest.mark.parametrize("snapshot_is_damaged", [False, True])

@@ -1,10 +1,8 @@
 """What every store promises, on a folder and on a real S3 server."""
 
 import os
-import subprocess
 import threading
 import time
-import wave
 
 import pytest
 
@@ -12,7 +10,6 @@ from archive.errors import Conflict, Unusable
 from archive.stores import open_store, s3
 from archive.stores.base import CHUNK_BYTES
 from archive.stores.probe import check_conditional_writes
-from tests import needs
 
 AWKWARD_KEYS = [
     "a b+c.mp4",
@@ -202,13 +199,10 @@ def test_add_never_overwrites_even_what_arrives_meanwhile(store, tmp_path, monke
         assert not store.client.list_multipart_uploads(Bucket=store.bucket, Prefix=store.prefix).get("Uploads")
 
 
-def test_ffmpeg_seeks_in_a_source(store, tmp_path):
-    with wave.open(str(tmp_path / "sound"), "wb") as sound:
-        sound.setparams((1, 1, 8000, 0, "NONE", ""))
-        sound.writeframes(samples := os.urandom(80_000))
-    store.add(key := "concat:100% #1?/東京 a+b.wav", tmp_path / "sound")
-    command = [needs.program("ffmpeg"), "-v", "error", "-ss", "9", "-i", store.source(key), "-f", "u8", "-"]
-    assert subprocess.run(command, capture_output=True, check=True).stdout == samples[72_000:]
+def test_only_a_folder_has_local_paths(store):
+    store.write(key := "100% #1?/東京 a+b.mp4", b"1")
+    path = store.local_path(key)
+    assert path is None if isinstance(store, s3.S3Store) else path.read_bytes() == b"1"
 
 
 @pytest.mark.parametrize("key", ["../secret", "a/../../secret"])
@@ -217,7 +211,7 @@ def test_no_key_climbs_out_of_the_root(store, any_root, tmp_path, key):
     inner = open_store(f"{any_root}/inner")
     (file := tmp_path / "upload").touch()
     writes = (lambda key: inner.add(key, file), lambda key: inner.write(key, b"2"))
-    for use in (inner.read, inner.stream, inner.source, inner.delete, *writes):
+    for use in (inner.read, inner.stream, inner.local_path, inner.delete, *writes):
         with pytest.raises(Unusable):
             use(key)
     assert store.read("secret").data == b"1"

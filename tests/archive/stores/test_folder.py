@@ -17,19 +17,19 @@ def test_no_key_leaves_the_root(tmp_path, key):
 
 
 def test_links_are_followed_but_not_in_circles(tmp_path):
-    root, shelf = tmp_path / "root", tmp_path / "shelf"
+    root, outside = tmp_path / "root", tmp_path / "outside"
     root.mkdir()
-    shelf.mkdir()
-    (shelf / "a.mp4").write_bytes(b"1")
-    (root / "shelf").symlink_to(shelf)
-    (shelf / "back").symlink_to(root)
+    outside.mkdir()
+    (outside / "a.mp4").write_bytes(b"1")
+    (root / "outside").symlink_to(outside)
+    (outside / "back").symlink_to(root)
     (root / "self").symlink_to(root / "self")
     (root / "broken").symlink_to(tmp_path / "nothing")
     os.mkfifo(root / "pipe.mp4")
-    assert [entry.key for entry in FolderStore(root).list()] == ["shelf/a.mp4"]
+    assert [entry.key for entry in FolderStore(root).list()] == ["outside/a.mp4"]
 
 
-def test_a_full_disk_keeps_the_old_object_and_leaves_no_draft(tmp_path, monkeypatch):
+def test_a_full_disk_keeps_the_old_object_and_leaves_no_temporary_file(tmp_path, monkeypatch):
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
@@ -42,7 +42,7 @@ def test_a_full_disk_keeps_the_old_object_and_leaves_no_draft(tmp_path, monkeypa
     assert not list((tmp_path / ".shotscribe/drafts").iterdir())
 
 
-def test_the_draft_of_a_killed_writer_is_swept(tmp_path):
+def test_the_temporary_file_of_a_killed_writer_is_removed(tmp_path):
     draft = tmp_path / ".shotscribe/drafts/left"
     draft.parent.mkdir(parents=True)
     draft.touch()
@@ -67,27 +67,27 @@ def test_a_fresh_copy_is_unsettled_even_with_an_old_modification_time(tmp_path):
     assert store.is_settled(store.stat("a.mp4"), 0)
 
 
-@pytest.mark.parametrize("key", ["shelf/a.mp4", "shelf/new/b.mp4", "link.mp4", "dangling.mp4"])
+@pytest.mark.parametrize("key", ["outside/a.mp4", "outside/new/b.mp4", "link.mp4", "dangling.mp4"])
 def test_nothing_is_served_or_written_through_a_link_that_leaves_the_root(tmp_path, key):
-    root, shelf = tmp_path / "root", tmp_path / "root-shelf"
+    root, outside = tmp_path / "root", tmp_path / "root-outside"
     root.mkdir()
-    shelf.mkdir()
-    (file := shelf / "a.mp4").write_bytes(b"1")
-    for name, target in {"shelf": shelf, "link.mp4": file, "dangling.mp4": shelf / "nothing"}.items():
+    outside.mkdir()
+    (file := outside / "a.mp4").write_bytes(b"1")
+    for name, target in {"outside": outside, "link.mp4": file, "dangling.mp4": outside / "nothing"}.items():
         (root / name).symlink_to(target)
     store = FolderStore(root)
     writes = (lambda key: store.add(key, file), lambda key: store.write(key, b"2"))
-    for use in (store.read, store.stream, store.source, store.delete, *writes):
+    for use in (store.read, store.stream, store.local_path, store.delete, *writes):
         with pytest.raises(Unusable, match="leads out"):
             use(key)
-    assert (list(shelf.iterdir()), file.read_bytes()) == ([file], b"1")
+    assert (list(outside.iterdir()), file.read_bytes()) == ([file], b"1")
 
 
 def test_a_link_within_the_root_is_served_and_so_is_a_linked_root(tmp_path):
     FolderStore(tmp_path / "root").write("a.mp4", b"1")
     (tmp_path / "root/b.mp4").symlink_to("a.mp4")
-    (tmp_path / "door").symlink_to("root")
-    assert list(FolderStore(tmp_path / "door").stream("b.mp4")) == [b"1"]
+    (tmp_path / "alias").symlink_to("root")
+    assert list(FolderStore(tmp_path / "alias").stream("b.mp4")) == [b"1"]
 
 
 def test_add_needs_no_hard_links_and_takes_no_file_for_a_folder(tmp_path, monkeypatch):
