@@ -1,7 +1,8 @@
-"""Real servers on loopback, and the fixtures that lend them to tests."""
+"""Real servers on loopback, and their fixtures."""
 
 import os
 import random
+import shutil
 import signal
 import socket
 import subprocess
@@ -19,6 +20,7 @@ PATIENCE_S = 180
 
 
 def wait_for(condition, what="the condition", patience_s=PATIENCE_S, every_s=0.1):
+    """Poll until `condition()` is true, and return its value."""
     deadline = time.monotonic() + patience_s
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
@@ -27,7 +29,7 @@ def wait_for(condition, what="the condition", patience_s=PATIENCE_S, every_s=0.1
 
 
 def free_ports(count):
-    """Below the ephemeral range, and each with the port 10000 above it free too, which SeaweedFS takes for gRPC."""
+    """Find free ports below the ephemeral range. The port 10000 above each is free too, for SeaweedFS's gRPC."""
     ports = set()
     while len(ports) < count:
         port = random.randrange(12000, 22000)
@@ -37,7 +39,7 @@ def free_ports(count):
 
 
 class Server:
-    """Can be stopped and started again on the same port and folder."""
+    """A server process, which can be stopped and started again on the same port and folder."""
 
     def __init__(self, folder, command, port, env=None):
         self.folder, self.command, self.port, self.env = folder, command, port, env or dict(os.environ)
@@ -76,6 +78,10 @@ class Server:
 
 
 class S3Server(Server):
+    """All tests share one bucket, because on SeaweedFS each further bucket would claim seven volumes."""
+
+    bucket = "archive"
+
     @property
     def url(self):
         return f"http://{HOST}:{self.port}"
@@ -86,12 +92,15 @@ class S3Server(Server):
 
         return boto3.client(service, endpoint_url=self.url, config=Config(retries={"total_max_attempts": 1}))
 
+    def probe(self):
+        super().probe()
+        client = self.client()
+        with suppress(client.exceptions.BucketAlreadyExists, client.exceptions.BucketAlreadyOwnedByYou):
+            client.create_bucket(Bucket=self.bucket)
+        client.put_object(Bucket=self.bucket, Key="ready", Body=b"ready")
+
 
 class Seaweed(S3Server):
-    """All tests share one bucket, because each further bucket would claim seven volumes."""
-
-    bucket = "archive"
-
     def __init__(self, folder, *flags):
         master, volume, filer, s3 = free_ports(4)
         self.filer_port = filer
@@ -103,20 +112,13 @@ class Seaweed(S3Server):
         ]
         super().__init__(folder, command, s3)
 
-    def probe(self):
-        super().probe()
-        client = self.client()
-        with suppress(client.exceptions.BucketAlreadyExists, client.exceptions.BucketAlreadyOwnedByYou):
-            client.create_bucket(Bucket=self.bucket)
-        client.put_object(Bucket=self.bucket, Key="ready", Body=b"ready")
-
 
 class Moto(S3Server):
-    """For what SeaweedFS lacks: SQS, SNS, event notifications and cold storage."""
+    """S3 where SeaweedFS isn't installed, and what it lacks: SQS, SNS, event notifications and cold storage."""
 
     def __init__(self, folder):
         (port,) = free_ports(1)
-        super().__init__(folder, [sys.executable, "-m", "moto.server", "-H", HOST, "-p", str(port)], port)
+        super().__init__(folder, [sys.executable, "-P", needs.ROOT / "tests/moto_server.py", HOST, str(port)], port)
 
 
 class Redis(Server):
@@ -173,11 +175,23 @@ def redis_server(tmp_path_factory):
         yield server
 
 
+@pytest.fixture(scope="module")
+def rabbitmq(tmp_path_factory):
+    with RabbitMQ(tmp_path_factory.mktemp("rabbitmq")).running() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def s3_server(request):
+    """SeaweedFS where it is installed, and always in CI. Otherwise moto, which needs no system program."""
+    return request.getfixturevalue("seaweed" if shutil.which("weed") or os.environ.get("CI") else "moto_server")
+
+
 @pytest.fixture
-def s3_root(seaweed, monkeypatch):
-    """An empty `s3://bucket/prefix` on SeaweedFS, with boto3 pointed at that server."""
-    monkeypatch.setenv("AWS_ENDPOINT_URL", seaweed.url)
-    return f"s3://{seaweed.bucket}/{uuid.uuid4().hex}"
+def s3_root(s3_server, monkeypatch):
+    """An empty `s3://bucket/prefix`, with boto3 pointed at its server."""
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3_server.url)
+    return f"s3://{s3_server.bucket}/{uuid.uuid4().hex}"
 
 
 @pytest.fixture(params=["folder", "s3"])

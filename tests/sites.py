@@ -32,6 +32,8 @@ def published_schema():
 
 
 class Worker:
+    """A real `celery -A worker worker` process, and its log."""
+
     def __init__(self, folder, env, log, flags=()):
         self.log = log
         with log.open("wb") as output:
@@ -48,12 +50,14 @@ class Worker:
         return len(self.events("listing")) > len(self.events("no longer listing"))
 
     def signal_all(self, number):
-        """The worker and its model process."""
+        """Send a signal to the worker and its model processes."""
         with suppress(ProcessLookupError):
             os.killpg(self.process.pid, number)
 
 
 class Site:
+    """An archive below `root`, with the settings and the working folder for commands and workers on it."""
+
     def __init__(self, root, folder):
         self.folder = folder
         self.use(Archive.open(f"{root}/videos", f"{root}/annotations"))
@@ -108,10 +112,11 @@ class Site:
         return [int(path.name.partition("-")[2]) for path in self.signals.glob("stalled-*")]
 
     def end_faults(self):
-        (self.signals / "over").touch()
+        """Let stalled clips go on, and later ones pass."""
+        (self.signals / "faults-ended").touch()
 
     def states(self):
-        return Counter(standing.state for standing in self._scanner.scan())
+        return Counter(video.state for video in self._scanner.scan())
 
     def settle(self):
         """Wait until nothing is left to do, and check the result."""
@@ -119,7 +124,7 @@ class Site:
         self.check()
 
     def check(self):
-        """Each video is annotated from its current version, with its assets and no others, or has a reason."""
+        """Assert that each video has a current sidecar with exactly its assets, or has failed with a reason."""
         for video in self._scanner.scan():
             if video.state == "done":
                 sidecar = self.valid_sidecar(video.key)
@@ -130,17 +135,18 @@ class Site:
                 assert video.reason
 
     def valid_sidecar(self, key):
-        data = self.archive.annotations.read(layout.sidecar(key)).data
+        data = self.archive.annotations.read(self.archive.sidecar_path(key)).data
         published_schema().validate(json.loads(data))
         return Sidecar.model_validate_json(data)
 
     def stored(self, prefix=""):
+        """The keys below the annotations root."""
         return {entry.key for entry in self.archive.annotations.list(prefix)}
 
     @contextmanager
-    def under_watch(self):
-        """Meanwhile, a reader keeps looking for a sidecar that is partial or names a missing asset."""
-        over, faults, seen = threading.Event(), [], set()
+    def checking_sidecars(self):
+        """While the block runs, keep looking for a sidecar that is partial or names a missing asset."""
+        stopped, errors, seen = threading.Event(), [], set()
 
         def inspect(key, entry):
             whole = self.valid_sidecar(key).assets() <= self.stored(layout.assets(key))
@@ -148,24 +154,24 @@ class Site:
             seen.add((key, entry.version))
 
         def watch():
-            while not over.wait(0.5):
+            while not stopped.wait(0.5):
                 try:
                     for key, entry in self.archive.list_sidecars():
                         if (key, entry.version) not in seen:
                             inspect(key, entry)
                 except StoreError:
                     pass
-                except Exception as fault:
-                    faults.append(fault)
+                except Exception as error:
+                    errors.append(error)
 
         reader = threading.Thread(target=watch)
         reader.start()
         try:
             yield
         finally:
-            over.set()
+            stopped.set()
             reader.join()
-        assert not faults
+        assert not errors
 
     def close(self):
         for worker in self.workers:
@@ -182,14 +188,14 @@ def folder_site(tmp_path):
 
 @pytest.fixture
 def site(any_root, tmp_path):
-    """On a folder, and again on S3."""
+    """An archive in a folder, and again on S3."""
     with closing(Site(any_root, tmp_path)) as site:
         yield site
 
 
 @pytest.fixture
 def fleet(s3_root, redis_server, tmp_path):
-    """On SeaweedFS and Redis, under a reader's watch."""
-    with closing(Site(s3_root, tmp_path)) as site, site.under_watch():
+    """An archive on S3 whose workers share a Redis, with its sidecars checked throughout."""
+    with closing(Site(s3_root, tmp_path)) as site, site.checking_sidecars():
         site.env["CELERY_BROKER_URL"] = redis_server.url
         yield site

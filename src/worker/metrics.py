@@ -16,25 +16,28 @@ STATES = ("done", "running", "waiting", "failed")
 
 
 class Metrics:
+    """One worker's metrics. docs/operations.md describes each."""
+
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
-        ours: dict[str, Any] = {"namespace": "shotscribe", "registry": self.registry}
-        self.attempts = Counter("attempts", "Attempts by this worker, by how they ended", ["outcome"], **ours)
-        self.footage = Counter("footage_seconds", "Duration of the videos that this worker has read", **ours)
+        common: dict[str, Any] = {"namespace": "shotscribe", "registry": self.registry}
+        self.attempts = Counter("attempts", "Attempts by this worker, by how they ended", ["outcome"], **common)
+        self.footage = Counter("footage_seconds", "Duration of the videos that this worker has read", **common)
         self.stages = Histogram(
-            "stage_seconds", "A stage's time on a video", ["stage"], buckets=STAGE_BUCKETS_S, **ours
+            "stage_seconds", "A stage's time on a video", ["stage"], buckets=STAGE_BUCKETS_S, **common
         )
-        self.stage_failures = Counter("stage_failures", "Stages that left only a warning", ["stage"], **ours)
-        self.busy = Gauge("busy", "Videos that this worker has in hand", **ours)
-        self.lister = Gauge("lister", "1 on the worker that lists", **ours)
-        self.videos = Gauge("videos", "Videos at the last listing; waiting is the backlog", ["state"], **ours)
-        self.listing = Gauge("listing_seconds", "How long the last listing took", **ours)
-        self.listed_at = Gauge("listing_timestamp_seconds", "When the last listing ended", **ours)
-        self.discovery_errors = Counter("discovery_errors", "Faults of the store, broker or SQS", ["duty"], **ours)
+        self.stage_failures = Counter("stage_failures", "Stages that left only a warning", ["stage"], **common)
+        self.busy = Gauge("busy", "Videos that this worker has in hand", **common)
+        self.lister = Gauge("lister", "1 on the worker that lists", **common)
+        self.videos = Gauge("videos", "Videos at the last listing; waiting is the backlog", ["state"], **common)
+        self.listing = Gauge("listing_seconds", "How long the last listing took", **common)
+        self.listed_at = Gauge("listing_timestamp_seconds", "When the last listing ended", **common)
+        self.discovery_errors = Counter("discovery_errors", "Faults of the store, broker or SQS", ["duty"], **common)
         for kind in get_args(Kind):
             self.attempts.labels(kind)
 
     def observe(self, outcome: Outcome) -> None:
+        """Count an attempt, with its stages' times and failures."""
         self.attempts.labels(outcome.kind).inc()
         if outcome.sidecar is None:
             return
@@ -46,7 +49,8 @@ class Metrics:
         if "shots" in outcome.stages_run:
             self.footage.inc(outcome.sidecar.video.duration_s)
 
-    def listed(self, counts: Tally[str], elapsed_s: float) -> None:
+    def observe_listing(self, counts: Tally[str], elapsed_s: float) -> None:
+        """Record a listing: its count of videos by state, and how long it took."""
         for state in STATES:
             self.videos.labels(state).set(counts[state])
         self.listing.set(elapsed_s)

@@ -5,84 +5,78 @@ import math
 import os
 import threading
 from collections.abc import Callable
+from concurrent.futures import wait
 from contextlib import suppress
 from pathlib import Path
+from queue import SimpleQueue
 
 from archive.errors import ArchiveError, StoreError
 from archive.library import Archive
 from archive.stores.probe import check_conditional_writes
 from shotscribe.doctor import check_videos_folder
-from shotscribe.errors import Interrupted, MachineFault
 from shotscribe.jobs import scratch
 from shotscribe.jobs.broker import TaskQueue
-from shotscribe.jobs.retry import Backoff, persist
-from shotscribe.jobs.runner import Outcome, Runner
+from shotscribe.jobs.retry import persist
 from shotscribe.pipeline import registry
-from shotscribe.pipeline.process.supervisor import ModelProcess
 from shotscribe.settings import DEFAULT_VIDEOS, Settings
 from worker import metrics
 from worker.discovery.dispatcher import Dispatcher
+from worker.slot import Slot, Task
 
 STOP_WITHIN_S = 8
-LONGEST_REST_S = 60
+STOP_CHECK_S = 0.2
 
 logger = logging.getLogger(__name__)
 
 
 class Service:
+    """Checks the store, then runs the dispatcher and `concurrency` slots, and answers the health probes."""
+
     def __init__(self, archive: Archive, settings: Settings, queue: TaskQueue, concurrency: int) -> None:
         self._archive = archive
         self._settings = settings
-        self._concurrency = concurrency
-        self._fingerprints = registry.fingerprints(settings, settings.stages)
+        self._fingerprints = registry.fingerprints(settings)
         self._metrics = metrics.Metrics()
-        self._dispatcher = Dispatcher(archive, settings, queue, self._metrics, lambda: concurrency - len(self._busy))
         self._stopping = threading.Event()
-        self._accepted = threading.Event()  # the store has passed its checks
-        self._local = threading.local()
-        self._busy: set[_Slot] = set()
-        self._faulty: set[_Slot] = set()
+        self._started = threading.Event()  # the store has passed its checks, and the threads are running
+        self._tasks: SimpleQueue[Task] = SimpleQueue()
+        self._unfinished: set[Task] = set()
+        self._slots = [
+            Slot(archive, settings, self._tasks, self._metrics, self._stopping, concurrency) for _ in range(concurrency)
+        ]
+        self._dispatcher = Dispatcher(archive, settings, queue, self._metrics, self._count_free_slots)
 
     def start(self, quit_worker: Callable[[], None]) -> None:
-        """`quit_worker` is called if the store turns out to be one that this worker must refuse."""
+        """Start in the background. `quit_worker` is called if the store fails its checks for good."""
         settings = self._settings
         if settings.metrics_port:
             probes = {"/healthz": self._is_alive, "/readyz": self._is_ready}
             metrics.serve(self._metrics, probes, settings.metrics_host, settings.metrics_port)
-        threading.Thread(target=self._begin, args=(quit_worker,), name="begin", daemon=True).start()
+        threading.Thread(target=self._check_and_start, args=(quit_worker,), name="start", daemon=True).start()
 
     def process_if_due(self, key: str) -> None:
-        """The body of the Celery task. After a fault of this machine it rests, so that healthy workers get the work."""
-        while not self._accepted.wait(0.2):
-            if self._stopping.is_set():
-                return
-        if not hasattr(self._local, "slot"):
-            self._local.slot = _Slot(self._archive, self._settings, self._stopping, self._concurrency)
-        slot: _Slot = self._local.slot
-        self._busy.add(slot)
+        """Pass the key to a slot, and wait until the slot is done with it. This is the body of the Celery task."""
+        task = Task(key)
+        self._unfinished.add(task)
+        self._tasks.put(task)
         try:
-            with self._metrics.busy.track_inprogress():
-                outcome = slot.process_if_due(key)
-            self._metrics.observe(outcome)
-            if outcome.kind == "machine_fault":
-                self._faulty.add(slot)
-                self._stopping.wait(slot.backoff.next_pause_s())
-            elif outcome.kind != "skipped":
-                slot.backoff.reset()
+            while not wait([task.done], STOP_CHECK_S).done:
+                if self._stopping.is_set() and task.done.cancel():
+                    return
+            task.done.result()
         finally:
-            self._faulty.discard(slot)
-            self._busy.discard(slot)
+            self._unfinished.discard(task)
 
     def stop(self) -> None:
-        """Returns at once, as a signal handler must. Videos in hand go back, and the process ends soon regardless."""
+        """Release the videos in progress, and end the process within 8 s. Returns at once, for a signal handler."""
         if not self._stopping.is_set():
             self._stopping.set()
-            deadline = threading.Timer(STOP_WITHIN_S, _give_up)
+            deadline = threading.Timer(STOP_WITHIN_S, _force_exit)
             deadline.daemon = True
             deadline.start()
             threading.Thread(target=self._resign, name="resign").start()
 
-    def _begin(self, quit_worker: Callable[[], None]) -> None:
+    def _check_and_start(self, quit_worker: Callable[[], None]) -> None:
         settings = self._settings
         try:
             scratch.sweep(settings.scratch)
@@ -95,7 +89,9 @@ class Service:
                 quit_worker()
             return
         self._dispatcher.start(self._stopping)
-        self._accepted.set()
+        for slot in self._slots:
+            slot.start()
+        self._started.set()
         roots = {"videos": self._archive.videos.uri(), "annotations": self._archive.annotations.uri()}
         logger.info("watching", extra={**roots, "fingerprints": self._fingerprints})
 
@@ -115,39 +111,18 @@ class Service:
         with suppress(StoreError):
             self._dispatcher.resign()
 
+    def _count_free_slots(self) -> int:
+        return len(self._slots) - len(self._unfinished)
+
     def _is_alive(self) -> bool:
-        return self._stopping.is_set() or self._dispatcher.is_alive()
+        if self._stopping.is_set() or not self._started.is_set():
+            return True
+        return self._dispatcher.is_alive() and all(slot.is_alive() for slot in self._slots)
 
     def _is_ready(self) -> bool:
-        return self._accepted.is_set() and not self._faulty and not self._stopping.is_set()
+        return all(slot.is_ready for slot in self._slots) and not self._stopping.is_set()
 
 
-class _Slot:
-    """What each of Celery's pool threads has to itself."""
-
-    def __init__(self, archive: Archive, settings: Settings, stopping: threading.Event, concurrency: int) -> None:
-        self.backoff = Backoff(LONGEST_REST_S, first_s=1)
-        self._stopping = stopping
-        self._models = ModelProcess(settings, concurrency=concurrency)
-        self._runner = Runner(archive, settings, self._models, stopping, unattended=True)
-
-    def process_if_due(self, key: str) -> Outcome:
-        """Models are loaded before the claim, so that a machine that can't load them holds up no video."""
-        try:
-            self._check()
-            self._models.load(self._check)
-            return self._runner.process_if_due(key)
-        except (MachineFault, OSError) as error:
-            logger.warning("machine_fault", extra={"reason": str(error)})
-            return Outcome("machine_fault", str(error))
-        except (Interrupted, ArchiveError) as error:  # stopping, or a key that the store can't have
-            return Outcome("skipped", str(error))
-
-    def _check(self) -> None:
-        if self._stopping.is_set():
-            raise Interrupted
-
-
-def _give_up() -> None:
+def _force_exit() -> None:
     logger.warning("leaving without waiting any longer for the store or the broker")
     os._exit(1)

@@ -1,9 +1,11 @@
-"""The main job, with the shipped model and a real film."""
+"""The main job with the shipped model. It needs no system program, and only pytest, jsonschema and moto's server."""
 
 import io
 import json
+import shutil
 from contextlib import closing
 from itertools import pairwise
+from typing import NamedTuple
 
 import jsonschema
 import numpy as np
@@ -12,36 +14,49 @@ from PIL import Image
 
 from archive import layout
 from archive.library import Archive
-from tests import needs
+from ingest.sample import compose_sample
+from tests.needs import SHARED
 from tests.servers import wait_for
 from tests.sites import Site
 
-KEY = "films/tears of steel.webm"
+KEY = "films/a short film.mkv"
+REAL_FILM = SHARED / "data/video/edited/tears_of_steel_battle.webm"
+CORE_SCHEMA = SHARED / "design/sidecar.schema.json"
 
 
-@pytest.fixture
-def film():
-    return needs.shared("data/video/edited/tears_of_steel_battle.webm").read_bytes()
+class Film(NamedTuple):
+    data: bytes
+    min_shots: int
+
+
+@pytest.fixture(scope="module")
+def film(tmp_path_factory):
+    """A real film where there is one, and otherwise the sample of four photographs."""
+    if REAL_FILM.exists():
+        return Film(REAL_FILM.read_bytes(), 15)
+    compose_sample(path := tmp_path_factory.mktemp("film") / "sample.mp4")
+    return Film(path.read_bytes(), 4)
 
 
 def annotate_and_check(site, film):
     worker = site.start()
     wait_for(lambda: worker.events("watching") or worker.process.poll() is not None, "the worker to start")
     assert worker.process.poll() is None
-    site.put(KEY, film)
+    site.put(KEY, film.data)
     site.settle()
-    core = json.loads(needs.shared("design/sidecar.schema.json").read_text())
-    jsonschema.validate(json.loads(site.archive.annotations.read(layout.sidecar(KEY)).data), core)
+    stored = json.loads(site.archive.annotations.read(layout.sidecar(KEY)).data)
+    if CORE_SCHEMA.exists():
+        jsonschema.validate(stored, json.loads(CORE_SCHEMA.read_text()))
 
     sidecar = site.valid_sidecar(KEY)
     shots, video = sidecar.shots, sidecar.video
     assert sidecar.warnings == []
-    assert len(shots) >= 15
+    assert len(shots) >= film.min_shots
     assert (shots[0].start_s, shots[-1].end_s) == (0, video.duration_s)
     assert all(shot.end_s == following.start_s for shot, following in pairwise(shots))
     captioned = [keyframe for keyframe in sidecar.keyframes() if keyframe.caption]
     assert len(captioned) >= 0.9 * len(sidecar.keyframes())
-    assert len({keyframe.caption.text for keyframe in captioned}) > 3
+    assert len({keyframe.caption.text for keyframe in captioned}) >= min(film.min_shots - 1, 4)
     for keyframe in captioned:
         image, saliency = (
             Image.open(io.BytesIO(site.archive.annotations.read(asset).data))
@@ -55,13 +70,15 @@ def annotate_and_check(site, film):
         assert keyframe.saliency.regions
 
 
-def test_a_film_dropped_in_a_bucket_gets_a_captioned_sidecar(s3_root, seaweed, redis_server, tmp_path, film):
+def test_a_film_dropped_in_a_bucket_gets_a_captioned_sidecar(s3_root, s3_server, tmp_path, film, request):
     with closing(Site(s3_root, tmp_path)) as site:
-        site.env = {"SHOTSCRIBE_VIDEOS": f"{s3_root}/videos", "CELERY_BROKER_URL": redis_server.url}
-        site.use(Archive.open(f"{s3_root}/videos", f"s3://{seaweed.bucket}/annotations"))
+        site.env = {"SHOTSCRIBE_VIDEOS": f"{s3_root}/videos"}
+        if shutil.which("redis-server"):
+            site.env["CELERY_BROKER_URL"] = request.getfixturevalue("redis_server").url
+        site.use(Archive.open(f"{s3_root}/videos", f"s3://{s3_server.bucket}/annotations"))
         annotate_and_check(site, film)
 
 
-def test_so_does_one_in_a_folder_with_no_settings_at_all(folder_site, film):
+def test_a_film_dropped_in_a_folder_gets_one_with_no_settings_at_all(folder_site, film):
     folder_site.env = {}
     annotate_and_check(folder_site, film)

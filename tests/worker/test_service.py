@@ -1,12 +1,14 @@
 """A watching worker on the default broker: starting, refusing to, and what it tells its operator."""
 
 import http.client
+import os
 import signal
 import threading
 import time
 from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from archive import layout
@@ -23,7 +25,7 @@ def get(port, path):
     return None, ""
 
 
-def samples(port):
+def metric_samples(port):
     families = text_string_to_metric_families(get(port, "/metrics")[1])
     return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
 
@@ -49,7 +51,7 @@ def test_awkward_names_are_annotated_other_files_passed_over_and_all_of_it_count
         ("shotscribe_videos", "waiting"): 0,
         ("shotscribe_lister",): 1,
     }
-    wait_for(lambda: expected.items() <= samples(port).items(), "the metrics")
+    wait_for(lambda: expected.items() <= metric_samples(port).items(), "the metrics")
     assert [get(port, path)[0] for path in ("/healthz", "/readyz", "/other")] == [200, 200, 404]
     worker.signal_all(signal.SIGINT)
     assert worker.process.wait(10) in (0, 1)  # Celery's status after Ctrl-C is 1
@@ -69,16 +71,37 @@ def test_a_slow_copy_is_started_once_when_it_is_whole(folder_site):
     assert len(folder_site.events("started")) == 1
 
 
-def test_a_machine_that_cannot_load_its_models_claims_nothing_and_is_not_ready(folder_site):
-    folder_site.put("a.mp4", clip())
+@pytest.mark.parametrize("has_video", [False, True])
+def test_a_machine_that_cannot_load_its_models_claims_nothing_and_is_not_ready(folder_site, has_video):
+    folder_site.put("a.mp4" if has_video else "notes.txt", clip())
     (port,) = free_ports(1)
-    worker = folder_site.start(
-        SHOTSCRIBE_STAGES="captions", SHOTSCRIBE_DEVICE="cuda:99", SHOTSCRIBE_METRICS_PORT=str(port)
-    )
-    assert "cuda:99" in wait_for(lambda: worker.events("machine_fault"))[0]["reason"]
-    wait_for(lambda: get(port, "/readyz")[0] == 503)
-    assert get(port, "/healthz")[0] == 200
+    (folder_site.signals / "fail-loading").touch()
+    worker = folder_site.start(SHOTSCRIBE_METRICS_PORT=str(port))
+    assert "while loading" in wait_for(lambda: worker.events("machine_fault"))[0]["reason"]
+    assert [get(port, path)[0] for path in ("/healthz", "/readyz")] == [200, 503]
     assert folder_site.job("a.mp4") is None
+
+    (folder_site.signals / "fail-loading").unlink()
+    wait_for(lambda: get(port, "/readyz")[0] == 200)
+    folder_site.settle()
+
+
+def test_an_idle_worker_is_ready_only_while_its_models_are_loaded(folder_site):
+    folder_site.put("notes.txt", b"")
+    (port,) = free_ports(1)
+    (hold := folder_site.signals / "hold-loading").touch()
+    (worker,) = folder_site.start_fleet(1, SHOTSCRIBE_METRICS_PORT=str(port))
+    (model_process,) = folder_site.stalled()
+    assert [get(port, path)[0] for path in ("/healthz", "/readyz")] == [200, 503]
+    hold.unlink()
+    wait_for(lambda: get(port, "/readyz")[0] == 200)
+
+    hold.touch()
+    os.kill(model_process, signal.SIGKILL)
+    folder_site.stalled(2)
+    assert get(port, "/readyz")[0] == 503
+    worker.signal_all(signal.SIGTERM)
+    assert worker.process.wait(PATIENCE_S) == 0
 
 
 def test_the_annotations_of_another_root_are_refused(folder_site):

@@ -93,9 +93,11 @@ class Lease:
         finally:
             stopped.set()
 
-    def finish(self, fingerprints: dict[str, str]) -> None:
-        """Mark the job done, with the fingerprints of the stages in its sidecar."""
-        self._end(lambda job: job.replace(state="done", reason="", faults=0, requested={}, fingerprints=fingerprints))
+    def finish(self, fingerprints: dict[str, str], reason: str = "") -> None:
+        """Mark the job done, with the fingerprints of the stages in its sidecar. `reason` names any that failed."""
+        self._end(
+            lambda job: job.replace(state="done", reason=reason, faults=0, requested={}, fingerprints=fingerprints)
+        )
 
     def fail(self, reason: str) -> None:
         """Mark the job failed at once, for a fault that another try wouldn't change."""

@@ -17,7 +17,7 @@ class Job(BaseModel):
     uri: str
     version: str  # of the source that this record is about
     state: State = "waiting"
-    reason: str = ""  # why the last attempt didn't finish
+    reason: str = ""  # why the last attempt didn't finish, or on a done job which stages failed
     tries: tuple[str, ...] = ()  # attempts that count against the video; by name, so that one is refunded only once
     attempt: str = ""  # the one that holds the lease, or last held it
     worker: str = ""
@@ -60,6 +60,11 @@ class Job(BaseModel):
     @property
     def is_finished(self) -> bool:
         return self.state in ("done", "failed")
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether the job failed as a whole, or wrote its sidecar with some stage failed."""
+        return self.state == "failed" or (self.state == "done" and bool(self.reason))
 
 
 def is_due(job: Job | None, version: str) -> bool:

@@ -19,7 +19,6 @@ from archive.stores.base import Entry
 from archive.stores.names import has_prefix
 
 SNAPSHOT_AFTER_CHANGES = 100
-BAD_NAME = "its name is not valid UTF-8, which a sidecar can't hold; rename the file"
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +97,7 @@ class StatusScanner:
         if self._archive.watches(job.key, job.uri) and self._archive.is_video(job.key):
             return VideoStatus(job.key, "deleted", None, job)
         if job.is_finished or job.is_held:
-            return VideoStatus(job.key, job.state, None, job, job.reason)
+            return VideoStatus(job.key, _reported_state(job), None, job, job.reason)
         return VideoStatus(
             job.key, "failed", None, job, f"{job.reason or 'interrupted'}; run `shotscribe annotate` again"
         )
@@ -109,8 +108,12 @@ def _status_of(entry: Entry, job: Job | None) -> VideoStatus:
     if job and job.is_held:
         return VideoStatus(key, "running", entry, job)
     if job and job.version == entry.version:
-        return VideoStatus(key, job.state if job.is_finished else "waiting", entry, job, job.reason)
+        return VideoStatus(key, _reported_state(job) if job.is_finished else "waiting", entry, job, job.reason)
     return VideoStatus(key, "waiting", entry, job)
+
+
+def _reported_state(job: Job) -> State:
+    return "failed" if job.has_failed else job.state
 
 
 def printable(name: str) -> str:

@@ -69,8 +69,6 @@ class Store(Protocol):
         Raises `Conflict` before the first chunk is asked for, if the object is absent or not at a given `version`.
         """
 
-    def source(self, key: str) -> str: ...
-
     def local_path(self, key: str) -> Path | None:
         """The absolute path that the object has on this machine, or None for a remote store, which needs `stream`.
 

@@ -107,9 +107,6 @@ class FolderStore:
                 raise Conflict(f"{self.uri(key)} was replaced or deleted")
         return self._chunks(entry, path, start, entry.size if end is None else min(end, entry.size))
 
-    def source(self, key: str) -> str:
-        return str(self._path_in_root(key))
-
     def local_path(self, key: str) -> Path | None:
         return self._path_in_root(key)
 

@@ -140,9 +140,6 @@ class S3Store:
         self._object_in_root(key)
         return None
 
-    def source(self, key: str) -> str:
-        return self.client.generate_presigned_url("get_object", self._object_in_root(key))
-
     def delete(self, key: str) -> None:
         with suppress(_NoSuchKey), self._translating_errors(key):
             self.client.delete_object(**self._object_in_root(key))

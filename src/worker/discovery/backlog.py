@@ -8,7 +8,7 @@ from archive.jobs.status import VideoStatus
 
 
 class Backlog:
-    """First the videos of dead workers, then those that events announced, then the listed ones; newest first."""
+    """A priority queue of keys: dead workers' videos, then announced ones, then listed ones, each newest first."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -20,15 +20,20 @@ class Backlog:
         self._listed: dict[str, None] = {}
 
     def set_abandoned(self, keys: Iterable[str]) -> None:
+        """Replace the videos that were started and that nobody holds."""
         with self._lock:
             self._abandoned = dict.fromkeys(keys)
 
     def announce(self, key: str) -> None:
+        """Add a video that an S3 event named."""
         with self._lock:
             self._announced[key] = None
 
     def set_listed(self, due: Iterable[VideoStatus]) -> None:
-        """The pass that first saw a video ranks above its date, which for a multipart upload is when that began."""
+        """Replace the videos that a listing found due.
+
+        A video first seen in a later listing goes first, whatever its date: a multipart upload is dated by its start.
+        """
         this_pass = next(self._passes)
         first_seen, ranks = {}, {}
         for video in due:
@@ -42,6 +47,7 @@ class Backlog:
             self._listed = dict.fromkeys(sorted(ranks, key=ranks.__getitem__))
 
     def take(self) -> str | None:
+        """Remove and return the most urgent key, or None if there is none."""
         with self._lock:
             for tier in self._tiers():
                 if tier:

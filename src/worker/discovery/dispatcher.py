@@ -1,6 +1,7 @@
-"""Finds the videos that are due and feeds them to Celery's queue.
+"""Finds the videos that are due and sends them to Celery's queue.
 
-Each duty has a thread of its own, so that a listing that takes minutes delays neither a rescue nor the queue.
+Each duty is a method that is called in a loop and returns the seconds to pause before its next call. Each has its own
+thread, so that a listing that takes minutes delays nothing else. The methods' names are the `duty` label of a metric.
 """
 
 import logging
@@ -15,6 +16,7 @@ from archive.errors import StoreError
 from archive.jobs.record import is_due
 from archive.jobs.status import StatusScanner, VideoStatus
 from archive.library import Archive
+from archive.stores import S3_SCHEME
 from shotscribe.errors import MachineFault
 from shotscribe.jobs.broker import MAX_QUEUE_LENGTH, TaskQueue
 from shotscribe.jobs.retry import Backoff
@@ -26,7 +28,11 @@ from worker.metrics import Metrics
 if TYPE_CHECKING:
     from shotscribe.jobs.sqs import EventQueue
 
-REST_PER_LISTING_SECOND = 9  # listing takes at most a tenth of the time, however large the archive
+PAUSE_PER_LISTING_SECOND = 9  # listing takes at most a tenth of the time, however large the archive
+PAUSE_PER_IDLE_SECOND = 0.25
+MAX_IDLE_PAUSE_INTERVALS = 6  # a minute, with the default scan interval
+IDLE_AFTER_LEASES = 2
+IDLE_LEASE_CHECK_LEASES = 10  # five minutes, with the default lease
 DISPATCH_TICK_S = 0.05
 IDLE_TICK_S = 0.2
 
@@ -34,10 +40,12 @@ logger = logging.getLogger(__name__)
 
 
 class Dispatcher:
+    """Runs the duties of discovery. Only the worker that is the lister does more than stand for election."""
+
     def __init__(
         self, archive: Archive, settings: Settings, queue: TaskQueue, metrics: Metrics, free_slots: Callable[[], int]
     ) -> None:
-        """`free_slots` says how many more videos this worker could take, which matters when it feeds only itself."""
+        """`free_slots` says how many more videos this worker could take, which matters without a shared broker."""
         self._archive = archive
         self._settings = settings
         self._queue = queue
@@ -50,68 +58,84 @@ class Dispatcher:
         self._threads: list[threading.Thread] = []
         self._is_lister = False
         self._next_listing_at = 0.0
-        self._quiet_until = 0.0
+        self._no_dispatch_until = 0.0
+        self._last_activity_at = time.monotonic()  # when a video was last seen to be waiting or running
+        self._next_idle_lease_check_at = 0.0
+        self._uses_s3 = any(store.uri().startswith(S3_SCHEME) for store in (archive.videos, archive.annotations))
 
     def start(self, stopping: threading.Event) -> None:
-        """Each duty returns how long to pause before its next turn."""
+        """Start a thread for each duty. They end when `stopping` is set."""
         duties = [self.watch_leases, self.list_videos, self.dispatch]
         duties += [self.receive_events] if self._settings.events_queue_url else []
         for duty in duties:
-            thread = threading.Thread(target=self._repeat, args=(duty, stopping), name=duty.__name__, daemon=True)
+            thread = threading.Thread(target=self._run_in_loop, args=(duty, stopping), name=duty.__name__, daemon=True)
             thread.start()
             self._threads.append(thread)
 
     def is_alive(self) -> bool:
+        """Whether every duty's thread is still running."""
         return all(thread.is_alive() for thread in self._threads)
 
     def resign(self) -> None:
-        """Once stopping: spare the next lister the wait for this one's lease."""
+        """Give up the lister's lease while stopping, so that the next lister needn't wait for it to expire."""
         if self._threads:
-            self._threads[0].join()  # or a last campaign could take the post back
+            self._threads[0].join()  # or a last `watch_leases` could take the lease back
         if self._is_lister and self._queue.is_shared:
             self._election.resign()
 
     def watch_leases(self) -> float:
-        """Hold the lister's post if it's free, and rescue the videos of workers that died or stopped."""
+        """Take or renew the lister's lease, and as lister find the videos of workers that died or stopped."""
         try:
             if self._queue.is_shared:
-                self._queue.length()  # a worker cut off from the broker must let the post go to another
-            self._set_lister(not self._queue.is_shared or self._election.campaign())
-            if self._is_lister:
-                self._backlog.set_abandoned(list(self._abandoned()))
+                self._queue.length()  # a worker cut off from the broker must not be the lister
+            self._set_lister(not self._queue.is_shared or self._election.try_to_lead())
+            now, lease_s = time.monotonic(), self._settings.lease_s
+            is_idle = now - self._last_activity_at > IDLE_AFTER_LEASES * lease_s
+            if self._is_lister and (not is_idle or now >= self._next_idle_lease_check_at):
+                self._backlog.set_abandoned(list(self._abandoned_keys()))
+                self._next_idle_lease_check_at = now + IDLE_LEASE_CHECK_LEASES * lease_s
         except StoreError:
-            self._quiet_until = math.inf
+            self._no_dispatch_until = math.inf
+            self._last_activity_at = time.monotonic()  # keeps the checks going, so that the outage's end is seen
             raise
         except MachineFault:
             self._set_lister(False)
             raise
         # After an outage every lease looks expired. Give their holders a lease's time to renew.
-        self._quiet_until = min(self._quiet_until, time.monotonic() + self._settings.lease_s)
+        self._no_dispatch_until = min(self._no_dispatch_until, time.monotonic() + self._settings.lease_s)
         return self._settings.lease_s / 6
 
     def list_videos(self) -> float:
+        """List the archive if a listing is due, and put the videos that need work in the backlog."""
         started = time.monotonic()
         if not self._is_lister or started < self._next_listing_at:
             return IDLE_TICK_S
         counts: Counter[str] = Counter()
-        self._backlog.set_listed(self._due(counts))
+        self._backlog.set_listed(self._due_videos(counts))
         self._scanner.save()
         elapsed_s = time.monotonic() - started
-        self._next_listing_at = time.monotonic() + rest_after_listing(elapsed_s, self._settings.scan_interval_s)
-        self._metrics.listed(counts, elapsed_s)
+        if counts["waiting"] or counts["running"]:
+            self._last_activity_at = time.monotonic()
+        idle_s = time.monotonic() - self._last_activity_at if self._uses_s3 else 0
+        pause_s = pause_after_listing(elapsed_s, idle_s, self._settings.scan_interval_s)
+        self._next_listing_at = time.monotonic() + pause_s
+        self._metrics.observe_listing(counts, elapsed_s)
         logger.debug("listed", extra={"elapsed_s": round(elapsed_s, 3), **counts})
         return 0
 
     def dispatch(self) -> float:
-        if not (self._is_lister and self._backlog) or time.monotonic() < self._quiet_until:
+        """Fill the queue from the backlog."""
+        if not (self._is_lister and self._backlog) or time.monotonic() < self._no_dispatch_until:
             return IDLE_TICK_S
-        room = (MAX_QUEUE_LENGTH if self._queue.is_shared else self._free_slots()) - self._queue.length()
-        for _ in range(room):
+        free_places = (MAX_QUEUE_LENGTH if self._queue.is_shared else self._free_slots()) - self._queue.length()
+        for _ in range(free_places):
             if key := self._backlog.take():  # if the message is lost, the next listing finds the video again
                 self._queue.send(key)
+                self._last_activity_at = time.monotonic()
         return DISPATCH_TICK_S
 
     def receive_events(self) -> float:
+        """Put the videos that S3's notifications announce in the backlog."""
         from shotscribe.jobs.sqs import EventQueue, video_key
 
         if not self._is_lister:
@@ -122,15 +146,18 @@ class Dispatcher:
                 self._backlog.announce(key)
         return 0
 
-    def _due(self, counts: Counter[str]) -> Iterator[VideoStatus]:
+    def _due_videos(self, counts: Counter[str]) -> Iterator[VideoStatus]:
+        """Yield the videos to annotate, and count every video by its state in `counts`."""
         videos = self._archive.videos
         for video in self._scanner.scan():
             counts[video.state] += 1
             if video.is_due and video.entry and videos.is_settled(video.entry, self._settings.settle_s):
                 yield video
 
-    def _abandoned(self) -> Iterator[str]:
+    def _abandoned_keys(self) -> Iterator[str]:
+        """Yield the keys of unfinished jobs that nobody holds."""
         for marker, job in self._archive.jobs.active():
+            self._last_activity_at = time.monotonic()
             if is_due(job, job.version):
                 if self._archive.watches(job.key, job.uri) and self._archive.videos.stat(job.key):
                     yield job.key
@@ -141,10 +168,11 @@ class Dispatcher:
         if is_lister != self._is_lister:
             logger.info("listing" if is_lister else "no longer listing")
             self._is_lister, self._next_listing_at = is_lister, 0
+            self._last_activity_at = time.monotonic()
             self._metrics.set_lister(is_lister)
             self._backlog.clear()
 
-    def _repeat(self, duty: Callable[[], float], stopping: threading.Event) -> None:
+    def _run_in_loop(self, duty: Callable[[], float], stopping: threading.Event) -> None:
         # Leases are watched at their usual pace even in an outage, so that its end is noticed.
         backoff = Backoff(self._settings.lease_s / (6 if duty == self.watch_leases else 1))
         pause_s = 0.0
@@ -154,11 +182,16 @@ class Dispatcher:
                 backoff.reset()
             except Exception as error:
                 expected = isinstance(error, StoreError | MachineFault)
-                facts = {"duty": duty.__name__, "reason": str(error)}
-                logger.warning("discovery failed", extra=facts, exc_info=not expected)
+                details = {"duty": duty.__name__, "reason": str(error)}
+                logger.warning("discovery failed", extra=details, exc_info=not expected)
                 self._metrics.discovery_errors.labels(duty.__name__).inc()
                 pause_s = backoff.next_pause_s()
 
 
-def rest_after_listing(elapsed_s: float, scan_interval_s: float) -> float:
-    return max(scan_interval_s, REST_PER_LISTING_SECOND * elapsed_s)
+def pause_after_listing(elapsed_s: float, idle_s: float, scan_interval_s: float) -> float:
+    """Seconds until the next listing, after one that took `elapsed_s` in an archive with no work for `idle_s`.
+
+    S3 charges for each listing, so the pause grows while there is nothing to do.
+    """
+    idle_pause_s = min(PAUSE_PER_IDLE_SECOND * idle_s, MAX_IDLE_PAUSE_INTERVALS * scan_interval_s)
+    return max(scan_interval_s, PAUSE_PER_LISTING_SECOND * elapsed_s, idle_pause_s)

@@ -21,13 +21,14 @@ def states(archive, **kwargs):
 
 def test_each_videos_state_follows_from_its_record_and_version(site):
     archive = site.archive
-    for name in ("new", "done", "replaced", "held", "expired", "failed"):
+    for name in ("new", "done", "replaced", "held", "expired", "failed", "partial"):
         site.put(f"{name}.mp4", b"1")
     record(archive, "done.mp4", state="done")
     record(archive, "replaced.mp4", state="done", version="older")
     record(archive, "held.mp4", state="running", lease_s=600)
     record(archive, "expired.mp4", state="running", lease_s=-1)
     record(archive, "failed.mp4", state="failed", reason="why")
+    record(archive, "partial.mp4", state="done", reason="the speech stage failed")
     record(archive, "deleted.mp4", state="done")
     record(archive, "lone.mp4", state="done", uri="file:///elsewhere/lone.mp4")
     assert states(archive) == {
@@ -35,6 +36,7 @@ def test_each_videos_state_follows_from_its_record_and_version(site):
         "done.mp4": "done",
         "held.mp4": "running",
         "failed.mp4": "failed",
+        "partial.mp4": "failed",
         "deleted.mp4": "deleted",
         "lone.mp4": "done",
     }

@@ -2,7 +2,6 @@ from archive.jobs.record import Job
 from archive.jobs.status import VideoStatus
 from archive.stores.base import Entry
 from worker.discovery.backlog import Backlog
-from worker.discovery.dispatcher import rest_after_listing
 
 
 def due(key, changed_at, marked=False):
@@ -18,7 +17,3 @@ def test_rescues_then_events_then_new_drops_then_the_backfill_then_reannotation(
     backlog.set_listed([*backfill, due("slow multipart upload", 0), due("marked", 9, marked=True)])
     backlog.set_abandoned(["rescued"])
     assert list(iter(backlog.take, None)) == ["rescued", "announced", "slow multipart upload", "newer", "old", "marked"]
-
-
-def test_the_interval_grows_with_a_listings_cost():
-    assert [rest_after_listing(elapsed_s, 10) for elapsed_s in (0.1, 2, 60)] == [10, 18, 540]
