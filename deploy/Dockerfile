@@ -1,27 +1,33 @@
 # From the repository's root:
 #   docker build -f deploy/Dockerfile -t shotscribe:cpu .
-#   docker build -f deploy/Dockerfile -t shotscribe:cuda --build-arg TORCH_BACKEND=cu126 .
-# PyTorch's CUDA wheels carry their own libraries, so both images share a base. The host supplies the driver.
+#   docker build -f deploy/Dockerfile -t shotscribe:cuda --build-arg TORCH_BACKEND=cu130 .
+# PyTorch's CUDA wheels carry their own libraries, so both images share a base. The host supplies the driver,
+# which for CUDA 13 must be version 580 or later.
 
 FROM python:3.11-slim-bookworm AS build
 ARG TORCH_BACKEND=cpu
 RUN pip install --no-cache-dir "uv==0.9.*" && python -m venv --without-pip /opt/venv
 ENV VIRTUAL_ENV=/opt/venv PATH=/opt/venv/bin:$PATH UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1 UV_TORCH_BACKEND=$TORCH_BACKEND
 WORKDIR /build
-COPY pyproject.toml .
-RUN uv pip install --requirements pyproject.toml
+COPY pyproject.toml constraints.txt ./
+# Speech runs on CTranslate2, which needs CUDA 12's cuBLAS whichever CUDA PyTorch is built for.
+RUN uv pip install --requirements pyproject.toml --constraints constraints.txt \
+    && if [ "$TORCH_BACKEND" != cpu ]; then uv pip install --constraints constraints.txt nvidia-cublas-cu12; fi
 COPY . .
 RUN uv pip install --no-deps .
 
-# Annotating and searching a sample downloads the models and proves the installation.
-# A CUDA image gets the vlm preset too.
+# The build fails if any model can't be fetched, the search encoder among them. A CUDA image gets the vlm preset too.
 ENV HF_HOME=/opt/models
 WORKDIR /trial
-RUN shotscribe sample sample.mp4 \
-    && shotscribe annotate sample.mp4 --stages all --device cpu \
-    && if [ "$TORCH_BACKEND" != cpu ]; then shotscribe annotate sample.mp4 --model vlm --device cpu; fi \
-    && shotscribe search "a cat" \
+RUN shotscribe download --stages all \
+    && if [ "$TORCH_BACKEND" != cpu ]; then shotscribe download --model vlm; fi \
     && chmod -R a+rX /opt/models
+
+# The image runs offline, so try it that way.
+ENV HF_HUB_OFFLINE=1
+RUN shotscribe download --stages all \
+    && shotscribe sample sample.mp4 \
+    && shotscribe annotate sample.mp4 --stages all --device cpu
 
 FROM python:3.11-slim-bookworm
 RUN apt-get update && apt-get install --yes --no-install-recommends ffmpeg && rm -r /var/lib/apt/lists

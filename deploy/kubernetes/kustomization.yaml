@@ -11,7 +11,7 @@ configMapGenerator: # a change here rolls the workers
   - name: shotscribe
     literals:
       - SHOTSCRIBE_VIDEOS=s3://my-archive/videos
-      - SHOTSCRIBE_DEVICE=cuda # unlike auto, a worker whose GPU is lost won't limp on with its CPU
+      - SHOTSCRIBE_DEVICE=cuda # unlike auto, a worker whose GPU is lost doesn't fall back to its CPU
       - SHOTSCRIBE_MODEL=vlm # far more often right on real footage: see docs/vlm.md
       - CELERY_BROKER_URL=redis://redis:6379/0
       - AWS_DEFAULT_REGION=us-east-1

@@ -36,6 +36,8 @@ spec:
         - name: worker
           image: shotscribe
           imagePullPolicy: Always
+          # One video for every two cores. Each has its own models, so raise the memory and the disk along with it.
+          args: [celery, --quiet, -A, worker, worker, --concurrency, "2"]
           envFrom:
             - configMapRef: {name: shotscribe}
             - secretRef: {name: shotscribe, optional: true}
@@ -53,8 +55,8 @@ spec:
             httpGet: {path: /readyz, port: metrics}
             timeoutSeconds: 5
           resources:
-            requests: {cpu: "4", memory: 6Gi, ephemeral-storage: 200Gi, nvidia.com/gpu: "1"}
-            limits: {memory: 8Gi, nvidia.com/gpu: "1"}
+            requests: {cpu: "4", memory: 12Gi, ephemeral-storage: 200Gi, nvidia.com/gpu: "1"}
+            limits: {memory: 16Gi, nvidia.com/gpu: "1"}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -64,5 +66,5 @@ spec:
             - {name: scratch, mountPath: /tmp, subPath: tmp}
             - {name: scratch, mountPath: /home/shotscribe, subPath: home}
       volumes:
-        # Room for the largest video. A sizeLimit would evict the pod where a full disk only makes it back off.
+        # Room for the two largest videos. A sizeLimit would evict the pod where a full disk only makes it back off.
         - {name: scratch, emptyDir: {}}

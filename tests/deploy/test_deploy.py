@@ -34,12 +34,39 @@ def test_only_real_settings_are_set():
     assert {name.lower() for name in re.findall(rf"{PREFIX}(\w+)", text)} <= set(Settings.model_fields)
 
 
+def test_the_kubernetes_worker_runs_the_images_command_with_a_video_for_every_two_cores():
+    _, deployment = yaml.safe_load_all((DEPLOY / "kubernetes/worker.yaml").read_text())
+    (container,) = deployment["spec"]["template"]["spec"]["containers"]
+    command = json.loads((DEPLOY / "Dockerfile").read_text().rpartition("\nCMD ")[2])
+    assert container["args"] == [*command, "--concurrency", str(int(container["resources"]["requests"]["cpu"]) // 2)]
+
+
+def test_the_files_that_the_image_copies_by_name_are_in_its_context():
+    names = re.search(r"^COPY (\w.*) \./$", (DEPLOY / "Dockerfile").read_text(), re.MULTILINE)[1].split()
+    context = (ROOT / ".dockerignore").read_text().splitlines()
+    assert [name for name in names if f"!{name}" not in context or not (ROOT / name).exists()] == []
+
+
+def test_s3_accepts_the_lifecycle_rules_and_they_expire_no_current_object(moto):
+    s3, rules = moto.client(), json.loads((DEPLOY / "lifecycle.json").read_text())
+    s3.create_bucket(Bucket="versioned")
+    s3.put_bucket_lifecycle_configuration(Bucket="versioned", LifecycleConfiguration=rules)
+    (rule,) = s3.get_bucket_lifecycle_configuration(Bucket="versioned")["Rules"]
+    assert rule["Expiration"] == {"ExpiredObjectDeleteMarker": True}
+    assert rule["NoncurrentVersionExpiration"] == {"NoncurrentDays": 1}
+    folders = [layout.ACTIVE, layout.JOBS, layout.LISTER, layout.EDITS, layout.SIDECARS]
+    covered = [folder for folder in folders if f"annotations/{folder}".startswith(rule["Filter"]["Prefix"])]
+    assert covered == folders[:3]
+
+
 def allows(action, resource, policy="iam-policy.json"):
-    def listed(value):
+    """Whether the IAM policy has a statement that allows this action on this resource."""
+
+    def as_list(value):
         return [value] if isinstance(value, str) else value
 
     return any(
-        action in listed(rule["Action"]) and any(fnmatchcase(resource, each) for each in listed(rule["Resource"]))
+        action in as_list(rule["Action"]) and any(fnmatchcase(resource, each) for each in as_list(rule["Resource"]))
         for rule in json.loads((DEPLOY / policy).read_text())["Statement"]
     )
 
@@ -48,15 +75,15 @@ def test_the_policy_allows_every_request_of_a_worker_and_no_write_to_videos_or_e
     uploads = Archive.open(f"{s3_root}/videos", f"{s3_root}/annotations").videos
     archive, requests = Archive.open(f"{s3_root}/videos", f"{s3_root}/annotations"), set()
 
-    def note(params, model, **_):
+    def record_request(params, model, **_):
         path = "/" + params["Key"].partition("/")[2] if "Key" in params else ""
         requests.add((ACTIONS.get(model.name, f"s3:{model.name}"), f"arn:aws:s3:::my-archive{path}"))
 
     for store in (archive.videos, archive.annotations):
-        store.client.meta.events.register("before-parameter-build.s3", note)
+        store.client.meta.events.register("before-parameter-build.s3", record_request)
     check_conditional_writes(archive.annotations)
     archive.bind_root()
-    Election(archive.annotations, 30).campaign()
+    Election(archive.annotations, 30).try_to_lead()
     for frames in (10, 12):
         uploads.write("a.mp4", clip(frames))
         assert [video.is_due for video in StatusScanner(archive).scan()] == [True]
