@@ -1,4 +1,4 @@
-"""What one would write without shotscribe, for `speed.py` to time. Needs `pip install decord` for the stack."""
+"""Baselines built without shotscribe's pipeline, for `speed.py` to time. `stack` needs `pip install decord`."""
 
 import argparse
 

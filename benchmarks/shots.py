@@ -25,8 +25,8 @@ from rich.table import Table
 
 from ingest.options import DETECTORS
 from ingest.reading.reader import open_video
-from ingest.shots.boundary import Boundary, Glimpse, Tally, tally
-from ingest.shots.detectors import make_detector, shrink
+from ingest.shots.boundary import Boundary, DetectionCounts, DownscaledFrame, match_boundaries
+from ingest.shots.detectors import downscale, make_detector
 
 TOLERANCE_S = 0.09
 TRANSNET = "TransNetV2"
@@ -34,18 +34,18 @@ TRANSNET = "TransNetV2"
 
 @dataclass
 class Clip:
-    frames: list[Glimpse]
+    frames: list[DownscaledFrame]
     rate: float
 
 
 def read(path):
     scaler = VideoReformatter()
     with open_video(path) as reader:
-        return Clip([shrink(frame.picture, frame.time_s, scaler) for frame in reader], float(reader.nominal_rate))
+        return Clip([downscale(frame.picture, frame.time_s, scaler) for frame in reader], float(reader.nominal_rate))
 
 
 def prepare(name, clip):
-    """Loads what the detector needs, and returns the work to be timed."""
+    """Load what the detector needs, and return the function to be timed."""
     if name == TRANSNET:
         return prepare_transnet(clip)
     detector = make_detector(name, clip.rate)
@@ -76,7 +76,7 @@ def prepare_transnet(clip):
 
 
 def measure(folder, pattern, names, verbose):
-    scores, counts, cpu_s = defaultdict(Tally), defaultdict(Counter), Counter()
+    scores, counts, cpu_s = defaultdict(DetectionCounts), defaultdict(Counter), Counter()
     clips = json.loads((folder / "manifest.json").read_text(encoding="utf-8-sig"))["clips"]
     for labels in (labels for labels in clips if fnmatch(labels["file"], pattern)):
         began = time.process_time()
@@ -91,9 +91,9 @@ def measure(folder, pattern, names, verbose):
             middles = [(found.first + found.end) // 2 for found in detect()]
             cpu_s[name] += time.process_time() - began
             found_s = [clip.frames[frame].time_s for frame in middles]
-            scores[name] += (score := tally(found_s, spans, TOLERANCE_S))
+            scores[name] += (score := match_boundaries(found_s, spans, TOLERANCE_S))
             counts[name]["cuts"] += len(set(middles) & set(labels["cut_frames"]))
-            counts[name]["graduals"] += tally(found_s, graduals, TOLERANCE_S).hits
+            counts[name]["graduals"] += match_boundaries(found_s, graduals, TOLERANCE_S).hits
             if verbose:
                 print(f"{labels['file']}, {name}: {score}")
     return scores, counts, cpu_s

@@ -12,13 +12,13 @@ import tempfile
 from pathlib import Path
 
 from ingest.options import IngestOptions
-from ingest.reading import skimming
-from ingest.shots.boundary import Tally, tally
+from ingest.reading import skipping
+from ingest.shots.boundary import DetectionCounts, match_boundaries
 from ingest.video import ingest_video
 
 TOLERANCE_S = 0.09
 ENCODING = "-an -fps_mode passthrough -vf scale=320:180 -c:v libx264 -threads 1 -preset veryfast -crf 20"
-WAYS = {"Every frame": IngestOptions(every_frame=True), "Skipping": IngestOptions()}
+MODES = {"Every frame": IngestOptions(every_frame=True), "Skipping": IngestOptions()}
 
 
 def main():
@@ -26,21 +26,21 @@ def main():
     parser.add_argument("folder", type=Path, help="clips and their manifest.json")
     folder = parser.parse_args().folder
     clips = json.loads((folder / "manifest.json").read_text(encoding="utf-8-sig"))["clips"]
-    skimming.LEAST_PIXELS = 0
-    scores, exact = dict.fromkeys(WAYS, Tally()), dict.fromkeys(WAYS, 0)
+    skipping.MIN_PIXELS = 0
+    scores, exact = dict.fromkeys(MODES, DetectionCounts()), dict.fromkeys(MODES, 0)
     for clip in clips:
         spans = [(cut_s, cut_s) for cut_s in clip["cuts_s"]] + [(g["start_s"], g["end_s"]) for g in clip["gradual"]]
         with tempfile.TemporaryDirectory() as scratch:
             video = Path(scratch, "clip.mp4")
             subprocess.run(["ffmpeg", "-v", "error", "-i", folder / clip["file"], *ENCODING.split(), video], check=True)
-            for way, options in WAYS.items():
+            for mode, options in MODES.items():
                 shots = ingest_video(video, Path(scratch), options).shots[1:]
-                scores[way] += tally([shot.start_s for shot in shots], spans, TOLERANCE_S)
-                exact[way] += len({shot.start_frame for shot in shots} & set(clip["cut_frames"]))
+                scores[mode] += match_boundaries([shot.start_s for shot in shots], spans, TOLERANCE_S)
+                exact[mode] += len({shot.start_frame for shot in shots} & set(clip["cut_frames"]))
     cuts = sum(len(clip["cut_frames"]) for clip in clips)
     print("| Decoding | F1 | False | Missed | Exact cuts |\n|---|---|---|---|---|")
-    for way, score in scores.items():
-        print(f"| {way} | {score.f1:.3f} | {score.false} | {score.missed} | {exact[way]}/{cuts} |")
+    for mode, score in scores.items():
+        print(f"| {mode} | {score.f1:.3f} | {score.false} | {score.missed} | {exact[mode]}/{cuts} |")
 
 
 if __name__ == "__main__":

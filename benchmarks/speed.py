@@ -25,7 +25,7 @@ import psutil
 BIN = Path(sys.executable).parent
 FFMPEG = ["ffmpeg", "-nostdin", "-v", "error"]
 SAMPLE_EVERY_S = 0.1
-LONGER = 10
+LONG_FILE_FACTOR = 10
 BACKFILL_SPEED = 50_000 / (30 * 24)  # times real time: 50,000 hours in 30 days
 CORES = len(os.sched_getaffinity(0))
 CLIP_S, CLIPS_S = 5, 60
@@ -44,7 +44,7 @@ ROWS = {
     "all": "`--stages all`",
 }
 STAGES = {"shots": "shots", "captions": "shots,captions", "two": "shots,captions", "default": "", "all": "all"}
-USUAL_ROWS = {
+DEFAULT_ROWS = {
     "main": ["ffmpeg", "scenedetect", "stack", "shots", "captions", "default", "all"],
     "sd": ["ffmpeg", "scenedetect", "shots", "captions"],
     "clips": ["ffmpeg", "captions", "two"],
@@ -53,29 +53,33 @@ USUAL_ROWS = {
 
 
 @dataclass(frozen=True)
-class Cost:
+class ResourceUsage:
     wall_s: float
     cpu_s: float
     peak_bytes: int
 
 
-class Media:
-    """Each file is made once. The source is encoded once too, and then looped without encoding."""
+class BenchmarkFiles:
+    """Makes each test file once. The source is encoded once, and then looped without encoding."""
 
     def __init__(self, source: Path, folder: Path, length_s: int) -> None:
         self._source, self._folder, self._length_s = source, folder, length_s
 
     def get(self, name: str) -> Path:
         if name == "sd":
-            return self._looped(self._made("piece-sd.mkv", "-i", self._source, *MPEG2.split(), "-c:a", "mp2"), ".ts")
-        piece = self._made("piece.mp4", "-i", self._source, *H264.split(), "-pix_fmt", "yuv420p", "-c:a", "aac")
+            return self._looped(
+                self._encode_once("piece-sd.mkv", "-i", self._source, *MPEG2.split(), "-c:a", "mp2"), ".ts"
+            )
+        piece = self._encode_once("piece.mp4", "-i", self._source, *H264.split(), "-pix_fmt", "yuv420p", "-c:a", "aac")
         if name == "clips":
             return self._clips(piece)
-        return self._looped(piece, ".mp4", LONGER if name == "long" else 1)
+        return self._looped(piece, ".mp4", LONG_FILE_FACTOR if name == "long" else 1)
 
     def _looped(self, piece: Path, suffix: str, times: int = 1) -> Path:
         length_s = times * self._length_s
-        return self._made(f"{length_s}s{suffix}", "-stream_loop", "-1", "-i", piece, "-t", str(length_s), "-c", "copy")
+        return self._encode_once(
+            f"{length_s}s{suffix}", "-stream_loop", "-1", "-i", piece, "-t", str(length_s), "-c", "copy"
+        )
 
     def _clips(self, piece: Path) -> Path:
         length_s = min(CLIPS_S, self._length_s)
@@ -87,7 +91,7 @@ class Media:
             draft.rename(folder)
         return folder
 
-    def _made(self, name: str, *arguments: str | Path) -> Path:
+    def _encode_once(self, name: str, *arguments: str | Path) -> Path:
         path, draft = self._folder / name, self._folder / f"draft-{name}"
         if not path.exists():
             print(f"making {path}", file=sys.stderr)
@@ -97,13 +101,13 @@ class Media:
 
 
 def measure(
-    command: list[str | Path], folder: Path, env: dict[str, str], over: Callable[[], bool] = lambda: False
-) -> Cost:
-    """Until the command ends or `over` says so. The process and its children are sampled, and their memory summed."""
+    command: list[str | Path], folder: Path, env: dict[str, str], is_finished: Callable[[], bool] = lambda: False
+) -> ResourceUsage:
+    """Run a command until it ends or `is_finished` says so, sampling it and its children and summing their use."""
     cpu_s, peak_bytes, began = {}, 0, time.perf_counter()
     with (folder / "log").open("wb") as log, psutil.Popen(command, cwd=folder, env=env, stdout=log, stderr=log) as root:
         try:
-            while root.poll() is None and not over():
+            while root.poll() is None and not is_finished():
                 resident = 0
                 for process in [root, *root.children(recursive=True)]:
                     with suppress(psutil.Error):
@@ -111,7 +115,7 @@ def measure(
                         resident += process.memory_info().rss
                 peak_bytes = max(peak_bytes, resident)
                 time.sleep(SAMPLE_EVERY_S)
-            cost = Cost(time.perf_counter() - began, sum(cpu_s.values()), peak_bytes)
+            cost = ResourceUsage(time.perf_counter() - began, sum(cpu_s.values()), peak_bytes)
             if root.returncode:
                 raise RuntimeError((folder / "log").read_text(errors="replace")[-2000:])
         finally:
@@ -120,8 +124,8 @@ def measure(
     return cost
 
 
-def run_row(row: str, video: Path) -> Cost:
-    """In an empty folder, and with none of the user's settings, so that nothing is left from an earlier run."""
+def run_row(row: str, video: Path) -> ResourceUsage:
+    """Measure one row in an empty folder, without the user's settings, so that no earlier run affects it."""
     env = {name: value for name, value in os.environ.items() if not name.startswith(("SHOTSCRIBE_", "CELERY_"))}
     env["SHOTSCRIBE_STAGES"] = STAGES.get(row, "")
     concurrency = ["--concurrency", "2" if row == "two" else "1"]
@@ -135,7 +139,7 @@ def run_row(row: str, video: Path) -> Cost:
             return measure([BIN / "shotscribe", "annotate", video, *concurrency], folder, env)
         videos = sorted(video.iterdir()) if video.is_dir() else [video]
         costs = [measure(_baseline(row, each), folder, env) for each in videos]
-    return Cost(sum(c.wall_s for c in costs), sum(c.cpu_s for c in costs), max(c.peak_bytes for c in costs))
+    return ResourceUsage(sum(c.wall_s for c in costs), sum(c.cpu_s for c in costs), max(c.peak_bytes for c in costs))
 
 
 def _baseline(row: str, video: Path) -> list[str | Path]:
@@ -158,7 +162,7 @@ def footage_s(video: Path) -> float:
         return container.duration / av.time_base
 
 
-def table_row(row: str, cost: Cost, base: Cost | None, length_s: float) -> str:
+def table_row(row: str, cost: ResourceUsage, base: ResourceUsage | None, length_s: float) -> str:
     values = (cost.wall_s, "s", 1), (cost.cpu_s, "s", 1), (cost.peak_bytes, "MB", 1e6)
     cells = [f"{value / scale:,.{unit == 's':d}f} {unit}" for value, unit, scale in values]
     if base:
@@ -179,12 +183,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         folder = (given.media or Path(temporary)).absolute()
         folder.mkdir(parents=True, exist_ok=True)
-        media = Media(given.source.absolute(), folder, given.seconds)
+        media = BenchmarkFiles(given.source.absolute(), folder, given.seconds)
         report({name: media.get(name) for name in FILES if name in given.files}, given.rows)
 
 
 def report(videos: dict[str, Path], rows: list[str] | None) -> None:
-    costs: dict[tuple[str, str], Cost] = {}
+    costs: dict[tuple[str, str], ResourceUsage] = {}
     for name, video in videos.items():
         length_s = footage_s(video)
         count = f"{len(list(video.iterdir()))} " if video.is_dir() else ""
@@ -193,7 +197,7 @@ def report(videos: dict[str, Path], rows: list[str] | None) -> None:
         print(
             "| Run | Wall time | CPU time | Peak memory | × real time | Cores for the backfill |\n" + "|---" * 6 + "|"
         )
-        for row in [row for row in ROWS if row in (rows or USUAL_ROWS[name])]:
+        for row in [row for row in ROWS if row in (rows or DEFAULT_ROWS[name])]:
             if row == "stack" and not find_spec("decord"):
                 print(f"| {ROWS[row]} | needs `pip install decord` | | | | |")
                 continue

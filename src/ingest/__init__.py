@@ -1,1 +1,1 @@
-"""A media file becomes facts, shots and keyframes. Start at `ingest.video.ingest_video`."""
+"""Turn a media file into facts, shots, keyframes, audio and subtitles. Start at `ingest.video.ingest_video`."""

@@ -1,4 +1,4 @@
-"""The one error that ingest blames on its input."""
+"""The error that ingest raises for a bad input file."""
 
 
 class UnreadableVideo(Exception):

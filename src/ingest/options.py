@@ -1,4 +1,4 @@
-"""What a caller may choose, and the fingerprint of those choices. Imports no decoder and no model."""
+"""Ingest's options and their fingerprint. Imports no decoder and no model."""
 
 import hashlib
 import json
@@ -14,13 +14,15 @@ ALGORITHM_REVISION = 3
 
 @dataclass(frozen=True)
 class IngestOptions:
+    """How shots are found and keyframes saved. The field names are part of the fingerprint, and so of shot ids."""
+
     detector: str = "network"
     keyframe_long_side: int = 1280
     every_frame: bool = False  # decode every frame, skipping none
 
     @property
-    def skims(self) -> bool:
-        """PySceneDetect's detectors need every frame."""
+    def skips_frames(self) -> bool:
+        """Whether some frames may be left undecoded. PySceneDetect's detectors need every frame."""
         return self.detector == "network" and not self.every_frame
 
     def __post_init__(self) -> None:
@@ -31,7 +33,7 @@ class IngestOptions:
 
 
 def fingerprint(options: IngestOptions) -> str:
-    """Changes with the options, the weights in use and the algorithm's revision; never with the release."""
+    """Hash the options, the weights in use and the algorithm's revision. The release's version plays no part."""
     digest = hashlib.sha256(json.dumps([ALGORITHM_REVISION, asdict(options)], sort_keys=True).encode())
     if options.detector == "network":
         digest.update(WEIGHTS.read_bytes())

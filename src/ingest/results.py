@@ -11,6 +11,8 @@ ShotKind = Literal["picture", "black", "bars", "snow"]
 
 @dataclass(frozen=True, slots=True)
 class Keyframe:
+    """A frame that represents a shot, saved as an image."""
+
     time_s: float
     frame: int
     path: Path  # a JPEG of the whole displayed frame
@@ -20,6 +22,8 @@ class Keyframe:
 
 @dataclass(frozen=True, slots=True)
 class Shot:
+    """A stretch of video between two transitions."""
+
     start_s: float
     end_s: float
     start_frame: int
@@ -32,6 +36,8 @@ class Shot:
 
 @dataclass(frozen=True, slots=True)
 class VideoFacts:
+    """A video's technical properties, as measured while it was read."""
+
     duration_s: float  # measured, not the header's claim
     frame_count: int
     frame_rate: str  # such as "30000/1001"
@@ -52,7 +58,9 @@ class VideoFacts:
 
 
 @dataclass(frozen=True, slots=True)
-class Ingested:
+class IngestResult:
+    """Everything that one pass over a video found."""
+
     facts: VideoFacts
     shots: tuple[Shot, ...]  # they tile the video
     warnings: tuple[str, ...]

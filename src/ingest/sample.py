@@ -1,4 +1,4 @@
-"""A short film made from photographs that scikit-image ships."""
+"""Make a short sample video from photographs that scikit-image ships."""
 
 from collections.abc import Iterator
 from importlib.resources import files

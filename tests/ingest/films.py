@@ -1,4 +1,4 @@
-"""Small videos whose every frame and timestamp a test chooses."""
+"""Write and read small videos whose every frame and timestamp a test chooses."""
 
 import subprocess
 from fractions import Fraction
@@ -23,17 +23,19 @@ def photograph(name):
 
 
 def view(name, x=0.5, y=0.5, zoom=0.8, size=SIZE):
+    """Return one RGB frame: the `zoom` share of a photograph, placed at `x` and `y` in 0–1."""
     left, top = 400 * (1 - zoom) * x, 300 * (1 - zoom) * y
     box = (left, top, min(left + 400 * zoom, 400), min(top + 300 * zoom, 300))
     return np.array(photograph(name).resize(size, Image.Resampling.BILINEAR, box))
 
 
 def take(name, frames, size=SIZE):
-    """A slow pan."""
+    """Return the frames of one shot: a slow pan across a photograph."""
     return [view(name, x=0.2 + 0.6 * n / max(frames, 50), size=size) for n in range(frames)]
 
 
 def flat(colour, frames=1, size=SIZE):
+    """Return frames of one colour."""
     return [np.full((size[1], size[0], 3), colour, np.uint8)] * frames
 
 
@@ -42,13 +44,13 @@ def mix(one, two, share):
 
 
 def dissolve(one, two, frames):
-    """The last `frames` of one take overlap the first of the next."""
+    """Join two shots, with the last `frames` of one mixed into the first of the other."""
     mixed = [mix(one[n - frames], two[n], (n + 1) / (frames + 1)) for n in range(frames)]
     return one[:-frames] + mixed + two[frames:]
 
 
 def write(path, frames, rate=25, codec="libx264", pix_fmt="yuv420p", times_s=None, prepare=None, options=None, **muxer):
-    """Frames are RGB arrays or `VideoFrame`s. `prepare(container, stream)` may set tags or add tracks."""
+    """Encode RGB arrays or `VideoFrame`s. `prepare(container, stream)` may set tags or add tracks."""
     frames = [av.VideoFrame.from_ndarray(f, "rgb24") if isinstance(f, np.ndarray) else f for f in frames]
     defaults = {"preset": "superfast", "crf": "18", "g": "24"} if codec == "libx264" else {}
     with av.open(str(path), "w", **muxer) as container:
@@ -77,12 +79,13 @@ def ffmpeg(*arguments):
 
 
 def read(path):
-    """Every frame's time, the facts and the warnings."""
+    """Return every frame's time, the facts and the warnings."""
     with open_video(path) as reader:
         return [frame.time_s for frame in reader], reader.facts, reader.warnings
 
 
 def shown(path, index=0):
+    """Return a frame as a player shows it, in RGB."""
     with open_video(path) as reader:
         return np.array(next(frame for frame in reader if frame.index == index).picture.image(1280))
 
@@ -96,6 +99,7 @@ def difference(one, two):
 
 
 def assert_tiles(result):
+    """Check that the shots cover the video with no gap, and that each holds its own keyframes."""
     shots, facts = result.shots, result.facts
     assert [shot.start_s for shot in shots] + [facts.duration_s] == [0] + [shot.end_s for shot in shots]
     assert [shot.start_frame for shot in shots] + [facts.frame_count] == [0] + [shot.end_frame for shot in shots]

@@ -24,15 +24,15 @@ def test_the_sample_has_four_shots_and_progress_follows_it(tmp_path):
 
 @pytest.mark.parametrize("seed", range(24))
 def test_shots_always_tile_the_video(tmp_path, seed):
-    chance, frames, size = random.Random(seed), [], (64, 48)
-    for _ in range(chance.randint(1, 8)):
-        length = chance.choice([1, 2, 3, 8, 20, 70])
-        name = chance.choice([CAT, ROCKET, ASTRONAUT, COFFEE, 0, 255])
+    rng, frames, size = random.Random(seed), [], (64, 48)
+    for _ in range(rng.randint(1, 8)):
+        length = rng.choice([1, 2, 3, 8, 20, 70])
+        name = rng.choice([CAT, ROCKET, ASTRONAUT, COFFEE, 0, 255])
         shot = take(name, length, size) if isinstance(name, str) else flat(name, length, size)
-        overlap = chance.randint(0, min(len(frames), length)) * chance.randint(0, 1)
+        overlap = rng.randint(0, min(len(frames), length)) * rng.randint(0, 1)
         frames = dissolve(frames, shot, overlap) if overlap else frames + shot
-    steps_s = chance.choice([[0.04], [0.017], [0.02, 0.04, 0.5], [0.04] * 20 + [30]])
-    times_s = list(accumulate(chance.choice(steps_s) for _ in frames))
+    steps_s = rng.choice([[0.04], [0.017], [0.02, 0.04, 0.5], [0.04] * 20 + [30]])
+    times_s = list(accumulate(rng.choice(steps_s) for _ in frames))
     detector = "network" if seed % 3 else DETECTORS[1 + seed // 3 % 5]
     result = ingest_video(
         write(tmp_path / "a.mkv", frames, times_s=times_s), tmp_path / "keys", IngestOptions(detector)
@@ -50,7 +50,7 @@ def test_letting_go_of_frames_early_changes_nothing(tmp_path, monkeypatch):
         return result, [key.path.read_bytes() for shot in result.shots for key in shot.keyframes]
 
     roomy = run()
-    monkeypatch.setattr(assembly, "WAITING_PIXELS", 0)
+    monkeypatch.setattr(assembly, "MAX_WAITING_PIXELS", 0)
     assert run() == roomy
 
 

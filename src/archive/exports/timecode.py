@@ -1,4 +1,4 @@
-"""Seconds as an editor counts them: frames from midnight, and SMPTE timecode."""
+"""Convert seconds to an editor's units: frames from midnight, and SMPTE timecode."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -14,19 +14,21 @@ FALLBACK_RATE = Fraction(30)
 
 @dataclass(frozen=True)
 class FrameClock:
+    """Counts a video's frames at a fixed rate, from its start timecode."""
+
     rate: Fraction
     drop_frame: bool = False
     first_frame: int = 0
 
     @classmethod
     def native(cls, video: Video) -> "FrameClock":
-        """At the video's own rate, if it has a steady one."""
+        """Return a clock at the video's own rate if that is steady, and otherwise at a SMPTE rate."""
         rate = _stated_rate(video)
         return cls.smpte(video) if video.variable_frame_rate or rate < 1 else cls._at(rate, video)
 
     @classmethod
     def smpte(cls, video: Video) -> "FrameClock":
-        """At a rate that timecode has: the video's own, else a multiple or a fraction of it, else 30."""
+        """Return a clock at a SMPTE rate: the video's own, else a multiple or a fraction of it, else 30."""
         rate = _stated_rate(video)
         related = [rate * n for n in (1, 2, 3, 4, 5)] + [rate / n for n in (2, 4)]
         return cls._at(next((each for each in map(_snapped, related) if each in SMPTE_RATES), FALLBACK_RATE), video)
@@ -47,10 +49,11 @@ class FrameClock:
         return f"{float(self.rate):.5g} fps{' drop-frame' if self.drop_frame else ''}"
 
     def frame_at(self, time_s: float) -> int:
+        """Return the frame, counted from midnight, at this many seconds into the video."""
         return self.first_frame + round(time_s * self.rate)
 
     def frames(self, spans: Iterable[Span]) -> Iterator[tuple[int, int]]:
-        """In and exclusive out points of consecutive spans. One shorter than a frame borrows one from the next."""
+        """Yield in and exclusive out points of consecutive spans. One under a frame long borrows from the next."""
         end = 0
         for span in spans:
             start = max(self.frame_at(span.start_s), end)
@@ -75,9 +78,10 @@ def _stated_rate(video: Video) -> Fraction:
 
 
 def _snapped(rate: Fraction) -> Fraction:
+    """Return the SMPTE rate that this one approximates, or else the rate itself."""
     return next((smpte for smpte in SMPTE_RATES if abs(rate / smpte - 1) < SAME_RATE), rate)
 
 
 def _base(rate: Fraction) -> int:
-    """How many frames a second of timecode has."""
+    """Return how many frames a second of timecode has."""
     return max(int(rate + Fraction(1, 2)), 1)

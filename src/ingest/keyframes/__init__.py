@@ -1,1 +1,1 @@
-"""Choosing the frames that stand for each shot."""
+"""Choose and save the frames that represent each shot."""

@@ -1,24 +1,24 @@
-"""Black bars around the picture: letterbox, pillarbox or both."""
+"""Find black bars around the picture: letterbox, pillarbox or both."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ingest.keyframes.blank import BLACKEST_GREY
+from ingest.keyframes.blank import MAX_BLACK_LEVEL
 from ingest.results import Box
 
-_WIDEST_BAR = 0.4  # of the frame; a scope film in an upright frame has 0.38 on each side
-_STRAIGHT_EDGE = 0.4  # of a bar's inner edge must meet lit picture
-_INK = 48  # grey levels above black, which no noise reaches
+_MAX_BAR_SHARE = 0.4  # of the frame; a scope film in an upright frame has 0.38 on each side
+_MIN_EDGE_SHARE = 0.4  # of a bar's inner edge must meet lit picture
+_MIN_TEXT_CONTRAST = 48  # grey levels above black, which no noise reaches
 
 
 class BorderFinder:
-    """A bar is told from a dark scene by its straight edge. Where none shows, earlier bars hold if still black."""
+    """Finds bars by their straight inner edge. In a scene too dark to show one, earlier bars hold if still black."""
 
     def __init__(self) -> None:
         self._known: dict[tuple[int, ...], tuple[tuple[int, int], tuple[int, int]]] = {}  # for each frame size
 
     def picture_box(self, grey: NDArray[np.uint8]) -> Box:
-        """`grey` is each pixel's brightest channel: by luma, deep blue would pass for black."""
+        """Return the area inside the bars. `grey` is each pixel's brightest channel, as deep blue has black's luma."""
         height, width = grey.shape
         rows, columns = self._known.get(grey.shape, ((0, 0), (0, 0)))
         left, right = _bars(grey.T, columns)
@@ -31,30 +31,33 @@ class BorderFinder:
 
 
 def _bars(lines: NDArray[np.uint8], known: tuple[int, int]) -> tuple[int, int]:
-    """How many lines at the start and at the end are bars."""
+    """Return how many lines at the start and at the end are bars. `known` is the last keyframe's answer."""
     count = len(lines)
     rim = min(lines[: count // 100 + 1], lines[-(count // 100) - 1 :], key=np.mean)
     black, spread = np.median(rim), np.subtract(*np.percentile(rim, (75, 25)))
-    if black > BLACKEST_GREY:
+    if black > MAX_BLACK_LEVEL:
         return 0, 0
     lit = (lines > black + 6 + 2 * min(spread, 8)).mean(1)
     ends = lit, lit[::-1]
-    found = [_straight_bar(end) for end in ends]
+    found = [_bar_size(end) for end in ends]
     for side in (0, 1):  # subtitles, a logo or a dark scene can hide one bar's edge; its twin shows where it is
         twin = found[1 - side]
         if twin and not found[side] and _is_dark(ends[side], twin):
             found[side] = twin
     if not any(found) and all(map(_is_dark, ends, known)):
-        start, end = (max(size - _blur(count), 0) for size in known)
+        start, end = (max(size - _edge_blur_lines(count), 0) for size in known)
         brightest = max(lines[:start].max(initial=0), lines[count - end :].max(initial=0))
-        return known if brightest < black + _INK else (0, 0)  # a title may reach beyond the picture that came before
+        return (
+            known if brightest < black + _MIN_TEXT_CONTRAST else (0, 0)
+        )  # a title may reach beyond the picture that came before
     return found[0], found[1]
 
 
-def _straight_bar(lit: NDArray[np.float64]) -> int:
+def _bar_size(lit: NDArray[np.float64]) -> int:
+    """Return the lines in the bar at the start, or 0. `lit` is the share of each line that isn't black."""
     size = int(np.argmax(lit > 0.05))
-    edge = lit[size : size + _blur(len(lit)) + 1]
-    if not 2 <= size <= _WIDEST_BAR * len(lit) or edge.max() < _STRAIGHT_EDGE:
+    edge = lit[size : size + _edge_blur_lines(len(lit)) + 1]
+    if not 2 <= size <= _MAX_BAR_SHARE * len(lit) or edge.max() < _MIN_EDGE_SHARE:
         return 0
     size += int(np.argmax(edge >= 0.8 * edge.max()))
     # Lettering on black has a straight edge too, but black behind it or between its strokes.
@@ -62,8 +65,8 @@ def _straight_bar(lit: NDArray[np.float64]) -> int:
     return size if np.percentile(behind, 10) > (0.7 if size > 0.36 * len(lit) else 0.2) else 0
 
 
-def _blur(lines: int) -> int:
-    """Scaling and JPEG spread an edge over a few lines."""
+def _edge_blur_lines(lines: int) -> int:
+    """Return the number of lines over which scaling and JPEG spread an edge."""
     return 2 + lines // 200
 
 

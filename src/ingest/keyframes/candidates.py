@@ -1,4 +1,4 @@
-"""Of every third of a second, only the best frame is kept at full size, in case it becomes a keyframe."""
+"""Keep the sharpest frame of every third of a second at full size, as a keyframe candidate."""
 
 import io
 from collections import deque
@@ -8,21 +8,23 @@ import numpy as np
 from ingest.keyframes.blank import is_flat
 from ingest.reading.picture import Picture
 from ingest.reading.reader import Frame
-from ingest.shots.boundary import Glimpse, Pixels
+from ingest.shots.boundary import DownscaledFrame, Pixels
 
-STRETCH_S = 1 / 3
+CANDIDATE_INTERVAL_S = 1 / 3
 JPEG_QUALITY = 88
 
 
 class Candidate:
-    def __init__(self, frame: Frame, glimpse: Glimpse) -> None:
+    """A frame that may become a keyframe, with the thumbnails and sharpness by which it is judged."""
+
+    def __init__(self, frame: Frame, downscaled: DownscaledFrame) -> None:
         self.index, self.time_s = frame.index, frame.time_s
-        self.tiny = glimpse.tiny.astype(np.int16)
-        self.grey = grey = glimpse.small[..., 1].astype(np.int16)
+        self.tiny = downscaled.tiny.astype(np.int16)
+        self.grey = grey = downscaled.small[..., 1].astype(np.int16)
         # The second derivative falls with blur, and with the lost contrast of a fade or a flash.
         curvature = 4 * grey[1:-1, 1:-1] - grey[:-2, 1:-1] - grey[2:, 1:-1] - grey[1:-1, :-2] - grey[1:-1, 2:]
         self.sharpness = float(np.abs(curvature).mean()) + 0.01
-        self._small = glimpse.small
+        self._small = downscaled.small
         self._picture: Picture | bytes = frame.picture
 
     @property
@@ -31,10 +33,11 @@ class Candidate:
 
     @property
     def held_pixels(self) -> int:
+        """The pixels of decoded frame that this keeps in memory."""
         return 0 if isinstance(self._picture, bytes) else self._picture.decoded.width * self._picture.decoded.height
 
     def jpeg(self, long_side: int) -> bytes:
-        """Converts the frame, once, and lets go of it."""
+        """Encode the frame as JPEG, once, and release the decoded frame."""
         if isinstance(self._picture, Picture):
             buffer = io.BytesIO()
             self._picture.image(long_side).save(buffer, "JPEG", quality=JPEG_QUALITY)
@@ -42,35 +45,39 @@ class Candidate:
         return self._picture
 
 
-class Shortlist:
-    """A stretch also ends at anything that might be a cut, so that even a shot of a few frames gets a candidate."""
+class CandidateSelector:
+    """Picks one candidate for each interval. An abrupt change ends an interval, so very short shots get one too."""
 
     def __init__(self) -> None:
-        self._best: tuple[float, Frame, Glimpse] | None = None
+        self._best: tuple[float, Frame, DownscaledFrame] | None = None
         self._began_s = 0.0
         self._previous: np.ndarray | None = None
         self._changes: deque[float] = deque([0.0], maxlen=3)
 
-    def push(self, frame: Frame, glimpse: Glimpse) -> list[Candidate]:
-        signed = glimpse.tiny.astype(np.int16)
+    def push(self, frame: Frame, downscaled: DownscaledFrame) -> list[Candidate]:
+        """Take the next frame, and return the last interval's candidate if this frame begins a new one."""
+        signed = downscaled.tiny.astype(np.int16)
         change = 0.0 if self._previous is None else float(np.abs(signed - self._previous).mean())
         abrupt = change > 1.3 * sorted(self._changes)[len(self._changes) // 2] + 0.5 and change > max(self._changes) / 4
         self._previous = signed
         self._changes.append(change)
-        done = self.finish() if abrupt or frame.time_s - self._began_s >= STRETCH_S else []
+        done = self.finish() if abrupt or frame.time_s - self._began_s >= CANDIDATE_INTERVAL_S else []
         if self._best is None:
             self._began_s = frame.time_s
-        merit = _merit(glimpse.small) * (0.5 if abrupt else 1) * (0 if frame.picture.decoded.is_corrupt else 1)
-        if self._best is None or merit > self._best[0]:  # a frame that changed abruptly may be a flash, or blocky
-            self._best = (merit, frame, glimpse)
+        score = (
+            _quick_sharpness(downscaled.small) * (0.5 if abrupt else 1) * (0 if frame.picture.decoded.is_corrupt else 1)
+        )
+        if self._best is None or score > self._best[0]:  # a frame that changed abruptly may be a flash, or blocky
+            self._best = (score, frame, downscaled)
         return done
 
     def finish(self) -> list[Candidate]:
+        """End the interval, and return its candidate if it has one."""
         best, self._best = self._best, None
         return [Candidate(*best[1:])] if best else []
 
 
-def _merit(small: Pixels) -> float:
-    """A quick sharpness: curvature along every fourth row and column."""
+def _quick_sharpness(small: Pixels) -> float:
+    """Estimate sharpness from the second derivative along every fourth row and column."""
     lines = small[::4, :, 1].astype(np.int16), small[:, ::4, 1].T.astype(np.int16)
     return 0.01 + sum(float(np.abs(2 * line[:, 1:-1] - line[:, :-2] - line[:, 2:]).mean()) for line in lines)

@@ -1,4 +1,4 @@
-"""A chosen frame becomes a JPEG on disk and what is known about it."""
+"""Save a chosen frame as a JPEG, and classify it."""
 
 import io
 from collections.abc import Callable
@@ -14,6 +14,8 @@ from ingest.results import Keyframe, ShotKind
 
 
 class KeyframeWriter:
+    """Writes one video's keyframes into a folder, named by frame number."""
+
     def __init__(self, folder: Path, long_side: int, is_snow: Callable[[int], bool]) -> None:
         self.long_side = long_side
         self._folder = folder
@@ -21,6 +23,7 @@ class KeyframeWriter:
         self._borders = BorderFinder()
 
     def write(self, candidate: Candidate) -> tuple[ShotKind, Keyframe]:
+        """Save a candidate, and return the kind of picture that it shows and its record."""
         jpeg = candidate.jpeg(self.long_side)
         self._folder.mkdir(parents=True, exist_ok=True)
         path = self._folder / f"{candidate.index:08d}.jpg"

@@ -1,4 +1,4 @@
-"""A frame of any pixel format, range, matrix and transfer becomes ordinary 8-bit RGB."""
+"""Convert a frame of any pixel format, range, matrix and transfer to 8-bit SDR RGB."""
 
 from functools import cache
 from typing import Literal, cast
@@ -12,8 +12,8 @@ Hdr = Literal["pq", "hlg"]
 
 REFERENCE_WHITE_NITS = 203  # ITU-R BT.2408: where SDR's white sits in an HDR picture
 HLG_PEAK_NITS = 1000
-KNEE = 0.65  # of reference white; brighter light is eased into what is left of SDR's range
-_SCALER_KNOWS = {1, 4, 5, 6, 7, 9}  # AVColorSpace: BT.709, FCC, BT.470BG, SMPTE 170M and 240M, BT.2020
+TONE_MAP_KNEE = 0.65  # of reference white; brighter light is eased into what is left of SDR's range
+_SUPPORTED_MATRICES = {1, 4, 5, 6, 7, 9}  # AVColorSpace: BT.709, FCC, BT.470BG, SMPTE 170M and 240M, BT.2020
 _BT2020_TO_BT709 = np.array(  # ITU-R BT.2407
     [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]], np.float32
 )
@@ -21,6 +21,7 @@ _BT2020_LUMINANCE = np.array([0.2627, 0.6780, 0.0593], np.float32)
 
 
 def hdr_kind(frame: VideoFrame) -> Hdr | None:
+    """Return the frame's HDR transfer function, or None for SDR."""
     kinds: dict[int, Hdr] = {ColorTrc.SMPTE2084: "pq", ColorTrc.ARIB_STD_B67: "hlg"}
     return kinds.get(frame.color_trc)
 
@@ -28,6 +29,7 @@ def hdr_kind(frame: VideoFrame) -> Hdr | None:
 def to_rgb(
     frame: VideoFrame, size: tuple[int, int], scaler: VideoReformatter, interpolation: Interpolation
 ) -> NDArray[np.uint8]:
+    """Scale a frame to `size` (width, height), and return it as height × width × RGB."""
     hdr = hdr_kind(frame)
     wide = hdr is not None or frame.color_primaries == ColorPrimaries.BT2020
     scaled = scaler.reformat(
@@ -46,8 +48,8 @@ def to_rgb(
 
 
 def _assumed_matrix(frame: VideoFrame, wide: bool) -> Colorspace | None:
-    """For an untagged frame, what players assume; FFmpeg's scaler would take BT.601 even for HD."""
-    if frame.format.is_rgb or frame.colorspace in _SCALER_KNOWS:
+    """Return the matrix that players assume for an untagged frame. FFmpeg's scaler takes BT.601 even for HD."""
+    if frame.format.is_rgb or frame.colorspace in _SUPPORTED_MATRICES:
         return None
     if wide:
         return Colorspace.BT2020
@@ -55,20 +57,21 @@ def _assumed_matrix(frame: VideoFrame, wide: bool) -> Colorspace | None:
 
 
 def _to_sdr(signal: NDArray[np.uint16], hdr: Hdr | None, bt2020: bool) -> NDArray[np.uint8]:
+    """Convert 16-bit RGB to 8-bit BT.709, tone-mapping it if it is HDR."""
     light = _linear_light(hdr)[signal]
     if hdr == "hlg":  # scene light becomes display light: BT.2100's OOTF, with system gamma 1.2
         light *= (light @ _BT2020_LUMINANCE)[..., None] ** 0.2 * (HLG_PEAK_NITS / REFERENCE_WHITE_NITS)
     if bt2020:
         light = (light @ _BT2020_TO_BT709.T).clip(0)
     if hdr:
-        peak = np.maximum(light.max(-1, keepdims=True), KNEE)  # one gain for the three channels keeps the hue
-        light *= (KNEE + (1 - KNEE) * (peak - KNEE) / (peak + 1 - 2 * KNEE)) / peak
+        peak = np.maximum(light.max(-1, keepdims=True), TONE_MAP_KNEE)  # one gain for the three channels keeps the hue
+        light *= (TONE_MAP_KNEE + (1 - TONE_MAP_KNEE) * (peak - TONE_MAP_KNEE) / (peak + 1 - 2 * TONE_MAP_KNEE)) / peak
     return cast(NDArray[np.uint8], (light.clip(0, 1) ** (1 / 2.4) * 255 + 0.5).astype(np.uint8))
 
 
 @cache
 def _linear_light(hdr: Hdr | None) -> NDArray[np.float32]:
-    """Light for each 16-bit signal value, by ITU-R BT.2100 for HDR and BT.1886 otherwise."""
+    """Tabulate linear light for each 16-bit signal value, by ITU-R BT.2100 for HDR and BT.1886 otherwise."""
     signal = np.linspace(0, 1, 65536)
     if hdr == "pq":
         root = signal ** (1 / 78.84375)

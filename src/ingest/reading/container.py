@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import av
 from av.codec.hwaccel import HWAccel
@@ -48,7 +48,7 @@ warnings.filterwarnings("ignore", "The demuxer did not use these options", modul
 
 
 class _NamelessFile:
-    """A file without its name, so that content alone decides the format, and a disk's errors stay `OSError`."""
+    """Hides a file's name from FFmpeg, so that content alone decides the format. Disk errors stay `OSError`."""
 
     def __init__(self, file: io.BufferedReader, on_read: Callable[[], None] | None) -> None:
         self._file, self._on_read = file, on_read
@@ -181,7 +181,8 @@ def _open(
         raise UnreadableVideo("the file is empty")
     file.seek(0)
     try:
-        return av.open(_NamelessFile(file, heartbeat), "r", container_options=options, hwaccel=device, **TAG_OPTIONS)
+        source = _NamelessFile(file, heartbeat)
+        return cast(InputContainer, av.open(source, "r", container_options=options, hwaccel=device, **TAG_OPTIONS))
     except MemoryError:
         raise
     except av.FFmpegError as error:

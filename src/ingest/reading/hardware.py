@@ -1,4 +1,4 @@
-"""Decoding on a GPU or another of FFmpeg's devices."""
+"""Open a GPU or another of FFmpeg's devices for decoding."""
 
 import logging
 
@@ -9,7 +9,7 @@ logger = logging.getLogger(__name__)
 
 
 def open_device(name: str) -> HWAccel | None:
-    """`name` is like `cuda` or `cuda:1`. With no name, or no such device here, decoding is left to software."""
+    """Open a device such as `cuda` or `cuda:1`. Return None, for software, if it is unnamed or missing."""
     if not name:
         return None
     kind, _, device = name.partition(":")

@@ -1,4 +1,4 @@
-"""A decoded frame as a player would show it: deinterlaced, with square pixels, the right way up, in SDR."""
+"""Render a decoded frame as a player shows it: deinterlaced, with square pixels, upright and in SDR."""
 
 import math
 import struct
@@ -18,18 +18,19 @@ from ingest.reading.colour import to_rgb
 from ingest.reading.filters import deinterlace
 
 _HD_ROWS = 720
-_STILL = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+_KEYFRAME_INTERPOLATION = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 
 
 @dataclass(frozen=True, slots=True)
 class Orientation:
-    """Mirror left to right first, then turn."""
+    """How a stored frame is turned for display: mirrored left to right first, then rotated."""
 
     mirrored: bool = False
     clockwise_deg: int = 0
 
     @classmethod
     def of(cls, frame: VideoFrame) -> Self:
+        """Read the orientation from a frame's display matrix."""
         matrix = frame.side_data.get(Type.DISPLAYMATRIX)
         if matrix is None:
             return cls()
@@ -49,7 +50,7 @@ class Orientation:
 
 @dataclass(frozen=True, slots=True)
 class Picture:
-    """Costs nothing until pixels are asked for."""
+    """A decoded frame and how to display it. Nothing is converted until pixels are asked for."""
 
     decoded: VideoFrame
     pixel_aspect: Fraction
@@ -58,29 +59,31 @@ class Picture:
 
     @property
     def size(self) -> tuple[int, int]:
-        width, height = self._unturned_size
+        """The displayed width and height in pixels."""
+        width, height = self._unrotated_size
         return (height, width) if self.orientation.sideways else (width, height)
 
-    def squeezed(self, size: tuple[int, int], scaler: VideoReformatter) -> NDArray[np.uint8]:
-        """The whole frame squeezed to `size` as it is stored, unturned: enough to compare it with its neighbours."""
-        return to_rgb(_fewer_rows(self.decoded, 2 * size[1]), size, scaler, Interpolation.AREA)
+    def thumbnail(self, size: tuple[int, int], scaler: VideoReformatter) -> NDArray[np.uint8]:
+        """Scale the whole frame to `size`, ignoring aspect and rotation, to compare it with its neighbours."""
+        return to_rgb(_subsample_rows(self.decoded, 2 * size[1]), size, scaler, Interpolation.AREA)
 
     def image(self, long_side: int) -> Image.Image:
-        width, height = self._unturned_size
+        """Render the displayed frame, scaled down to at most `long_side` pixels."""
+        width, height = self._unrotated_size
         scale = min(long_side / max(width, height), 1)
         size = max(round(width * scale), 1), max(round(height * scale), 1)
         frame = self.decoded
-        if frame.height >= 16 and (self.interlaced or _combed(frame)):
+        if frame.height >= 16 and (self.interlaced or _is_combed(frame)):
             frame = deinterlace(frame)
-        return self.orientation.apply(Image.fromarray(to_rgb(frame, size, VideoReformatter(), _STILL)))
+        return self.orientation.apply(Image.fromarray(to_rgb(frame, size, VideoReformatter(), _KEYFRAME_INTERPOLATION)))
 
     @property
-    def _unturned_size(self) -> tuple[int, int]:
+    def _unrotated_size(self) -> tuple[int, int]:
         return max(round(self.decoded.width * self.pixel_aspect), 1), self.decoded.height
 
 
-def _fewer_rows(frame: VideoFrame, height: int) -> VideoFrame:
-    """Scaling costs by the rows read. Of an HD frame, evenly spaced rows give nearly the same thumbnail."""
+def _subsample_rows(frame: VideoFrame, height: int) -> VideoFrame:
+    """Keep `height` evenly spaced rows of an HD frame, which scale faster to nearly the same thumbnail."""
     if frame.height < _HD_ROWS or frame.format.has_palette or frame.format.is_bayer:
         return frame
     thin = VideoFrame(frame.width, height, frame.format.name)
@@ -101,7 +104,7 @@ def _rows(plane: VideoPlane) -> NDArray[np.uint8]:
     return rows if plane.line_size > 0 else rows[::-1]
 
 
-def _combed(frame: VideoFrame) -> bool:
-    """Captures are often interlaced without saying so. Then lines differ more from the next than from the one after."""
+def _is_combed(frame: VideoFrame) -> bool:
+    """Whether rows differ more from the next row than from the one after. Captures often lack the interlace flag."""
     columns = to_rgb(frame, (64, frame.height), VideoReformatter(), Interpolation.POINT)[..., 1].astype(np.int16)
     return bool(np.abs(columns[1:] - columns[:-1]).mean() > 1.1 * np.abs(columns[2:] - columns[:-2]).mean() + 0.2)

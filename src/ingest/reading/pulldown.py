@@ -9,7 +9,7 @@ _MIN_FILM_SHARE = 0.1  # of the frames; fewer are the accidents of a variable fr
 
 
 class PulldownDetector:
-    """Takes the duration of each frame in turn. Durations show pulldown in every codec and wrapper alike."""
+    """Finds a pulldown cadence in successive frames' durations, which show it in any codec and wrapper."""
 
     def __init__(self) -> None:
         self._recent_fields: deque[int] = deque(maxlen=3)  # 0 for a duration of neither two nor three fields

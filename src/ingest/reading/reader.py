@@ -1,4 +1,4 @@
-"""The one reader: every frame of a video's film, in order, with its time, and then the measured facts."""
+"""Decode a video's frames in order, with their times, and measure its facts on the way."""
 
 import os
 from collections import deque
@@ -32,29 +32,35 @@ from ingest.reading.container import (
     open_media,
     tag,
 )
-from ingest.reading.damage import Damage
+from ingest.reading.damage import DamageTracker
 from ingest.reading.filters import Cropper
 from ingest.reading.headers import read_track_header
 from ingest.reading.picture import Orientation, Picture
-from ingest.reading.replay import Replay
-from ingest.reading.skimming import skimmer_for
+from ingest.reading.skipped_decoder import SkippedFrameDecoder
+from ingest.reading.skipping import make_frame_skipper
 from ingest.reading.timecode import StartTimecode, read_start_timecode
 from ingest.results import VideoFacts
 
-_LEAST_THREADS = 10  # each holds a packet, so that the cores have work while a batch is scored or a keyframe saved
-_REMEMBERED_SKIPS = 4096  # far more than a detector lags by
-_FREE_SECOND_LOOKS = 250  # frames; past that, they may cost an eighth as many as were read
+_MIN_DECODER_THREADS = (
+    10  # each holds a packet, so that the cores have work while a batch is scored or a keyframe saved
+)
+_SKIP_HISTORY_FRAMES = 4096  # far more than a detector lags by
+_REDECODE_ALLOWANCE_FRAMES = 250  # beyond this, decoding skipped frames may cost an eighth of the frames read
 
 
 @dataclass(frozen=True, slots=True)
 class Frame:
+    """One frame of a video, numbered from 0."""
+
     index: int
     time_s: float
     picture: Picture
     skipped: bool = False  # not decoded: its picture is that of the frame before
 
 
-class _Shown(NamedTuple):
+class _TimedFrame(NamedTuple):
+    """A decoded frame with its pixel aspect ratio and the file's own timestamp for it."""
+
     decoded: VideoFrame
     aspect: Fraction
     stamp_s: float | None
@@ -63,21 +69,26 @@ class _Shown(NamedTuple):
 
 @contextmanager
 def open_video(
-    path: Path, skim: bool = False, device: HWAccel | None = None, heartbeat: Callable[[], None] | None = None
-) -> Iterator["Reader"]:
+    path: Path, skip_frames: bool = False, device: HWAccel | None = None, heartbeat: Callable[[], None] | None = None
+) -> Iterator["VideoReader"]:
     """Open a file's main video track for one pass. `heartbeat` is called during long reads that give no frames."""
     with ExitStack() as exits:
         container = exits.enter_context(open_media(path, device))
         if not container.streams.video and may_have_late_streams(container):
             container = exits.enter_context(open_media(path, device, late_streams=True, heartbeat=heartbeat))
-        yield Reader(path, container, Replay(path, exits), skim, heartbeat)
+        yield VideoReader(path, container, SkippedFrameDecoder(path, exits), skip_frames, heartbeat)
 
 
-class Reader:
-    """Iterate once; then, before the file is closed, `facts` and `warnings` are final."""
+class VideoReader:
+    """Iterates once over a video's frames. After that, until the file closes, `facts` and `warnings` are final."""
 
     def __init__(
-        self, path: Path, container: InputContainer, replay: Replay, skim: bool, heartbeat: Callable[[], None] | None
+        self,
+        path: Path,
+        container: InputContainer,
+        skipped_decoder: SkippedFrameDecoder,
+        skip_frames: bool,
+        heartbeat: Callable[[], None] | None,
     ) -> None:
         self._path, self._container, self._heartbeat = path, container, heartbeat
         self._track = track = choose_video(container)
@@ -89,12 +100,14 @@ class Reader:
         self._is_stream = bool(container.format.flags & cast(int, Flags.ts_discont.value))
         # Ogg's stamps count frames, so a gap in them is a held picture.
         self._clock = Clock(step_s, may_jump=self._is_stream and container.format.name != "ogg")
-        self._repeats = self._decoder.name == "theora"  # where an empty packet means the same picture again
-        self._damage = Damage(container, track, step_s)
+        self._empty_packets_repeat = (
+            self._decoder.name == "theora"
+        )  # where an empty packet means the same picture again
+        self._damage = DamageTracker(container, track, step_s)
         self._avi = AviIndex(track) if container.format.name == "avi" else None
-        self._skimmer = skimmer_for(container, track, self.nominal_rate) if skim else None
-        self._replay = replay
-        self._skips: deque[tuple[int, int]] = deque(maxlen=_REMEMBERED_SKIPS)  # index and stamp
+        self._skipper = make_frame_skipper(container, track, self.nominal_rate) if skip_frames else None
+        self._skipped_decoder = skipped_decoder
+        self._skips: deque[tuple[int, int]] = deque(maxlen=_SKIP_HISTORY_FRAMES)  # index and stamp
         check_size(self._decoder.width, self._decoder.height)
         check_duration(self._damage.stated_duration_s)
         with path.open("rb") as file:
@@ -133,10 +146,14 @@ class Reader:
         if may_have_late_streams(self._container):
             self._count_late_tracks()
 
-    def look_again(self, index: int) -> list[Picture]:
-        """If this recent frame was skipped: the frame before it, itself and the one after, as they are stored."""
+    def decode_skipped(self, index: int) -> list[Picture]:
+        """Decode a recently skipped frame and its two neighbours, as stored. Return [] if it wasn't skipped."""
         stamp = dict(self._skips).get(index)
-        frames = self._replay.around(stamp, self._skimmer.step) if self._skimmer and stamp is not None else []
+        frames = (
+            self._skipped_decoder.decode_around(stamp, self._skipper.step)
+            if self._skipper and stamp is not None
+            else []
+        )
         return [Picture(frame, Fraction(1), Orientation()) for frame in frames]
 
     @property
@@ -170,8 +187,10 @@ class Reader:
             self._first = replace(self._first, audio_tracks=len(streams.audio), subtitle_tracks=len(streams.subtitles))
 
     def _open_decoder(self) -> None:
-        self._decoder.thread_type = "SLICE" if self._repeats else "AUTO"  # a repeat needs its frame at once
-        self._decoder.thread_count = _LEAST_THREADS if (os.cpu_count() or 1) < _LEAST_THREADS else 0
+        self._decoder.thread_type = (
+            "SLICE" if self._empty_packets_repeat else "AUTO"
+        )  # a repeat needs its frame at once
+        self._decoder.thread_count = _MIN_DECODER_THREADS if (os.cpu_count() or 1) < _MIN_DECODER_THREADS else 0
         self._decoder.options = {"max_pixels": str(2 * MAX_PIXELS)}  # twice, as decoders count their padding too
         try:
             self._decoder.open()
@@ -184,38 +203,40 @@ class Reader:
         """Yield the video packets to decode, then None to drain the decoder."""
         for packet in demux(self._container, self._on_read_error):
             if packet.size:
-                yield from self._accept(packet)
-            elif self._repeats and packet.stream_index == self._track.index:
+                yield from self._filter_packet(packet)
+            elif self._empty_packets_repeat and packet.stream_index == self._track.index:
                 yield packet
         yield None
 
     def _on_read_error(self, error: av.FFmpegError, consecutive: int) -> None:
         if consecutive == 1:
-            self._damage.fault(self._clock.end_s)
+            self._damage.record_fault(self._clock.end_s)
         if consecutive == MAX_CONSECUTIVE_READ_ERRORS:
-            self._damage.stop(str(error.strerror).lower())
+            self._damage.record_stop(str(error.strerror).lower())
 
-    def _accept(self, packet: "Packet[Any]") -> "list[Packet[Any]]":
+    def _filter_packet(self, packet: "Packet[Any]") -> "list[Packet[Any]]":
+        """Check any track's packet for damage and time, and return it in a list if it should be decoded."""
         ours = packet.stream_index == self._track.index
         if ours and self._avi and self._avi.restamp(packet):
-            self._damage.fault(self._clock.end_s)
+            self._damage.record_fault(self._clock.end_s)
         if self._is_stream and not ours and packet.pts is not None and (unit := packet.time_base):
             self._clock.cover(packet.pts * unit.numerator / unit.denominator)
-        self._damage.see_packet(packet, self._clock.end_s)
+        self._damage.check_packet(packet, self._clock.end_s)
         # Half a packet fails in the decoder, and its threads then drop the good frames behind it.
         usable = ours and (self._is_stream or not packet.is_corrupt)
         return [packet] if usable and not self._skips_packet(packet) else []
 
     def _skips_packet(self, packet: "Packet[Any]") -> bool:
-        if not self._skimmer:
+        if not self._skipper:
             return False
-        sound = not self._damage.found and not self._clock.jumps_s
+        undamaged = not self._damage.found and not self._clock.jumps_s
         progressive = self._count > 0 and not self._interlaced  # else a packet may be one field of a frame
-        worthwhile = self._replay.decoded < _FREE_SECOND_LOOKS + self._count / 8
-        return self._skimmer.skips(packet, allowed=sound and progressive and worthwhile)
+        worthwhile = self._skipped_decoder.decoded < _REDECODE_ALLOWANCE_FRAMES + self._count / 8
+        return self._skipper.should_skip(packet, allowed=undamaged and progressive and worthwhile)
 
-    def _decode(self) -> Iterator[_Shown]:
-        last: _Shown | None = None
+    def _decode(self) -> Iterator[_TimedFrame]:
+        """Yield the frames in display order. A skipped or repeated frame carries the picture before it."""
+        last: _TimedFrame | None = None
         for packet in self._packets():
             if packet is not None and not packet.size:
                 if last:
@@ -229,30 +250,31 @@ class Reader:
                 if isinstance(error, BlockingIOError):  # an earlier error has jammed the decoder
                     self._decoder.flush_buffers()
                 if self._count or not self._is_stream:  # a recording of a broadcast begins between keyframes
-                    self._damage.fault(self._clock.end_s)
+                    self._damage.record_fault(self._clock.end_s)
                 continue
             for frame in frames:
-                for stamp in self._skimmer.skipped_before(frame.pts) if self._skimmer else ():
+                for stamp in self._skipper.pop_skipped_before(frame.pts) if self._skipper else ():
                     if last:
                         yield last._replace(stamp_s=self._seconds(stamp), skipped_stamp=stamp)
-                last = _Shown(self._cropper.crop(frame), self._pixel_aspect(), self._stamp_s(frame))
+                last = _TimedFrame(self._cropper.crop(frame), self._pixel_aspect(), self._stamp_s(frame))
                 yield last
 
     def _pixel_aspect(self) -> Fraction:
         aspect = self._fixed_aspect or self._decoder.sample_aspect_ratio
         return Fraction(aspect) if aspect and 0.1 <= float(aspect) <= 10 else Fraction(1)
 
-    def _place(self, shown: _Shown, next_stamp_s: float | None) -> float:
-        frame, due_s = shown.decoded, self._clock.end_s
-        time_s = self._clock.place(shown.stamp_s, next_stamp_s, self._duration_s(frame))
+    def _place(self, timed: _TimedFrame, next_stamp_s: float | None) -> float:
+        """Return a frame's time in seconds, and record any damage that the time shows."""
+        frame, due_s = timed.decoded, self._clock.end_s
+        time_s = self._clock.place(timed.stamp_s, next_stamp_s, self._duration_s(frame))
         if self._clock.dropped_out:
-            self._damage.fault(due_s)
-        self._damage.see_frame(frame, time_s, time_s - due_s)
+            self._damage.record_fault(due_s)
+        self._damage.check_frame(frame, time_s, time_s - due_s)
         check_duration(time_s)
         return time_s
 
     def _stamp_s(self, frame: VideoFrame) -> float | None:
-        """An AVI's presentation times are FFmpeg's guess, and wrong where frames are reordered."""
+        """Return a frame's timestamp. AVI uses `dts`, as FFmpeg guesses its `pts` wrongly for reordered frames."""
         return self._seconds(frame.dts if self._avi else frame.best_effort_timestamp)
 
     def _duration_s(self, frame: VideoFrame) -> float | None:

@@ -1,1 +1,1 @@
-"""Finding where one shot gives way to the next."""
+"""Detect shot boundaries: cuts and gradual transitions."""

@@ -1,4 +1,4 @@
-"""Boundaries and keyframe candidates, both in order, become shots that tile the video."""
+"""Assemble boundaries and keyframe candidates, both in order, into shots that tile the video."""
 
 from array import array
 from bisect import bisect_left
@@ -6,16 +6,16 @@ from collections import deque
 from collections.abc import Iterable
 
 from ingest.keyframes.candidates import Candidate
-from ingest.keyframes.chooser import Chooser
+from ingest.keyframes.selection import KeyframeSelector
 from ingest.keyframes.writer import KeyframeWriter
 from ingest.results import Shot, Transition
 from ingest.shots.boundary import Boundary
 
-WAITING_PIXELS = 100_000_000  # decoded frames held while the detector decides; past this they are kept as JPEG
+MAX_WAITING_PIXELS = 100_000_000  # decoded frames held while the detector decides; past this they are kept as JPEG
 
 
-class Assembler:
-    """A candidate waits until the detector has settled which shot it is in, and then goes to that shot's chooser."""
+class ShotAssembler:
+    """Holds each candidate until the detector has settled its shot, then hands it to that shot's selector."""
 
     def __init__(self, writer: KeyframeWriter) -> None:
         self.times_s = array("d")  # of every frame so far, and at last of the video's end
@@ -23,19 +23,21 @@ class Assembler:
         self._waiting: deque[Candidate] = deque()
         self._boundaries: deque[Boundary] = deque()
         self._opening = Boundary(0, 0)  # of the current shot
-        self._chooser = Chooser(writer)
+        self._selector = KeyframeSelector(writer)
         self._shots: list[Shot] = []
 
     def add(self, candidates: list[Candidate], boundaries: Iterable[Boundary], settled: int) -> None:
+        """Take new candidates and boundaries, and place the candidates before frame `settled`."""
         self._waiting += candidates
         self._boundaries += boundaries
         while self._waiting and self._waiting[0].index < settled:
             self._place(self._waiting.popleft())
-        if candidates and sum(candidate.held_pixels for candidate in self._waiting) > WAITING_PIXELS:
+        if candidates and sum(candidate.held_pixels for candidate in self._waiting) > MAX_WAITING_PIXELS:
             for candidate in candidates:
                 candidate.jpeg(self._writer.long_side)
 
     def finish(self, candidates: list[Candidate], boundaries: Iterable[Boundary], end_s: float) -> tuple[Shot, ...]:
+        """Take the last candidates and boundaries, and return all the shots."""
         count = len(self.times_s)
         self.times_s.append(end_s)
         self.add(candidates, boundaries, settled=count)
@@ -43,26 +45,27 @@ class Assembler:
         return tuple(self._shots)
 
     def _place(self, candidate: Candidate) -> None:
-        """A shot too brief and faint to have had a candidate of its own stays part of the one before it."""
+        """Give a candidate to its shot. A shot with no candidate of its own stays part of the one before it."""
         crossed = None
         while self._boundaries and self._middle(self._boundaries[0]) <= candidate.index:
             crossed = self._boundaries.popleft()
-        if crossed and self._chooser.has_candidates:
+        if crossed and self._selector.has_candidates:
             self._close(self._middle(crossed))
-            self._opening, self._chooser = crossed, Chooser(self._writer)
+            self._opening, self._selector = crossed, KeyframeSelector(self._writer)
         leaving = bool(self._boundaries) and candidate.index >= self._boundaries[0].first
-        self._chooser.offer(candidate, in_transition=leaving or candidate.index < self._opening.end)
+        self._selector.add(candidate, in_transition=leaving or candidate.index < self._opening.end)
 
     def _close(self, end: int) -> None:
+        """End the current shot just before frame `end`."""
         opening, times_s = self._opening, self.times_s
         start = self._middle(opening)
         transition: Transition = "gradual" if opening.gradual else "cut" if start else "start"
         span_s = (times_s[opening.first], times_s[opening.end]) if opening.gradual else None
-        kind, keyframes = self._chooser.finish()
+        kind, keyframes = self._selector.finish()
         self._shots.append(Shot(times_s[start], times_s[end], start, end, transition, span_s, kind, keyframes))
 
     def _middle(self, boundary: Boundary) -> int:
-        """The frame at the transition's midpoint in time."""
+        """Return the frame at the transition's midpoint in time."""
         last = max(boundary.end - 1, boundary.first)
         middle_s = (self.times_s[boundary.first] + self.times_s[last]) / 2
         return bisect_left(self.times_s, middle_s - 1e-3, boundary.first, last)

@@ -1,4 +1,4 @@
-"""What every shot detector gives, and how detections are scored against labels."""
+"""The interface of shot detectors, and the scoring of their boundaries against labels."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 Pixels = NDArray[np.uint8]  # height, width, RGB
 
 
-class Glimpse(NamedTuple):
-    """All that is converted of most frames."""
+class DownscaledFrame(NamedTuple):
+    """Two small RGB copies of a frame. Only keyframes are converted at a larger size."""
 
     time_s: float
     small: Pixels  # 192×128, which still shows blur and lettering
@@ -21,7 +21,7 @@ class Glimpse(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Boundary:
-    """Frames `first` to `end` (exclusive) belong to neither shot. For a cut there are none: both are its frame."""
+    """A transition over frames `first` to `end` (exclusive). For a cut, both are the new shot's first frame."""
 
     first: int
     end: int
@@ -34,31 +34,33 @@ class Boundary:
 class Detector(Protocol):
     """Takes every frame in order and returns boundaries in order, some frames late."""
 
-    def push(self, glimpse: Glimpse) -> list[Boundary]: ...
+    def push(self, downscaled: DownscaledFrame) -> list[Boundary]: ...
 
     def finish(self) -> list[Boundary]: ...
 
     @property
     def settled(self) -> int:
-        """No boundary still to come begins before this frame."""
+        """The frame before which no further boundary can begin."""
 
 
 @dataclass(frozen=True, slots=True)
-class Tally:
+class DetectionCounts:
+    """True positives, false positives and false negatives."""
+
     hits: int = 0
     false: int = 0
     missed: int = 0
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.hits + other.hits, self.false + other.false, self.missed + other.missed)
+    def __add__(self, other: "DetectionCounts") -> "DetectionCounts":
+        return DetectionCounts(self.hits + other.hits, self.false + other.false, self.missed + other.missed)
 
     @property
     def f1(self) -> float:
         return 2 * self.hits / max(2 * self.hits + self.false + self.missed, 1)
 
 
-def tally(found: Iterable[float], spans: Sequence[tuple[float, float]], tolerance: float) -> Tally:
-    """A boundary within a labelled span ± `tolerance` is a hit; a second one there is false."""
+def match_boundaries(found: Iterable[float], spans: Sequence[tuple[float, float]], tolerance: float) -> DetectionCounts:
+    """Count a boundary within a labelled span ± `tolerance` as a hit, and a second one there as false."""
     unmatched, false = sorted(spans), 0
     for moment in sorted(found):
         span = next((span for span in unmatched if span[0] - tolerance <= moment <= span[1] + tolerance), None)
@@ -66,4 +68,4 @@ def tally(found: Iterable[float], spans: Sequence[tuple[float, float]], toleranc
             false += 1
         else:
             unmatched.remove(span)
-    return Tally(len(spans) - len(unmatched), false, len(unmatched))
+    return DetectionCounts(len(spans) - len(unmatched), false, len(unmatched))

@@ -1,26 +1,34 @@
-"""Detectors by name, and the small copies of each frame that they read."""
+"""Make a shot detector by name, and the small copies of each frame that it reads."""
 
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from ingest.reading.picture import Picture
-from ingest.shots.boundary import Detector, Glimpse
-from ingest.shots.learned import NetworkDetector
-from ingest.shots.measures import HEIGHT, WIDTH
+from ingest.shots.boundary import Detector, DownscaledFrame
+from ingest.shots.features import HEIGHT, WIDTH
+from ingest.shots.network_detector import NetworkDetector
 
-_ENLARGEMENT = 4
+_SMALL_TO_TINY_RATIO = 4
 
 
 def make_detector(name: str, frame_rate: float) -> Detector:
+    """Return the detector with this name, one of `ingest.options.DETECTORS`."""
     if name == "network":
         return NetworkDetector(frame_rate)
-    from ingest.shots.classic import ClassicDetector  # brings OpenCV, which is slow to import
+    from ingest.shots.pyscenedetect import PySceneDetector  # brings OpenCV, which is slow to import
 
-    return ClassicDetector(name, frame_rate)
+    return PySceneDetector(name, frame_rate)
 
 
-def shrink(picture: Picture, time_s: float, scaler: VideoReformatter) -> Glimpse:
-    small = picture.squeezed((WIDTH * _ENLARGEMENT, HEIGHT * _ENLARGEMENT), scaler)
-    rows = small.reshape(HEIGHT, _ENLARGEMENT, -1).sum(1, np.uint16).reshape(HEIGHT, WIDTH, _ENLARGEMENT, 3)
+def downscale(picture: Picture, time_s: float, scaler: VideoReformatter) -> DownscaledFrame:
+    """Scale a picture to 192×128, and average that down to 48×32."""
+    small = picture.thumbnail((WIDTH * _SMALL_TO_TINY_RATIO, HEIGHT * _SMALL_TO_TINY_RATIO), scaler)
+    rows = (
+        small.reshape(HEIGHT, _SMALL_TO_TINY_RATIO, -1)
+        .sum(1, np.uint16)
+        .reshape(HEIGHT, WIDTH, _SMALL_TO_TINY_RATIO, 3)
+    )
     sums = np.einsum("hwxc->hwc", rows)  # much quicker than `sum` over so short an axis
-    return Glimpse(time_s, small, ((sums + _ENLARGEMENT**2 // 2) // _ENLARGEMENT**2).astype(np.uint8))
+    return DownscaledFrame(
+        time_s, small, ((sums + _SMALL_TO_TINY_RATIO**2 // 2) // _SMALL_TO_TINY_RATIO**2).astype(np.uint8)
+    )

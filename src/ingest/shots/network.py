@@ -9,16 +9,16 @@ from types import ModuleType
 
 import numpy as np
 
-from ingest.shots.measures import HISTOGRAMS, LAGS, PAIR_MEASURES, Array, Measures, distance
+from ingest.shots.features import HISTOGRAMS, LAGS, PAIR_FEATURES, Array, FrameFeatures, distance
 
 SPANS = LAGS[:-1]  # a frame is compared with those this far before and after, and they with each other
 DILATIONS = (1, 2, 4, 8, 16, 1)
-COMPARE_REACH = max(SPANS)
-CLASSIFY_REACH = sum(DILATIONS)
-REACH = COMPARE_REACH + CLASSIFY_REACH  # measured frames on either side that bear on one frame's scores
+COMPARE_RADIUS = max(SPANS)
+CLASSIFY_RADIUS = sum(DILATIONS)
+CONTEXT_RADIUS = COMPARE_RADIUS + CLASSIFY_RADIUS  # frames on either side that affect one frame's scores
 
 LAYERS = {  # inputs and outputs
-    "cell1": (3 + len(SPANS) * (3 * PAIR_MEASURES + 3), 96),
+    "cell1": (3 + len(SPANS) * (3 * PAIR_FEATURES + 3), 96),
     "cell2": (96, 48),
     "frame": (2 * 48 + len(SPANS) * 3 * HISTOGRAMS, 96),
     **{f"time{n}": (3 * 96, 160) for n in range(len(DILATIONS))},
@@ -29,26 +29,28 @@ LAYERS = {  # inputs and outputs
 
 @dataclass(frozen=True)
 class Network:
+    """The shot network's weights and forward pass. `xp` is numpy or torch."""
+
     weights: Mapping[str, Array]
     xp: ModuleType = np
 
-    def __call__(self, measures: Measures) -> Array:
-        """(T − 2·REACH) 3 logits: first frame after a cut; inside a gradual transition; a fade's flat colour."""
-        return self.classify(self.compare(measures))
+    def __call__(self, features: FrameFeatures) -> Array:
+        """Return logits, (T − 2·CONTEXT_RADIUS) 3: first frame after a cut, gradual transition, matte."""
+        return self.classify(self.compare(features))
 
-    def compare(self, measures: Measures) -> Array:
-        """One small network judges every cell, and its mean and extreme over the cells describe the frame."""
-        xp, count = self.xp, len(measures.own) - 2 * COMPARE_REACH
+    def compare(self, features: FrameFeatures) -> Array:
+        """Embed each frame: apply one small network to every cell, and pool by mean and maximum."""
+        xp, count = self.xp, len(features.own) - 2 * COMPARE_RADIUS
 
         def at(values: Array, offset: int) -> Array:
-            return values[COMPARE_REACH + offset : COMPARE_REACH + offset + count]
+            return values[COMPARE_RADIUS + offset : COMPARE_RADIUS + offset + count]
 
-        distances, contrast = distance(measures, xp), measures.own[..., 2]
-        cells, whole, shapes = [at(measures.own, 0)], [], []
+        distances, contrast = distance(features, xp), features.own[..., 2]
+        cells, whole, shapes = [at(features.own, 0)], [], []
         for n, span in enumerate(SPANS):
             sides = ((n, 0), (n, span), (n + 1, span))  # before, after and across
-            cells += [at(measures.pairs[..., lag, :], offset) for lag, offset in sides]
-            whole += [at(measures.whole[..., lag, :], offset) for lag, offset in sides]
+            cells += [at(features.pairs[..., lag, :], offset) for lag, offset in sides]
+            whole += [at(features.whole[..., lag, :], offset) for lag, offset in sides]
             before, after, across = (at(distances[..., lag], offset) for lag, offset in sides)
             # Twice the cosine between successive changes: 2 in a dissolve, near 0 under motion, −2 for a flash.
             shapes.append((across - before - after) / (before * after) ** 0.5)
@@ -58,16 +60,16 @@ class Network:
         return self._dense("frame", xp.concatenate([hidden.clip(0).mean(-2), xp.amax(hidden, -2), *whole], -1))
 
     def classify(self, hidden: Array) -> Array:
-        """Residual convolutions along time, ever more dilated."""
+        """Turn frame embeddings into logits with residual, dilated convolutions along time."""
         for n, step in enumerate(DILATIONS):
-            level = self._level(hidden)
+            level = self._rms_norm(hidden)
             taps = self.xp.concatenate([level[: -2 * step], level[step:-step], level[2 * step :]], -1)
             hidden = hidden[step:-step] + self._dense(f"mix{n}", self._dense(f"time{n}", taps).clip(0))
-        return self._dense("scores", self._level(hidden))
+        return self._dense("scores", self._rms_norm(hidden))
 
     def _dense(self, name: str, values: Array) -> Array:
         rows = values.reshape(-1, values.shape[-1]) @ self.weights[f"{name}.weight"] + self.weights[f"{name}.bias"]
         return rows.reshape(*values.shape[:-1], -1)
 
-    def _level(self, hidden: Array) -> Array:
+    def _rms_norm(self, hidden: Array) -> Array:
         return hidden / ((hidden * hidden).mean(-1)[..., None] + 1e-6) ** 0.5

@@ -6,7 +6,7 @@ from collections import deque
 import numpy as np
 from numpy.typing import NDArray
 
-from ingest.shots.boundary import Boundary, Detector, Glimpse
+from ingest.shots.boundary import Boundary, Detector, DownscaledFrame
 
 WINDOW_FRAMES = 16  # how far back a stretch of snow can be dated
 MIN_UNRELATED_FRAMES = 4  # in that window; a fine texture gives only one, where its shot begins
@@ -43,10 +43,10 @@ class SnowDetector:
         """Whether a settled frame shows snow."""
         return bisect_right(self._edges, frame_index) % 2 == 1
 
-    def push(self, glimpse: Glimpse) -> list[Boundary]:
-        self._track_snow(glimpse)
+    def push(self, downscaled: DownscaledFrame) -> list[Boundary]:
+        self._track_snow(downscaled)
         self._count += 1
-        self._pending += self._detector.push(glimpse)
+        self._pending += self._detector.push(downscaled)
         return self._release(self._horizon)
 
     def finish(self) -> list[Boundary]:
@@ -58,8 +58,8 @@ class SnowDetector:
         """The frame before which neither detector can find anything more."""
         return min(self._detector.settled, self._count - WINDOW_FRAMES - MARGIN_FRAMES)
 
-    def _track_snow(self, glimpse: Glimpse) -> None:
-        in_snow, grey = len(self._edges) % 2 == 1, glimpse.small[_CENTRE].astype(np.float32)
+    def _track_snow(self, downscaled: DownscaledFrame) -> None:
+        in_snow, grey = len(self._edges) % 2 == 1, downscaled.small[_CENTRE].astype(np.float32)
         if not _looks_like_noise(grey, leniency=1.5 if in_snow else 1.0):
             self._previous = None
             self._unrelated.clear()

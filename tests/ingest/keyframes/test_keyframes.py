@@ -34,8 +34,8 @@ def test_the_sharp_moment_is_chosen(tmp_path):
 
 
 def test_a_static_hour_gets_one(tmp_path):
-    chance, still = np.random.default_rng(0), view(ASTRONAUT)
-    frames = [(still * chance.uniform(0.95, 1) + chance.normal(0, 3, still.shape)).clip(0, 255) for _ in range(10)]
+    rng, still = np.random.default_rng(0), view(ASTRONAUT)
+    frames = [(still * rng.uniform(0.95, 1) + rng.normal(0, 3, still.shape)).clip(0, 255) for _ in range(10)]
     frames = [frame.astype(np.uint8) for frame in frames] * 20
     assert len(keyframes(ingest(tmp_path, frames, times_s=[18 * n for n in range(200)]))) == 1
 

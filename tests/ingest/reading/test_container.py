@@ -88,7 +88,7 @@ def test_a_title_in_any_script_or_an_old_encoding(tmp_path, name, title, encodin
 
 @pytest.mark.parametrize("name", ["a.mkv", "a.mp4"])
 @pytest.mark.parametrize("other", [((80, 60), 10), ((320, 240), 1)], ids=["proxy", "poster"])
-def test_the_film_is_chosen_among_tracks(tmp_path, name, other):
+def test_the_main_video_is_chosen_among_tracks(tmp_path, name, other):
     with av.open(tmp_path / name, "w") as container:
         tracks = [
             (container.add_stream("mpeg4", 25), frames) for frames in (take(CAT, other[1], other[0]), take(COFFEE, 10))

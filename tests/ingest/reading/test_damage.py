@@ -30,7 +30,7 @@ def saved(folder, content):
 
 
 @pytest.mark.parametrize("name", KINDS)
-def test_a_sound_file_is_complete(whole, tmp_path, name):
+def test_an_undamaged_file_is_complete(whole, tmp_path, name):
     _, facts, warnings = read(saved(tmp_path, whole[name]))
     assert (facts.complete, facts.frame_count, facts.duration_s, warnings) == (True, 100, 4, [])
 
@@ -62,10 +62,10 @@ def test_a_broadcast_recorded_from_between_keyframes_is_complete(whole, tmp_path
 
 @pytest.mark.parametrize("seed", range(16))
 def test_scrambled_bytes_give_shots_or_a_cause(whole, tmp_path, seed):
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     content = bytearray(whole[list(KINDS)[seed % len(KINDS)]])
     for _ in range(60):
-        content[int(chance.random() ** 2 * len(content))] = chance.randrange(256)
+        content[int(rng.random() ** 2 * len(content))] = rng.randrange(256)
     try:
         result = ingest_video(saved(tmp_path, content), tmp_path / "keyframes")
     except UnreadableVideo as refusal:

@@ -151,5 +151,5 @@ def test_an_hd_frame_shrinks_from_fewer_rows_to_nearly_the_same(layout):
         assert frame.planes[0].line_size < 0
     else:
         frame = frame.reformat(format=layout)
-    squeezed = Picture(frame, Fraction(1), Orientation()).squeezed((192, 128), VideoReformatter())
-    assert difference(squeezed, to_rgb(frame, (192, 128), VideoReformatter(), Interpolation.AREA)) < 2
+    thumbnail = Picture(frame, Fraction(1), Orientation()).thumbnail((192, 128), VideoReformatter())
+    assert difference(thumbnail, to_rgb(frame, (192, 128), VideoReformatter(), Interpolation.AREA)) < 2

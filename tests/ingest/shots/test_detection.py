@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from ingest.options import DETECTORS, IngestOptions
-from ingest.shots.boundary import Glimpse, Tally, tally
-from ingest.shots.flats import FlatCuts
-from ingest.shots.learned import Scorer, shipped_network
-from ingest.shots.measures import HEIGHT, WIDTH, Measurer
-from ingest.shots.network import REACH
+from ingest.shots.boundary import DetectionCounts, DownscaledFrame, match_boundaries
+from ingest.shots.features import HEIGHT, WIDTH, FeatureExtractor
+from ingest.shots.flat_cuts import FlatColourCutDetector
+from ingest.shots.network import CONTEXT_RADIUS
+from ingest.shots.network_detector import FrameScorer, shipped_network
 from ingest.video import ingest_video
 from tests import needs
 from tests.ingest.films import ASTRONAUT, CAT, COFFEE, ROCKET, dissolve, flat, ingest, mix, take, view, write
@@ -57,22 +57,22 @@ def test_fades_at_the_ends_of_a_video_are_no_boundaries(tmp_path):
 
 
 @pytest.mark.parametrize("name", [ASTRONAUT, COFFEE])
-@pytest.mark.parametrize("trouble", ["flash", "strobe", "flicker", "shake", "whip pan", "caption", "repeats"])
-def test_no_false_boundary(tmp_path, request, name, trouble):
-    if name == ASTRONAUT and trouble in ("shake", "repeats"):
+@pytest.mark.parametrize("disturbance", ["flash", "strobe", "flicker", "shake", "whip pan", "caption", "repeats"])
+def test_no_false_boundary(tmp_path, request, name, disturbance):
+    if name == ASTRONAUT and disturbance in ("shake", "repeats"):
         request.applymarker(pytest.mark.xfail(reason="the shipped network errs here, just over its thresholds"))
-    chance, frames, white = np.random.default_rng(0), take(name, 90), flat(255)[0]
-    if trouble == "flash":
+    rng, frames, white = np.random.default_rng(0), take(name, 90), flat(255)[0]
+    if disturbance == "flash":
         frames[40], frames[41] = mix(frames[40], white, 0.9), mix(frames[41], white, 0.4)
-    elif trouble == "strobe":
+    elif disturbance == "strobe":
         frames[20:70:3] = [mix(frame, white, 0.6) for frame in frames[20:70:3]]
-    elif trouble == "flicker":
-        frames = [mix(frame, 0, chance.uniform(0, 0.35)) for frame in frames]
-    elif trouble == "shake":
-        frames[30:60] = [view(name, *chance.uniform(0.25, 0.75, 2)) for _ in range(30)]
-    elif trouble == "whip pan":
+    elif disturbance == "flicker":
+        frames = [mix(frame, 0, rng.uniform(0, 0.35)) for frame in frames]
+    elif disturbance == "shake":
+        frames[30:60] = [view(name, *rng.uniform(0.25, 0.75, 2)) for _ in range(30)]
+    elif disturbance == "whip pan":
         frames = [view(name, x=0.5 + 0.5 * np.tanh((n - 45) / 5), zoom=0.4) for n in range(90)]
-    elif trouble == "caption":
+    elif disturbance == "caption":
         for frame in frames[30:60]:
             frame[90:112, 10:150] = (20, 40, 200)
     else:
@@ -111,11 +111,11 @@ def test_a_fade_through_a_colour_is_one_boundary(tmp_path):
     ids=["flash", "dissolve"],
 )
 def test_the_rule_for_flat_colours_leaves_the_rest_to_the_network(frames):
-    flats, scores = FlatCuts(), [0.1, 0.2, 0.3]
+    flat_cuts, scores = FlatColourCutDetector(), [0.1, 0.2, 0.3]
     for index, frame in enumerate(frames):
-        flats.push(Glimpse(index / 25, frame, frame[:HEIGHT, :WIDTH]))
-    flats.finish()
-    assert [flats.overrule(scores) for _ in frames] == [scores] * len(frames)
+        flat_cuts.push(DownscaledFrame(index / 25, frame, frame[:HEIGHT, :WIDTH]))
+    flat_cuts.finish()
+    assert [flat_cuts.override(scores) for _ in frames] == [scores] * len(frames)
 
 
 def test_a_cut_in_the_dark(tmp_path):
@@ -137,10 +137,10 @@ def test_every_detector_is_selectable(tmp_path, detector):
 @pytest.mark.parametrize("count", [1, 15, 16, 150])
 def test_streaming_gives_the_scores_of_the_whole(count):
     frames = np.random.default_rng(0).integers(0, 256, (count, HEIGHT, WIDTH, 3), np.uint8)
-    scorer = Scorer(shipped_network())
+    scorer = FrameScorer(shipped_network())
     streamed = [scores for frame in frames for scores in scorer.push(frame)] + scorer.finish()
-    held = np.pad(frames, ((REACH, REACH), (0, 0), (0, 0), (0, 0)), mode="edge") / np.float32(255)
-    np.testing.assert_allclose(streamed, 1 / (1 + np.exp(-shipped_network()(Measurer()(held)))), atol=1e-3)
+    held = np.pad(frames, ((CONTEXT_RADIUS, CONTEXT_RADIUS), (0, 0), (0, 0), (0, 0)), mode="edge") / np.float32(255)
+    np.testing.assert_allclose(streamed, 1 / (1 + np.exp(-shipped_network()(FeatureExtractor()(held)))), atol=1e-3)
 
 
 def test_ingest_imports_no_torch_and_its_options_no_decoder(tmp_path):
@@ -155,10 +155,10 @@ assert not {{"torch", "cv2"}} & sys.modules.keys()
 
 
 def test_f1_on_real_edits(tmp_path):
-    folder, score = needs.shared("data/video/edited"), Tally()
+    folder, score = needs.shared("data/video/edited"), DetectionCounts()
     for clip in json.loads((folder / "manifest.json").read_text(encoding="utf-8"))["clips"]:
         spans = [(cut, cut) for cut in clip["cuts_s"]] + [(span["start_s"], span["end_s"]) for span in clip["gradual"]]
         result = ingest_video(folder / clip["file"], tmp_path)
         assert result.facts.complete, result.warnings
-        score += tally([shot.start_s for shot in result.shots[1:]], spans, tolerance=0.09)
+        score += match_boundaries([shot.start_s for shot in result.shots[1:]], spans, tolerance=0.09)
     assert score.f1 >= 0.92, score

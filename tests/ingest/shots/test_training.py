@@ -7,10 +7,10 @@ import torch
 from PIL import Image
 from safetensors.numpy import load_file
 
-from ingest.shots.learned import shipped_network
-from ingest.shots.measures import Measurer, Measures
+from ingest.shots.features import FeatureExtractor, FrameFeatures
 from ingest.shots.network import Network
-from ingest.shots.training import fit, material
+from ingest.shots.network_detector import shipped_network
+from ingest.shots.training import fit, textures
 from ingest.shots.training.__main__ import main
 from tests.ingest.films import ASTRONAUT, CAT, COFFEE, ROCKET, take, view, write
 
@@ -49,14 +49,14 @@ def test_the_command_writes_weights_of_the_shipped_shape(packed, tmp_path, capsy
 
 def test_composed_labels_agree_with_the_shipped_network(packed):
     torch.manual_seed(0)
-    reel = fit.make_reel(material.load(packed, "train", torch.device("cpu")), scenes=5, count=8)
-    assert fit.validate(shipped_in_torch(), reel).f1 > 0.8
+    dataset = fit.make_dataset(textures.load(packed, "train", torch.device("cpu")), scenes=5, count=8)
+    assert fit.validate(shipped_in_torch(), dataset).f1 > 0.8
 
 
 def test_numpy_runs_what_torch_trained():
     frames = np.stack(take(CAT, 60, (48, 32)) + take(COFFEE, 60, (48, 32))) / np.float32(255)
-    in_torch = shipped_in_torch()(Measures(*Measurer(torch)(torch.from_numpy(frames))))
-    np.testing.assert_allclose(shipped_network()(Measurer()(frames)), in_torch, atol=0.02)
+    in_torch = shipped_in_torch()(FrameFeatures(*FeatureExtractor(torch)(torch.from_numpy(frames))))
+    np.testing.assert_allclose(shipped_network()(FeatureExtractor()(frames)), in_torch, atol=0.02)
 
 
 def test_a_recipe_too_small_to_run_is_refused(packed, tmp_path, capsys):

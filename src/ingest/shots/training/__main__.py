@@ -1,4 +1,4 @@
-"""Pack the training material, then fit the shot network to it."""
+"""Pack training pictures into one file, then train the shot network on them."""
 
 import argparse
 import zipfile
@@ -6,7 +6,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from ingest.shots.training.fit import Recipe, train
-from ingest.shots.training.material import pack
+from ingest.shots.training.textures import pack
 
 
 def main(arguments: list[str] | None = None) -> None:

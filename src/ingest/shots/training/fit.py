@@ -1,4 +1,4 @@
-"""Compose edits, measure them once, train on the measures, and score on edits of held-out material."""
+"""Train the shot network on synthetic edits, and score it on edits of held-out pictures."""
 
 import sys
 from collections.abc import Iterable, Sequence
@@ -11,11 +11,11 @@ from safetensors.torch import save_file
 from torch import Tensor
 from torch.nn import functional
 
-from ingest.shots.boundary import Boundary, Tally, tally
-from ingest.shots.events import Events
-from ingest.shots.measures import LAGS, Measurer, Measures
-from ingest.shots.network import LAYERS, REACH, Network
-from ingest.shots.training import edits, material, takes
+from ingest.shots.boundary import Boundary, DetectionCounts, match_boundaries
+from ingest.shots.features import LAGS, FeatureExtractor, FrameFeatures
+from ingest.shots.network import CONTEXT_RADIUS, LAYERS, Network
+from ingest.shots.postprocessing import BoundaryExtractor
+from ingest.shots.training import synthetic_edits, synthetic_shots, textures
 from ingest.shots.training.muon import Muon
 
 WINDOW = 416  # frames
@@ -26,9 +26,9 @@ WEIGHTS_FORMAT = "1"
 
 @dataclass(frozen=True)
 class Recipe:
-    """The defaults made the shipped weights, and need a GPU with about 60 GB."""
+    """The sizes of a training run. The defaults made the shipped weights, and need a GPU with about 60 GB."""
 
-    scenes: int = 12_000  # two takes each, 0.9 MB
+    scenes: int = 12_000  # two shots each, 0.9 MB
     edits: int = 80_000  # 0.4 MB each
     steps: int = 5000
     batch: int = 48
@@ -39,41 +39,45 @@ class Recipe:
             raise ValueError("edits must be at least 3, and scenes, steps and batch at least 1")
 
 
-class Reel(NamedTuple):
-    """Edits end to end, as their measures in half precision."""
+class EditDataset(NamedTuple):
+    """The features and labels of edits laid end to end, in half precision."""
 
-    measures: Measures
+    features: FrameFeatures
     labels: Tensor
 
 
-def train(packed: Path, out: Path, recipe: Recipe) -> Tally:
+def train(packed: Path, out: Path, recipe: Recipe) -> DetectionCounts:
     """Write half-precision weights to `out`, and return their score on the held-out edits."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    footage, held_out = (material.load(packed, split, device) for split in ("train", "val"))
+    footage, held_out = (textures.load(packed, split, device) for split in ("train", "val"))
     with device:
         torch.manual_seed(recipe.seed)
-        network = fit(make_reel(footage, recipe.scenes, recipe.edits), recipe)
+        network = fit(make_dataset(footage, recipe.scenes, recipe.edits), recipe)
         weights = {name: weight.detach().half().cpu() for name, weight in network.weights.items()}
         save_file(weights, out, {"format": WEIGHTS_FORMAT, "recipe": repr(recipe)})
         torch.manual_seed(0)
-        return validate(network, make_reel(held_out, min(recipe.scenes, 100), min(recipe.edits, 300)))
+        return validate(network, make_dataset(held_out, min(recipe.scenes, 100), min(recipe.edits, 300)))
 
 
-def make_reel(footage: material.Material, scenes: int, count: int) -> Reel:
-    at_once = 128 if footage.textures.is_cuda else 2  # a CPU is fastest on what fits its cache
-    bank, measure = takes.film(footage, 2 * scenes, at_once), Measurer(torch)
+def make_dataset(footage: textures.TextureSet, scenes: int, count: int) -> EditDataset:
+    """Render two shots for each of `scenes`, compose `count` edits from them, and compute their features."""
+    batch_size = 128 if footage.textures.is_cuda else 2  # a CPU is fastest on what fits its cache
+    shots, extract = synthetic_shots.render_shots(footage, 2 * scenes, batch_size), FeatureExtractor(torch)
     columns: list[Tensor] = []
-    for done in range(0, count, at_once):
-        frames, labels = edits.compose(bank, min(at_once, count - done))
-        parts = [*measure(frames), labels]
-        columns = columns or [torch.empty(count * edits.FRAMES, *part.shape[1:], dtype=torch.half) for part in parts]
+    for done in range(0, count, batch_size):
+        frames, labels = synthetic_edits.compose_edits(shots, min(batch_size, count - done))
+        parts = [*extract(frames), labels]
+        columns = columns or [
+            torch.empty(count * synthetic_edits.FRAMES, *part.shape[1:], dtype=torch.half) for part in parts
+        ]
         for column, part in zip(columns, parts, strict=True):
-            column[done * edits.FRAMES :][: len(part)] = part
-    print(f"composed {count} edits from {len(bank)} takes", file=sys.stderr)
-    return Reel(Measures(*columns[:-1]), columns[-1])
+            column[done * synthetic_edits.FRAMES :][: len(part)] = part
+    print(f"composed {count} edits from {len(shots)} shots", file=sys.stderr)
+    return EditDataset(FrameFeatures(*columns[:-1]), columns[-1])
 
 
-def fit(reel: Reel, recipe: Recipe) -> Network:
+def fit(dataset: EditDataset, recipe: Recipe) -> Network:
+    """Train a new network, with Muon for the hidden matrices and Adam for the other weights."""
     network = Network(initial_weights(), torch)
     parameters = list(network.weights.values())
     hidden = {name for name in network.weights if name.endswith(".weight") and name != "scores.weight"}
@@ -81,8 +85,8 @@ def fit(reel: Reel, recipe: Recipe) -> Network:
     adam = torch.optim.Adam([weight for name, weight in network.weights.items() if name not in hidden])
     loss_weights, recent = torch.tensor(LOSS_WEIGHTS), torch.zeros(3)
     for step in range(1, recipe.steps + 1):
-        measures, labels = _windows(reel, recipe.batch, backwards=step % 2 == 0)
-        errors = functional.binary_cross_entropy_with_logits(network(measures), labels, reduction="none").mean((0, 1))
+        features, labels = _windows(dataset, recipe.batch, backwards=step % 2 == 0)
+        errors = functional.binary_cross_entropy_with_logits(network(features), labels, reduction="none").mean((0, 1))
         (errors @ loss_weights).backward()
         torch.nn.utils.clip_grad_norm_(parameters, 1.0)
         rate = adam.param_groups[0]["lr"] = LEARNING_RATE * min(step / 50, 1 - step / (recipe.steps + 1))
@@ -105,32 +109,37 @@ def initial_weights() -> dict[str, Tensor]:
 
 
 @torch.no_grad()
-def validate(network: Network, reel: Reel) -> Tally:
+def validate(network: Network, dataset: EditDataset) -> DetectionCounts:
+    """Match the network's boundaries to the labelled ones, within two frames."""
     scores = []
-    for start in range(0, len(reel.labels) - 2 * REACH, WINDOW - 2 * REACH):
+    for start in range(0, len(dataset.labels) - 2 * CONTEXT_RADIUS, WINDOW - 2 * CONTEXT_RADIUS):
         scores += (
-            network(Measures(*(part[start : start + WINDOW].float() for part in reel.measures))).sigmoid().tolist()
+            network(FrameFeatures(*(part[start : start + WINDOW].float() for part in dataset.features)))
+            .sigmoid()
+            .tolist()
         )
     middles = [(found.first + found.end) / 2 for found in _boundaries(scores)]
-    spans = [(label.first, label.end) for label in _boundaries(reel.labels[REACH:-REACH].tolist())]
-    return tally(middles, spans, tolerance=2)
+    spans = [(label.first, label.end) for label in _boundaries(dataset.labels[CONTEXT_RADIUS:-CONTEXT_RADIUS].tolist())]
+    return match_boundaries(middles, spans, tolerance=2)
 
 
-def _windows(reel: Reel, count: int, backwards: bool) -> tuple[Measures, Tensor]:
-    """Random stretches of the reel, T B …. Played backwards, each measure moves to the other frame of its pair."""
-    starts = torch.randint(len(reel.labels) - WINDOW - max(LAGS), (count,))
+def _windows(dataset: EditDataset, count: int, backwards: bool) -> tuple[FrameFeatures, Tensor]:
+    """Sample `count` windows, T B …. Played backwards, each feature moves to the other frame of its pair."""
+    starts = torch.randint(len(dataset.labels) - WINDOW - max(LAGS), (count,))
     frames = starts + torch.arange(WINDOW)[:, None]
-    own, pairs, whole = reel.measures
+    own, pairs, whole = dataset.features
     if backwards:
         frames = frames.flip(0)
         pairs = torch.stack([pairs[frames + lag, :, n] for n, lag in enumerate(LAGS)], -2)
         whole = torch.stack([whole[frames + lag, n] for n, lag in enumerate(LAGS)], -2)
-        labels = torch.cat([reel.labels[frames + 1, :1], reel.labels[frames, 1:]], -1)
+        labels = torch.cat([dataset.labels[frames + 1, :1], dataset.labels[frames, 1:]], -1)
     else:
-        pairs, whole, labels = pairs[frames], whole[frames], reel.labels[frames]
-    return Measures(own[frames].float(), pairs.float(), whole.float()), labels[REACH:-REACH].float()
+        pairs, whole, labels = pairs[frames], whole[frames], dataset.labels[frames]
+    return FrameFeatures(own[frames].float(), pairs.float(), whole.float()), labels[
+        CONTEXT_RADIUS:-CONTEXT_RADIUS
+    ].float()
 
 
 def _boundaries(scores: Iterable[Sequence[float]]) -> list[Boundary]:
-    events = Events(frame_rate=25)
-    return [found for frame in scores for found in events.push(*frame)] + events.finish()
+    extractor = BoundaryExtractor(frame_rate=25)
+    return [found for frame in scores for found in extractor.push(*frame)] + extractor.finish()

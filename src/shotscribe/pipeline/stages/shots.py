@@ -1,4 +1,4 @@
-"""Reads the video once and begins its sidecar: facts, shots and keyframes."""
+"""The shots stage: read the video once, and begin its sidecar with facts, shots and keyframes."""
 
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -16,6 +16,8 @@ from shotscribe.pipeline.boxes import unit
 
 
 class Shots(Stage):
+    """Runs ingest. Shot ids come from the source's key and version and this stage's fingerprint."""
+
     name = "shots"
     reads = ()
 
@@ -46,7 +48,7 @@ class Shots(Stage):
             ingested = ingest_video(context.video, folder, self.options, context.progress, self._device)
         except UnreadableVideo as error:
             raise BadVideo(str(error)) from error
-        cutting = layout.digest(repr((context.source.key, context.source.version, self.fingerprint())))[:20]
+        id_prefix = layout.digest(repr((context.source.key, context.source.version, self.fingerprint())))[:20]
         context.sidecar = Sidecar(
             schema_version=1,
             source=context.source,
@@ -55,7 +57,7 @@ class Shots(Stage):
                 generator=f"shotscribe {version('shotscribe')}", created_at=datetime.now(UTC), stages={}
             ),
             warnings=list(ingested.warnings),
-            shots=[_shot(shot, f"{cutting}-{number:05}", context) for number, shot in enumerate(ingested.shots)],
+            shots=[_shot(shot, f"{id_prefix}-{number:05}", context) for number, shot in enumerate(ingested.shots)],
         )
 
 

@@ -1,4 +1,4 @@
-"""A second look at a frame that was skipped, through a decoder of its own."""
+"""Decode a frame that the main pass skipped, by seeking with a second decoder."""
 
 from collections import deque
 from contextlib import ExitStack
@@ -14,14 +14,16 @@ from ingest.reading.container import choose_video, open_media
 _REORDERED_FRAMES = 4  # a frame shown this far before a keyframe may be stored after it
 
 
-class Replay:
+class SkippedFrameDecoder:
+    """Opens the file again on first use, and leaves its closing to `exits`."""
+
     def __init__(self, path: Path, exits: ExitStack) -> None:
-        self.decoded = 0  # frames, over all looks
+        self.decoded = 0  # frames so far
         self._path = path
         self._exits = exits
 
-    def around(self, stamp: int, step: float) -> list[VideoFrame]:
-        """The frame with this stamp between its two neighbours, or nothing where damage is in the way."""
+    def decode_around(self, stamp: int, step: float) -> list[VideoFrame]:
+        """Return the frame at `stamp` between its neighbours, or [] on damage. `step` is a frame's ticks."""
         try:
             frames = self._decode_past(stamp, step)
         except (MemoryError, BlockingIOError):

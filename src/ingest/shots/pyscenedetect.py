@@ -6,7 +6,7 @@ import numpy as np
 import scenedetect
 from scenedetect import FrameTimecode, SceneDetector
 
-from ingest.shots.boundary import Boundary, Glimpse
+from ingest.shots.boundary import Boundary, DownscaledFrame
 
 _DETECTORS: dict[str, Callable[[], SceneDetector]] = {
     "adaptive": scenedetect.AdaptiveDetector,
@@ -15,11 +15,11 @@ _DETECTORS: dict[str, Callable[[], SceneDetector]] = {
     "histogram": scenedetect.HistogramDetector,
     "threshold": scenedetect.ThresholdDetector,
 }
-_PATIENCE = 100  # frames; the threshold detector dates a cut back to the middle of a black stretch of any length
+_MAX_LAG_FRAMES = 100  # the threshold detector dates a cut back to the middle of a black stretch of any length
 
 
-class ClassicDetector:
-    """Reports only cuts. One that is dated back past `settled` is moved up to it."""
+class PySceneDetector:
+    """Adapts a PySceneDetect detector, which reports only cuts. A cut dated before `settled` moves up to it."""
 
     def __init__(self, name: str, frame_rate: float) -> None:
         self._detector = _DETECTORS[name]()
@@ -27,15 +27,15 @@ class ClassicDetector:
         self._count = 0
         self.settled = 1
 
-    def push(self, glimpse: Glimpse) -> list[Boundary]:
+    def push(self, downscaled: DownscaledFrame) -> list[Boundary]:
         now = FrameTimecode(self._count, self._frame_rate)
         self._count += 1
-        return self._boundaries(self._detector.process_frame(now, np.ascontiguousarray(glimpse.small[..., ::-1])))
+        return self._boundaries(self._detector.process_frame(now, np.ascontiguousarray(downscaled.small[..., ::-1])))
 
     def finish(self) -> list[Boundary]:
         return self._boundaries(self._detector.post_process(FrameTimecode(self._count - 1, self._frame_rate)))
 
     def _boundaries(self, cuts: list[FrameTimecode]) -> list[Boundary]:
         frames = sorted({max(cut.frame_num, self.settled) for cut in cuts})
-        self.settled = max(self.settled, self._count - _PATIENCE, *(frame + 1 for frame in frames))
+        self.settled = max(self.settled, self._count - _MAX_LAG_FRAMES, *(frame + 1 for frame in frames))
         return [Boundary(frame, frame) for frame in frames if frame < self._count]

@@ -1,4 +1,4 @@
-"""The pictures that edits are composed from, packed in one small file that needs no video decoder to read."""
+"""Pack the pictures that shots are rendered from into one small file, which needs no video decoder to read."""
 
 import io
 import json
@@ -18,14 +18,19 @@ FORMAT = b"shotscribe shot material 1"
 
 
 @dataclass(frozen=True)
-class Material:
+class TextureSet:
+    """Photographs and clip frames, all scaled to `TEXTURE_SIZE`."""
+
     textures: torch.Tensor  # N 3 H W, uint8: the photographs, then each clip's frames
     photographs: int
     clips: torch.Tensor  # C 2: each clip's first texture and its length
 
 
 def pack(clips: Path, photographs: Path, count: int, out: Path) -> None:
-    """Every fourth clip and every tenth photograph is held out. Excerpts of the edited test clips are left out."""
+    """Write `count` photographs and the clips to a zip file.
+
+    Every fourth clip and every tenth photograph is held out. Excerpts of the edited test clips are left out.
+    """
     manifest = json.loads((clips / "manifest.json").read_text(encoding="utf-8-sig"))
     names = sorted(clip["file"] for clip in manifest["clips"] if not clip["excerpt_of_edited"])
     files = sorted(file for file in photographs.iterdir() if file.suffix.lower() in Image.registered_extensions())
@@ -39,7 +44,8 @@ def pack(clips: Path, photographs: Path, count: int, out: Path) -> None:
                 archive.writestr(f"{'val' if n % 4 == 1 else 'train'}/clip {name}/{index:06d}", texture)
 
 
-def load(path: Path, split: str, device: torch.device) -> Material:
+def load(path: Path, split: str, device: torch.device) -> TextureSet:
+    """Load the `train` or `val` split of a packed file onto a device."""
     groups: dict[str, list[torch.Tensor]] = {"photographs": []}
     with zipfile.ZipFile(path) as archive:
         if archive.comment != FORMAT:
@@ -53,7 +59,7 @@ def load(path: Path, split: str, device: torch.device) -> Material:
         raise ValueError(f"{path} needs at least two photographs and two clips, so that one of each is held out")
     textures = torch.stack([texture for group in groups.values() for texture in group])
     clips = torch.stack([lengths.cumsum(0)[:-1], lengths[1:]], 1)
-    return Material(textures.to(device), int(lengths[0]), clips.to(device))
+    return TextureSet(textures.to(device), int(lengths[0]), clips.to(device))
 
 
 def _clip_textures(path: Path) -> list[bytes]:

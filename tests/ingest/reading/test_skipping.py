@@ -7,7 +7,7 @@ import pytest
 from ingest.keyframes.candidates import JPEG_QUALITY
 from ingest.options import IngestOptions
 from ingest.reading import reader as reader_module
-from ingest.reading import skimming
+from ingest.reading import skipping
 from ingest.reading.reader import open_video
 from ingest.video import ingest_video
 from tests.ingest.films import ASTRONAUT, CAT, COFFEE, ROCKET, assert_tiles, dissolve, take, write
@@ -19,14 +19,14 @@ CUTS = np.cumsum(LENGTHS)[:-1].tolist()
 
 @pytest.fixture(autouse=True)
 def _small_frames_too(monkeypatch):
-    monkeypatch.setattr(skimming, "LEAST_PIXELS", 0)
+    monkeypatch.setattr(skipping, "MIN_PIXELS", 0)
 
 
 @pytest.fixture
-def unwary(monkeypatch):
-    """Packet sizes give no cut away."""
-    for name, value in {"SURPRISE": 1e9, "UNEVENTFUL": 1e9, "WATCHFUL_FRAMES": 0}.items():
-        monkeypatch.setattr(skimming, name, value)
+def ignore_packet_sizes(monkeypatch):
+    """Make the skipper ignore packet sizes, so that it skips frames beside cuts too."""
+    for name, value in {"PACKET_SPIKE_RATIO": 1e9, "MAX_SKIPPED_SIZE_RATIO": 1e9, "SPIKE_MARGIN_FRAMES": 0}.items():
+        monkeypatch.setattr(skipping, name, value)
 
 
 @pytest.fixture(scope="module")
@@ -41,26 +41,26 @@ def films(tmp_path_factory):
     }
 
 
-def read(path, skim):
-    with open_video(path, skim) as reader:
+def read(path, skip_frames):
+    with open_video(path, skip_frames) as reader:
         frames = [(frame.time_s, None if frame.skipped else frame.picture.decoded.to_ndarray()) for frame in reader]
         return frames, reader.facts, reader.warnings
 
 
 def skipped(path):
-    return [index for index, (_, pixels) in enumerate(read(path, skim=True)[0]) if pixels is None]
+    return [index for index, (_, pixels) in enumerate(read(path, skip_frames=True)[0]) if pixels is None]
 
 
 def assert_same_but_for_skips(path):
-    (skimmed, *found), (whole, *expected) = read(path, skim=True), read(path, skim=False)
+    (partial, *found), (whole, *expected) = read(path, skip_frames=True), read(path, skip_frames=False)
     assert found == expected
-    assert [time_s for time_s, _ in skimmed] == [time_s for time_s, _ in whole]
-    for (_, pixels), (_, true_pixels) in zip(skimmed, whole, strict=True):
+    assert [time_s for time_s, _ in partial] == [time_s for time_s, _ in whole]
+    for (_, pixels), (_, true_pixels) in zip(partial, whole, strict=True):
         assert pixels is None or np.array_equal(pixels, true_pixels)
 
 
 @pytest.mark.parametrize("kind", ["mp4", "mkv"])
-def test_times_facts_and_every_decoded_pixel_are_as_without_skipping(films, unwary, kind):
+def test_times_facts_and_every_decoded_pixel_are_as_without_skipping(films, ignore_packet_sizes, kind):
     assert_same_but_for_skips(films[kind])
     indexes = skipped(films[kind])
     assert len(indexes) > 25
@@ -68,13 +68,13 @@ def test_times_facts_and_every_decoded_pixel_are_as_without_skipping(films, unwa
 
 
 def test_frames_after_a_large_packet_are_all_decoded(films, monkeypatch):
-    monkeypatch.setattr(skimming, "UNEVENTFUL", 1e9)
+    monkeypatch.setattr(skipping, "MAX_SKIPPED_SIZE_RATIO", 1e9)
     indexes = set(skipped(films["mp4"]))
     assert len(indexes) > 25
     assert not indexes & {cut + step for cut in CUTS for step in (0, 1, 2)}
 
 
-def test_an_edit_list_hides_the_same_frames(films, tmp_path, unwary):
+def test_an_edit_list_hides_the_same_frames(films, tmp_path, ignore_packet_sizes):
     for hidden in (5, 6):
         with av.open(films["mp4"]) as source, av.open(tmp_path / "a.mp4", "w") as target:
             track = target.add_stream_from_template(source.streams.video[0])
@@ -82,11 +82,11 @@ def test_an_edit_list_hides_the_same_frames(films, tmp_path, unwary):
                 shift = hidden * packet.duration
                 packet.pts, packet.dts, packet.stream = packet.pts - shift, packet.dts - shift, track
                 target.mux(packet)
-        assert read(tmp_path / "a.mp4", skim=True)[1].frame_count == sum(LENGTHS) - hidden
+        assert read(tmp_path / "a.mp4", skip_frames=True)[1].frame_count == sum(LENGTHS) - hidden
         assert_same_but_for_skips(tmp_path / "a.mp4")
 
 
-def test_a_held_picture_is_never_skipped(tmp_path, unwary):
+def test_a_held_picture_is_never_skipped(tmp_path, ignore_packet_sizes):
     times_s = np.cumsum([3 if index % 7 == 0 else 0.04 for index in range(90)])
     path = write(tmp_path / "a.mkv", take(CAT, 90), times_s=times_s, options=FIXED_GROUPS)
     assert {index % 7 for index in skipped(path)} == {1, 2, 3, 4, 5}
@@ -94,7 +94,7 @@ def test_a_held_picture_is_never_skipped(tmp_path, unwary):
 
 
 @pytest.mark.parametrize("kind", ["mp4", "mkv", "live"])
-def test_cuts_on_either_side_of_a_skipped_frame_are_exact(films, tmp_path, unwary, kind):
+def test_cuts_on_either_side_of_a_skipped_frame_are_exact(films, tmp_path, ignore_packet_sizes, kind):
     indexes = set(skipped(films[kind]))
     assert indexes & set(CUTS)
     assert indexes & {cut - 1 for cut in CUTS}
@@ -104,46 +104,51 @@ def test_cuts_on_either_side_of_a_skipped_frame_are_exact(films, tmp_path, unwar
     assert_tiles(result)
 
 
-def test_a_dissolve_is_found_among_skipped_frames(tmp_path, unwary):
+def test_a_dissolve_is_found_among_skipped_frames(tmp_path, ignore_packet_sizes):
     path = write(tmp_path / "a.mp4", dissolve(take(CAT, 64), take(COFFEE, 64), 24), options=FIXED_GROUPS)
     _, shot = ingest_video(path, tmp_path).shots
     assert (shot.transition, shot.start_frame) == ("gradual", pytest.approx(52, abs=3))
 
 
-def test_skipping_pauses_while_second_looks_cost_more_than_it_saves(films, unwary, monkeypatch):
-    monkeypatch.setattr(reader_module, "_FREE_SECOND_LOOKS", 1)
-    with open_video(films["mp4"], skim=True) as reader:
-        looks = [reader.look_again(frame.index) for frame in reader if frame.skipped]
-    assert 1 < len(looks) < len(skipped(films["mp4"])) / 4
+def test_skipping_pauses_while_decoding_skipped_frames_costs_more_than_it_saves(
+    films, ignore_packet_sizes, monkeypatch
+):
+    monkeypatch.setattr(reader_module, "_REDECODE_ALLOWANCE_FRAMES", 1)
+    with open_video(films["mp4"], skip_frames=True) as reader:
+        decoded = [reader.decode_skipped(frame.index) for frame in reader if frame.skipped]
+    assert 1 < len(decoded) < len(skipped(films["mp4"])) / 4
 
 
-def test_a_clock_that_restarts_gives_the_same_times_on_many_threads(tmp_path, unwary, monkeypatch):
-    monkeypatch.setattr(reader_module, "_LEAST_THREADS", 16)
+def test_a_clock_that_restarts_gives_the_same_times_on_many_threads(tmp_path, ignore_packet_sizes, monkeypatch):
+    monkeypatch.setattr(reader_module, "_MIN_DECODER_THREADS", 16)
     monkeypatch.setattr(reader_module.os, "cpu_count", lambda: 1)
     part = write(tmp_path / "a.mkv", take(CAT, 50), options=FIXED_GROUPS, container_options={"live": "1"})
     (tmp_path / "b.mkv").write_bytes(part.read_bytes() * 2)
     assert_same_but_for_skips(tmp_path / "b.mkv")
 
 
-def test_nothing_interlaced_or_far_from_a_keyframe_is_skipped(tmp_path, unwary, monkeypatch):
+def test_nothing_interlaced_or_far_from_a_keyframe_is_skipped(tmp_path, ignore_packet_sizes, monkeypatch):
     def film(setting):
         return write(tmp_path / "a.mp4", take(CAT, 60), options={"x264-params": f"b-adapt=0:bframes=3:{setting}"})
 
-    monkeypatch.setattr(skimming, "FARTHEST_FRAMES", 30)
+    monkeypatch.setattr(skipping, "MAX_KEYFRAME_DISTANCE", 30)
     assert 25 < max(skipped(film("keyint=infinite"))) <= 30
     assert skipped(film("tff=1")) == []
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_damage_is_still_reported(films, tmp_path, unwary, seed):
-    chance, content = random.Random(seed), bytearray(films["mp4"].read_bytes())
+def test_damage_is_still_reported(films, tmp_path, ignore_packet_sizes, seed):
+    rng, content = random.Random(seed), bytearray(films["mp4"].read_bytes())
     with av.open(films["mp4"]) as container:
         packets = sorted((packet for packet in container.demux() if packet.size), key=lambda packet: packet.pts)
-    packet = packets[chance.choice(skipped(films["mp4"])[:-5])]
+    packet = packets[rng.choice(skipped(films["mp4"])[:-5])]
     start, length = (packet.pos + 5, packet.size - 5) if seed % 2 else (packet.pos, 2000)
-    content[start : start + length] = bytes(length) if seed % 2 else chance.randbytes(length)
+    content[start : start + length] = bytes(length) if seed % 2 else rng.randbytes(length)
     (tmp_path / "a.mp4").write_bytes(content)
-    (_, facts, _), (_, true_facts, _) = read(tmp_path / "a.mp4", skim=True), read(tmp_path / "a.mp4", skim=False)
+    (_, facts, _), (_, true_facts, _) = (
+        read(tmp_path / "a.mp4", skip_frames=True),
+        read(tmp_path / "a.mp4", skip_frames=False),
+    )
     assert facts == true_facts
     assert not facts.complete
 
@@ -161,6 +166,6 @@ def test_keyframes_of_high_bit_rate_full_hd_are_those_of_a_full_decode(tmp_path)
     assert keyframe.path.read_bytes() == (tmp_path / "exact.jpg").read_bytes()
 
 
-def test_only_the_network_skims_and_it_can_be_told_not_to():
+def test_only_the_network_skips_frames_and_it_can_be_told_not_to():
     choices = IngestOptions(), IngestOptions(every_frame=True), IngestOptions("adaptive")
-    assert [options.skims for options in choices] == [True, False, False]
+    assert [options.skips_frames for options in choices] == [True, False, False]

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingest.shots.boundary import Tally, tally
-from ingest.shots.events import Events
+from ingest.shots.boundary import DetectionCounts, match_boundaries
+from ingest.shots.postprocessing import BoundaryExtractor
 
 # Cut, gradual and matte scores: picture, cut, weaker cut, transition, doubtful transition and a cut in one, black.
 SCORES = {
@@ -35,23 +35,25 @@ SCORES = {
     ],
 )
 def test_scores_become_boundaries(frames, expected):
-    events = Events(frame_rate=10)
-    found = [boundary for frame in frames for boundary in events.push(*SCORES[frame])] + events.finish()
+    extractor = BoundaryExtractor(frame_rate=10)
+    found = [boundary for frame in frames for boundary in extractor.push(*SCORES[frame])] + extractor.finish()
     assert [(boundary.first, boundary.end) for boundary in found] == expected
 
 
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.tuples(st.sampled_from(list(SCORES)), st.integers(1, 30)), max_size=20))
 def test_boundaries_come_in_order_and_never_before_what_was_settled(runs):
-    events, end = Events(frame_rate=5), 0
+    extractor, end = BoundaryExtractor(frame_rate=5), 0
     frames = "".join(frame * count for frame, count in runs)
     for index, frame in enumerate([*frames, None]):
-        settled = events.settled
+        settled = extractor.settled
         assert index - settled <= 120  # so waiting frames are bounded
-        for boundary in events.push(*SCORES[frame]) if frame else events.finish():
+        for boundary in extractor.push(*SCORES[frame]) if frame else extractor.finish():
             assert max(settled, end, 1) <= boundary.first <= boundary.end <= len(frames)
             end = boundary.end
 
 
 def test_a_second_boundary_in_one_span_is_false():
-    assert tally([1.05, 2.2, 2.8, 7], [(1, 1), (2, 3), (5, 5)], tolerance=0.09) == Tally(hits=2, false=2, missed=1)
+    assert match_boundaries([1.05, 2.2, 2.8, 7], [(1, 1), (2, 3), (5, 5)], tolerance=0.09) == DetectionCounts(
+        hits=2, false=2, missed=1
+    )
