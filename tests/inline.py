@@ -3,7 +3,7 @@
 import threading
 
 from shotscribe.jobs.runner import Runner
-from shotscribe.pipeline.process.executor import Pipeline
+from shotscribe.pipeline.process.executor import StageExecutor
 from shotscribe.settings import Settings
 
 
@@ -11,10 +11,10 @@ class InlineModels:
     """The real pipeline without its subprocess, so that a test can patch stages and needn't wait for a start."""
 
     def __init__(self, settings):
-        self._pipeline = Pipeline(settings, lambda _: None)
+        self._executor = StageExecutor(settings, lambda _: None)
 
     def annotate(self, task, check):
-        return self._pipeline.annotate(task)
+        return self._executor.annotate(task)
 
     def close(self):
         pass

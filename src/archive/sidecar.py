@@ -119,7 +119,7 @@ class Keyframe(Model):
     picture_box: Box
     """The part inside any black bars."""
     blank: bool = False
-    """One flat colour or colour bars: nothing to describe."""
+    """One flat colour, colour bars or tape snow: nothing to describe."""
     caption: Caption | None = None
     saliency: Saliency | None = None
     concepts: list[Concept] = []
@@ -147,7 +147,7 @@ class Shot(Span):
     transition_span_s: tuple[float, float] | None = None
     """The extent of a gradual transition, whose midpoint is start_s."""
     kind: str = "picture"
-    """picture, black or bars."""
+    """picture, black, bars or snow."""
     keyframes: list[Keyframe] = Field(min_length=1)
     poster: int = Field(default=0, ge=0)
     """Which of the keyframes stands for the shot, from 0."""

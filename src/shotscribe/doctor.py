@@ -1,4 +1,4 @@
-"""What `shotscribe doctor` checks. Each check says what it found, or raises."""
+"""The checks of `shotscribe doctor`. Each returns what it found, or raises."""
 
 import os
 import shutil
@@ -12,37 +12,42 @@ from archive.paths import expand_home
 from archive.stores import S3_SCHEME
 from archive.stores.probe import check_conditional_writes
 from shotscribe.errors import MachineFault
+from shotscribe.jobs.direct import annotate_videos
+from shotscribe.jobs.inputs import find_videos
 from shotscribe.jobs.scratch import scratch_folder
 from shotscribe.pipeline import registry
+from shotscribe.pipeline.plugins import BrokenPlugin, PluginError
 from shotscribe.pipeline.process.supervisor import ModelProcess
 from shotscribe.settings import Settings
 
-ENTRIES_TO_SEE = 1000
-LEAST_SCRATCH_BYTES = 1 << 30
+MAX_LISTED_ENTRIES = 1000
+MIN_SCRATCH_BYTES = 1 << 30
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
+    """The result of one check. `mend` says how to fix a failure."""
+
     name: str
     ok: bool
     detail: str
     mend: str = ""
 
 
-def run_checks(settings: Settings) -> Iterator[Finding]:
+def run_checks(settings: Settings) -> Iterator[CheckResult]:
     for name, check, mend in _CHECKS:
         try:
             if detail := check(settings):
-                yield Finding(name, True, detail)
+                yield CheckResult(name, True, detail)
         except Refused as error:  # it carries its own advice
             problem, _, advice = str(error).partition(". ")
-            yield Finding(name, False, problem, f"{advice}.")
+            yield CheckResult(name, False, problem, f"{advice}.")
         except Exception as error:
-            yield Finding(name, False, str(error), mend)
+            yield CheckResult(name, False, str(error), mend)
 
 
 def check_videos_folder(settings: Settings) -> None:
-    """A missing bucket fails to list, but a missing folder lists as empty."""
+    """Raise if the videos folder is missing. Unlike a missing bucket, it would list as empty."""
     if not settings.videos.startswith(S3_SCHEME) and not expand_home(settings.videos).is_dir():
         raise StoreError(f"there is no folder {settings.videos}; create it, or correct SHOTSCRIBE_VIDEOS")
 
@@ -61,7 +66,7 @@ def _credentials(settings: Settings) -> str:
 def _videos(settings: Settings) -> str:
     archive = settings.open_archive()
     check_videos_folder(settings)
-    entries = islice(archive.videos.list(skip=archive.annotations), ENTRIES_TO_SEE)
+    entries = islice(archive.videos.list(skip=archive.annotations), MAX_LISTED_ENTRIES)
     video = next((entry for entry in entries if entry.size and archive.is_video(entry.key)), None)
     if video is None:
         return f"{archive.videos.uri()} can be listed, and shows no video yet"
@@ -83,12 +88,12 @@ def _annotations(settings: Settings) -> str:
 
 
 def _broker(settings: Settings) -> str:
-    from worker.celery import app, configure
+    from shotscribe.jobs.broker import open_queue
 
-    queue = configure(settings)
+    queue = open_queue(settings)
     if not queue.is_shared:
         return "none, so each worker lists for itself"
-    return f"{app.connection_for_write().as_uri()} answers, with {queue.length()} in the queue"
+    return f"{queue.address} answers, with {queue.length()} in the queue"
 
 
 def _events(settings: Settings) -> str:
@@ -104,23 +109,43 @@ def _scratch(settings: Settings) -> str:
     with scratch_folder(settings.scratch) as folder:
         free = shutil.disk_usage(folder).free
     detail = f"{settings.scratch} has {free / 1e9:,.1f} GB free"
-    if free < LEAST_SCRATCH_BYTES:
+    if free < MIN_SCRATCH_BYTES:
         raise MachineFault(detail)
     return detail
 
 
 def _device(settings: Settings) -> str:
-    if settings.stages == (registry.Shots.name,):
+    if set(settings.stages) <= {registry.Shots.name}:
         return "none needed for shots alone"
     from captioner.devices import choose_device
 
     device = str(choose_device(settings.device))
     no_gpu = settings.device == "auto" and device == "cpu"
-    return f"cpu, with {os.cpu_count()} cores (torch sees no GPU)" if no_gpu else device
+    return f"cpu, with {os.cpu_count()} cores (torch has no working GPU)" if no_gpu else device
+
+
+def _plugins(settings: Settings) -> str:
+    names = [name for name in registry.resolve(["all"]) if name not in registry.BUILT_IN]
+    stages = [registry.create(name, settings) for name in names]
+    if problems := [f"{stage.name}: {stage.problem}" for stage in stages if isinstance(stage, BrokenPlugin)]:
+        raise PluginError("; ".join(problems))
+    return ", ".join(names)
+
+
+def _sample(settings: Settings) -> str:
+    from ingest.sample import compose_sample
+
+    with scratch_folder(settings.scratch) as folder:
+        compose_sample(folder / "sample.mp4")
+        local = settings.model_copy(update={"videos": str(folder), "annotations": str(folder / "annotations")})
+        ((_, outcome),) = annotate_videos(find_videos(str(folder / "sample.mp4"), local.open_archive()), local)
+    if outcome.reason or outcome.sidecar is None:
+        raise MachineFault(outcome.reason)
+    return f"annotated a video of {len(outcome.sidecar.shots)} shots with {', '.join(outcome.stages_run)}"
 
 
 def _models(settings: Settings) -> str:
-    fingerprints = registry.fingerprints(settings, settings.stages)
+    fingerprints = registry.fingerprints(settings)
     with closing(ModelProcess(settings)) as models:
         models.load(lambda: None)
     return "loaded " + ", ".join(f"{name} ({fingerprint})" for name, fingerprint in fingerprints.items())
@@ -157,10 +182,12 @@ _CHECKS: tuple[tuple[str, Callable[[Settings], str], str], ...] = (
         _device,
         "Check that nvidia-smi shows the GPU and that torch is a CUDA build, or set SHOTSCRIBE_DEVICE=cpu.",
     ),
+    ("plugins", _plugins, "Repair or uninstall the package that declares this stage."),
     (
         "models",
         _models,
         "Set SHOTSCRIBE_MODEL to a preset or a checkpoint folder. The backbone is downloaded from huggingface.co once; "
         "where that can't be reached, set CAPTIONER_BACKBONE to a folder that holds it.",
     ),
+    ("sample", _sample, "Mend the faults above first. If a GPU is named here, check its driver and libraries."),
 )

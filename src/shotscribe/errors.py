@@ -1,16 +1,23 @@
-"""The ways in which an attempt ends early. Which one it is decides whether the video pays with a try."""
+"""The application's errors. The one that ends an attempt decides whether that counts as one of the video's tries."""
 
 
 class SettingsError(Exception):
     """A setting has a value that can't be used. The message names it."""
 
 
+class AnnotationError(Exception):
+    """`shotscribe.annotate` could make no sidecar. The message says why."""
+
+
 class MachineFault(Exception):
-    """No video could succeed here now: a broken GPU, a missing model, a full disk. Costs no try."""
+    """No video could succeed on this machine now: a model is missing or the disk is full. Costs no try."""
 
 
-class OutOfMemory(MachineFault):
-    """The machine's fault at first. Once it has ended many attempts in a row, the video is to blame after all."""
+class ResourceFault(MachineFault):
+    """Memory ran out or the GPU failed in mid-video. Either the machine or the video may be the cause.
+
+    It costs no try at first, and one try each time once it has ended several attempts at a video in a row.
+    """
 
 
 class Crash(Exception):

@@ -1,29 +1,37 @@
 """Every setting, as docs/settings.md describes it."""
 
+import difflib
+import logging
 import os
 import re
 import tempfile
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from dotenv import load_dotenv
 from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from archive.library import Archive
 from archive.paths import expand_home
 from archive.stores import S3_SCHEME, split_s3
+from captioner import env_file
+from captioner.errors import InputError
 from ingest.options import IngestOptions
 from shotscribe.errors import SettingsError
-from shotscribe.pipeline import registry
 
 PREFIX = "SHOTSCRIBE_"
 DEFAULT_VIDEOS = "./videos"
 
 CommaList = Annotated[tuple[str, ...], NoDecode]
+Location = str | os.PathLike[str]  # a path, or an s3:// address
+
+logger = logging.getLogger(__name__)
 
 
 class Settings(BaseSettings):
+    """The values of the SHOTSCRIBE_* variables, checked and parsed."""
+
     model_config = SettingsConfigDict(
         env_prefix=PREFIX, env_ignore_empty=True, str_strip_whitespace=True, allow_inf_nan=False, frozen=True
     )
@@ -32,13 +40,13 @@ class Settings(BaseSettings):
     annotations: str = ""  # see `annotations_root`
     extra_extensions: CommaList = ()
 
-    stages: CommaList = registry.DEFAULT
+    stages: CommaList = ("shots", "captions", "concepts", "scenes")  # the registry checks the names
     detector: str = IngestOptions().detector
     model: str = "default"
     device: str = "auto"
     every_frame: bool = False
     hwaccel: str = ""
-    speech_model: str = "base"
+    speech_model: str = "small"
     speech_language: str = ""
 
     scan_interval_s: float = Field(default=10, gt=0)
@@ -65,6 +73,9 @@ class Settings(BaseSettings):
         in_bucket = self.videos.startswith(S3_SCHEME)
         return f"{S3_SCHEME}{split_s3(self.videos)[0]}/annotations" if in_bucket else "./annotations"
 
+    def selects_stage(self, name: str) -> bool:
+        return name in self.stages or "all" in self.stages
+
     def open_archive(self) -> Archive:
         return Archive.open(self.videos, self.annotations_root, self.extra_extensions)
 
@@ -78,7 +89,7 @@ class Settings(BaseSettings):
 
     @field_validator("cache")
     @classmethod
-    def _from_home(cls, folder: Path) -> Path:
+    def _expand_home(cls, folder: Path) -> Path:
         return expand_home(str(folder))
 
     @field_validator("stages", "extra_extensions", mode="before")
@@ -87,11 +98,6 @@ class Settings(BaseSettings):
         if isinstance(value, str):
             return [word.lstrip(".") for word in value.lower().replace(",", " ").split()]
         return value
-
-    @field_validator("stages")
-    @classmethod
-    def _known_stages(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        return registry.choose(names)
 
     @field_validator("detector")
     @classmethod
@@ -106,8 +112,8 @@ class Settings(BaseSettings):
         return name.lower()
 
     @model_validator(mode="after")
-    def _roots_apart(self) -> Self:
-        if _normal(self.videos) == _normal(self.annotations_root):
+    def _roots_differ(self) -> Self:
+        if _canonical(self.videos) == _canonical(self.annotations_root):
             raise ValueError(f"{PREFIX}VIDEOS and {PREFIX}ANNOTATIONS are both {self.videos}; they must differ")
         return self
 
@@ -115,15 +121,22 @@ class Settings(BaseSettings):
 def load_env_file() -> None:
     """Put `.env` into the environment, where boto3 and Celery see it too. What is set already wins."""
     try:
-        load_dotenv(".env", encoding="utf-8-sig")
-    except (OSError, ValueError) as error:
-        raise SettingsError(f"can't read .env, which must be UTF-8 text: {error}") from error
+        env_file.load_env_file()
+    except InputError as error:
+        raise SettingsError(str(error)) from error
 
 
 def load_settings(**flags: Any) -> Settings:
-    """The settings from `.env` and the environment, overridden by each flag that isn't None."""
+    """Read the settings from `.env` and the environment, overridden by each flag that isn't None."""
     load_env_file()
-    given = {name: value for name, value in flags.items() if value is not None}
+    for name in os.environ:
+        if name.upper().startswith(PREFIX):
+            _warn_if_unknown(name)
+    given = {
+        name: os.fspath(value) if isinstance(value, os.PathLike) else value
+        for name, value in flags.items()
+        if value is not None
+    }
     try:
         return Settings(**given)
     except ValidationError as error:
@@ -138,5 +151,13 @@ def load_settings(**flags: Any) -> Settings:
         raise SettingsError("\n".join(problems)) from error
 
 
-def _normal(location: str) -> str:
+@cache  # once a process is enough
+def _warn_if_unknown(variable: str) -> None:
+    field = variable.lower().removeprefix(PREFIX.lower())
+    if field not in Settings.model_fields:
+        (nearest,) = difflib.get_close_matches(field, Settings.model_fields, n=1, cutoff=0)
+        logger.warning(f"{variable} is not a setting, and is ignored; the nearest is {PREFIX}{nearest.upper()}")
+
+
+def _canonical(location: str) -> str:
     return location.rstrip("/") if location.startswith(S3_SCHEME) else str(expand_home(location).resolve())

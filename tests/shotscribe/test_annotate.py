@@ -205,7 +205,7 @@ def test_a_tilde_is_a_home_folder_only_where_a_shell_would_take_it_so(folder_sit
 
 
 def test_a_failed_stage_is_status_1_and_reannotate_finds_it(folder_site, shotscribe, monkeypatch):
-    monkeypatch.setitem(registry.STAGES, "sizes", Sizes)
+    monkeypatch.setitem(registry.BUILT_IN, "sizes", Sizes)
     folder_site.put("a.mp4", clip())
     with mock.patch.object(Sizes, "run", side_effect=ValueError("a bug")):
         for command in (["annotate", "videos"], ["reannotate"]):

@@ -7,7 +7,7 @@ import typer
 
 from shotscribe.cli import app
 from shotscribe.cli.terminal import clock
-from shotscribe.pipeline.registry import STAGES
+from shotscribe.pipeline.registry import BUILT_IN
 from shotscribe.settings import PREFIX, Settings
 from tests.needs import ROOT
 from worker.metrics import Metrics
@@ -31,7 +31,7 @@ def test_every_command_and_flag_is_documented(name):
 def test_the_documented_settings_and_stages_are_the_real_ones():
     rows = set(re.findall(r"^\| `(\w+)`", page("settings.md"), re.MULTILINE))
     assert {row for row in rows if row.startswith(PREFIX)} == {PREFIX + name.upper() for name in Settings.model_fields}
-    assert rows >= set(STAGES)
+    assert rows >= set(BUILT_IN)
 
 
 def test_every_metric_is_documented():

@@ -9,7 +9,8 @@ def test_a_healthy_fleet(fleet):
     ran = fleet.run("doctor", "--json")
     checks = {check["name"]: check for check in json.loads(ran.stdout)["checks"]}
     assert ran.returncode == 0, ran.stdout
-    assert list(checks) == ["credentials", "videos", "annotations", "broker", "scratch", "device", "models"]
+    assert list(checks) == ["credentials", "videos", "annotations", "broker", "scratch", "device", "models", "sample"]
+    assert checks["sample"]["detail"].startswith("annotated a video of 4 shots")
     assert "listed and read" in checks["videos"]["detail"]
     assert not fleet.stored()
 
@@ -25,7 +26,7 @@ def test_every_fault_comes_with_a_way_to_mend_it(folder_site, s3_root):
     )
     faults = {check["name"]: check for check in json.loads(ran.stdout)["checks"] if not check["ok"]}
     assert ran.returncode == 1
-    assert list(faults) == ["videos", "annotations", "broker", "scratch", "device", "models"]
+    assert list(faults) == ["videos", "annotations", "broker", "scratch", "device", "models", "sample"]
     assert "SignatureDoesNotMatch" in faults["videos"]["detail"]
     assert all(fault["detail"] and fault["mend"] for fault in faults.values())
     assert "hunter2" not in ran.stdout + ran.stderr

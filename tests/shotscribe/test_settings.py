@@ -4,12 +4,12 @@ from unittest import mock
 import pytest
 
 from shotscribe.errors import SettingsError
-from shotscribe.pipeline.registry import STAGES
+from shotscribe.pipeline.registry import BUILT_IN, resolve
 from shotscribe.settings import load_settings
 
 
 @pytest.fixture(autouse=True)
-def _apart(tmp_path, monkeypatch):
+def _own_environment(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with mock.patch.dict(os.environ):
         yield
@@ -20,7 +20,7 @@ def test_defaults():
     assert (settings.videos, settings.annotations_root) == ("./videos", "./annotations")
     assert (settings.model, settings.device) == ("default", "auto")
     assert (settings.scan_interval_s, settings.lease_s, settings.max_tries) == (10, 30, 3)
-    assert settings.stages == tuple(name for name in STAGES if name in ("shots", "captions", "concepts", "scenes"))
+    assert settings.stages == ("shots", "captions", "concepts", "scenes")
 
 
 @pytest.mark.parametrize("videos", ["s3://films", "s3://films/", "S3://films/in/#1"])
@@ -30,10 +30,10 @@ def test_a_bucket_keeps_its_own_annotations(videos):
 
 @pytest.mark.parametrize(
     ("typed", "meant"),
-    [("captions", ("shots", "captions")), (" Captions, SHOTS,", ("shots", "captions")), ("all", (*STAGES,))],
+    [("captions", ("shots", "captions")), (" Captions, SHOTS,", ("shots", "captions")), ("all", (*BUILT_IN,))],
 )
 def test_stages_as_people_type_them(typed, meant):
-    assert load_settings(stages=typed).stages == meant
+    assert tuple(resolve(load_settings(stages=typed).stages)) == meant
 
 
 def test_a_flag_beats_the_environment_which_beats_a_windows_env_file(tmp_path):
@@ -53,7 +53,6 @@ def test_a_flag_beats_the_environment_which_beats_a_windows_env_file(tmp_path):
 @pytest.mark.parametrize(
     ("name", "value", "message"),
     [
-        ("STAGES", "shots,faces", "no stage 'faces'; give all, or some of shots, captions"),
         ("DETECTOR", "best", "choose one of"),
         ("DEVICE", "gpu", "auto, cpu"),
         ("LEASE_S", "30s", "SHOTSCRIBE_LEASE_S is '30s'"),
@@ -67,6 +66,17 @@ def test_a_bad_value_is_named(name, value, message):
     os.environ[f"SHOTSCRIBE_{name}"] = value
     with pytest.raises(SettingsError, match=message):
         load_settings()
+
+
+def test_an_unknown_stage_is_named():
+    with pytest.raises(SettingsError, match="no stage 'faces'; give all, or some of shots, captions"):
+        resolve(load_settings(stages="shots,faces").stages)
+
+
+def test_a_mistyped_setting_gets_one_warning_that_names_the_nearest(caplog):
+    os.environ |= {"SHOTSCRIBE_VIDOES": "films", "SHOTSCRIBE_LEASE_S": "5"}
+    assert load_settings().videos == load_settings().videos == "./videos"
+    assert caplog.messages == ["SHOTSCRIBE_VIDOES is not a setting, and is ignored; the nearest is SHOTSCRIBE_VIDEOS"]
 
 
 def test_an_env_file_in_utf16_is_named(tmp_path):

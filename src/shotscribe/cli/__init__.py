@@ -1,4 +1,4 @@
-"""The `shotscribe` command. To add a subcommand, write a function under `commands/` and list it here."""
+"""The `shotscribe` command. To add a subcommand, write a function in a file of its own and list it here."""
 
 import logging
 import sys
@@ -8,23 +8,38 @@ from typing import Annotated
 import typer
 
 from archive.errors import ArchiveError
-from shotscribe.cli import annotate, doctor, export, index, jobs, prune, review, search, serve
+from shotscribe.cli import (
+    annotate,
+    doctor,
+    download,
+    export,
+    index,
+    prune,
+    reannotate,
+    retry,
+    review,
+    sample,
+    search,
+    serve,
+    status,
+)
 from shotscribe.cli.terminal import FAILED, WRONG_USAGE, complain
 from shotscribe.errors import SettingsError
 from shotscribe.logs import configure_logging
 
 COMMANDS = (
     annotate.annotate,
-    annotate.sample,
+    sample.sample,
     search.search,
     serve.serve,
     export.export,
     review.review,
     index.index,
-    jobs.status,
-    jobs.retry,
-    annotate.reannotate,
+    status.status,
+    retry.retry,
+    reannotate.reannotate,
     prune.prune,
+    download.download,
     doctor.doctor,
 )
 

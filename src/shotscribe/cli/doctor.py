@@ -1,3 +1,5 @@
+"""`shotscribe doctor`."""
+
 from dataclasses import asdict
 
 import typer
@@ -19,15 +21,15 @@ def doctor(
     from shotscribe.doctor import run_checks
 
     settings = load_settings(videos=videos, annotations=annotations, stages=stages, model=model, device=device)
-    findings = []
-    for finding in run_checks(settings):
-        findings.append(finding)
+    results = []
+    for result in run_checks(settings):
+        results.append(result)
         if not json:
-            say(f"{'ok  ' if finding.ok else 'FAIL'}  {finding.name}: {finding.detail}")
-            if finding.mend:
-                say(f"      {finding.mend}")
-    healthy = all(finding.ok for finding in findings)
+            say(f"{'ok  ' if result.ok else 'FAIL'}  {result.name}: {result.detail}")
+            if result.mend:
+                say(f"      {result.mend}")
+    healthy = all(result.ok for result in results)
     if json:
-        print_json({"ok": healthy, "checks": [asdict(finding) for finding in findings]})
+        print_json({"ok": healthy, "checks": [asdict(result) for result in results]})
     if not healthy:
         raise typer.Exit(FAILED)

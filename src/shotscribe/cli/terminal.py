@@ -23,7 +23,7 @@ if not out.is_terminal:
 
 
 def plain(text: str) -> str:
-    """With control characters spelled out, so that a file's name can't drive the terminal."""
+    """Escape control characters, so that a file's name can't drive the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], printable(text))
 
 
@@ -45,7 +45,7 @@ def print_json(document: Any) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Only the last column wraps."""
+    """Print a table in which only the last column wraps."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for heading in headings:
         table.add_column(heading, no_wrap=heading != headings[-1], overflow="fold")
@@ -57,7 +57,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
 
 
 def clock(seconds: float) -> str:
-    """Such as 1:02.50, or 1:01:02.50 from an hour on."""
+    """Format seconds as 1:02.50, or 1:01:02.50 from an hour on."""
     minutes, hundredths = divmod(round(seconds * 100), 6000)
     hours, minutes = divmod(minutes, 60)
     return f"{f'{hours}:{minutes:02}' if hours else minutes}:{hundredths / 100:05.2f}"

@@ -16,9 +16,10 @@ from archive.parallel import in_parallel
 from archive.sidecar import Sidecar, Source
 from archive.stores.base import Entry, Store
 from shotscribe.errors import Interrupted
-from shotscribe.jobs.retry import Result, persist
+from shotscribe.jobs.retry import Result, retry_store_errors
 from shotscribe.jobs.scratch import scratch_folder
 from shotscribe.pipeline import registry
+from shotscribe.pipeline.faults import stage_failures
 from shotscribe.pipeline.process.messages import Annotate
 from shotscribe.pipeline.process.supervisor import ModelProcess
 from shotscribe.settings import Settings
@@ -28,6 +29,8 @@ SOURCE_CHANGED = "the source was replaced or deleted"
 
 @dataclass
 class Attempt:
+    """Annotates one version of one video while its lease is held."""
+
     archive: Archive
     settings: Settings
     models: ModelProcess
@@ -35,33 +38,35 @@ class Attempt:
     videos: Store  # the videos root, or wherever else `shotscribe annotate` was pointed
     entry: Entry
     requested: dict[str, str]  # the fingerprints that an existing sidecar is to be brought to
+    force: bool  # rerun the requested stages even where they are current
     stopping: threading.Event
-    patience_s: float  # how long an outage is waited out rather than losing the work done so far
+    outage_wait_s: float  # how long an outage is waited out rather than losing the work done so far
     stages_run: list[str] = field(default_factory=list)
 
     def run(self) -> Sidecar:
-        previous = self._persist(self._previous_sidecar)
+        previous = self._with_retries(self._previous_sidecar)
         with scratch_folder(self.settings.scratch) as scratch:
             sidecar = self._annotate(previous, scratch)
             self._publish(sidecar, scratch)
-        self._persist(lambda: self._remove_assets_except(sidecar.assets()))
+        self._with_retries(lambda: self._remove_assets_except(sidecar.assets()))
         return sidecar
 
     def check(self) -> None:
+        """Raise if the attempt must end: the worker is stopping or the lease is lost."""
         if self.stopping.is_set():
             raise Interrupted("the worker is stopping")
         if self.lease.lost:
             raise LeaseLost(self.entry.key)
 
     def check_source(self) -> None:
-        """The whole entry is compared, because a file that went from A to B and back may have been read as B."""
+        """Raise if the video has changed. The whole entry is compared, to catch a change that was undone."""
         if self.videos.stat(self.entry.key) != self.entry:
             raise Interrupted(SOURCE_CHANGED)
 
     def _previous_sidecar(self) -> Sidecar | None:
-        """The stored sidecar, if it is of this very version."""
+        """Return the stored sidecar, if it is of this very version."""
         sidecar = None
-        if self.archive.annotations.stat(layout.sidecar(self.entry.key)):  # an impossible name fails here, and early
+        if self.archive.annotations.stat(self._sidecar_path):  # an impossible name fails here, and early
             with suppress(Unusable):
                 sidecar = self.archive.read_sidecar(self.entry.key)
         same = sidecar and (sidecar.source.key, sidecar.source.version) == (self.entry.key, self.entry.version)
@@ -76,29 +81,33 @@ class Attempt:
             if not names:
                 return previous
         video = None
-        if any(registry.STAGES[name].needs_video(previous) for name in names):
+        classes = registry.stage_classes(names)
+        if any(classes[name].needs_video(previous) for name in names):
             try:
-                video = self._persist(lambda: self.videos.fetch(self.entry, scratch, self.check))
+                video = self._with_retries(lambda: self.videos.fetch(self.entry, scratch, self.check))
             except Conflict as error:
                 raise Interrupted(SOURCE_CHANGED) from error
         base = None if registry.Shots.name in names else previous
         return self.models.annotate(Annotate(names, source, base, video, scratch, self._asset_folder), self.check)
 
     def _plan(self, previous: Sidecar | None, scratch: Path) -> list[str]:
-        """The stages to run. If they build on the previous sidecar, its assets are brought into `scratch`."""
+        """Return the stages to run. If they build on the previous sidecar, its assets are fetched into `scratch`."""
+        configured = registry.resolve(self.settings.stages)
         if previous is None:
-            return list(registry.choose([*self.settings.stages, *self.requested]))
-        names = registry.stale(previous.fingerprints(), self.requested)
+            return registry.resolve([*configured, *self.requested])
+        stored = dict.fromkeys(previous.provenance.stages, "") if self.force else previous.fingerprints()
+        retried = {name: "any" for name in stage_failures(previous) if name in configured}
+        names = registry.outdated(stored, retried | self.requested)
         if not names or registry.Shots.name in names or self._download(previous.assets(), scratch):
             return names
-        return [name for name in registry.STAGES if name in names or name in previous.provenance.stages]
+        return [name for name in registry.stage_classes([*names, *stored]) if name in names or name in stored]
 
     def _download(self, assets: set[str], scratch: Path) -> bool:
-        """False if any has gone missing."""
+        """Fetch assets into `scratch`. Returns False if any is missing."""
 
         def download(asset: str) -> bool:
             path = (scratch / asset).resolve()
-            blob = path.is_relative_to(scratch) and self._persist(lambda: self.archive.annotations.read(asset))
+            blob = path.is_relative_to(scratch) and self._with_retries(lambda: self.archive.annotations.read(asset))
             if blob:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(blob.data)
@@ -107,16 +116,16 @@ class Attempt:
         return all(in_parallel(download, assets))
 
     def _publish(self, sidecar: Sidecar, scratch: Path) -> None:
-        """Assets first and the sidecar last, so that a reader never meets a name without its file."""
+        """Store the assets and then the sidecar, so that a reader never meets a name without its file."""
         store = self.archive.annotations
         new_assets = [asset for asset in sidecar.assets() if asset.startswith(self._asset_folder)]
 
         def upload(asset: str) -> None:
-            self._persist(lambda: store.write(asset, (scratch / asset).read_bytes()))
+            self._with_retries(lambda: store.write(asset, (scratch / asset).read_bytes()))
 
         try:
             in_parallel(upload, new_assets)
-            expected = self._persist(self._clear_to_publish)
+            expected = self._with_retries(self._version_to_overwrite)
         except Exception:
             if not self.stopping.is_set():  # otherwise there's no time, and the next attempt clears up
                 with suppress(ArchiveError):
@@ -125,12 +134,15 @@ class Attempt:
         # From here on a write may land unseen, so the assets stay whatever happens. The new time changes the
         # sidecar's version even when no stage ran, which fences off any earlier attempt that is about to write.
         sidecar.provenance.created_at = datetime.now(UTC)
-        while not self._persist(partial(self._swap, sidecar, expected)):
-            expected = self._persist(self._clear_to_publish)
+        while not self._with_retries(partial(self._swap, sidecar, expected)):
+            expected = self._with_retries(self._version_to_overwrite)
 
-    def _clear_to_publish(self) -> str | None:
-        """The version to write over. It is read before the lease is confirmed, so it can't be a successor's."""
-        current = self.archive.annotations.stat(layout.sidecar(self.entry.key))
+    def _version_to_overwrite(self) -> str | None:
+        """Return the sidecar version to overwrite, having confirmed the lease and the source.
+
+        The version is read before the lease is renewed, so it can't be one that a later attempt wrote.
+        """
+        current = self.archive.annotations.stat(self._sidecar_path)
         self.lease.renew()
         self.check_source()
         return current.version if current else None
@@ -138,7 +150,7 @@ class Attempt:
     def _swap(self, sidecar: Sidecar, expected: str | None) -> bool:
         data = sidecar.model_dump_json().encode()
         try:
-            self.archive.annotations.swap(layout.sidecar(self.entry.key), data, expected=expected)
+            self.archive.annotations.swap(self._sidecar_path, data, expected=expected)
         except Conflict:
             return False
         return True
@@ -147,17 +159,21 @@ class Attempt:
         store = self.archive.annotations
         unwanted = [entry.key for entry in store.list(layout.assets(self.entry.key)) if entry.key not in wanted]
         if unwanted:
-            self.lease.renew()  # still ours after the listing, so none of these is a successor's
-            in_parallel(lambda asset: self._persist(lambda: store.delete(asset)), unwanted)
+            self.lease.renew()  # the lease is still ours after the listing, so no later attempt wrote these
+            in_parallel(lambda asset: self._with_retries(lambda: store.delete(asset)), unwanted)
+
+    @property
+    def _sidecar_path(self) -> str:
+        return self.archive.sidecar_path(self.entry.key)
 
     @property
     def _asset_folder(self) -> str:
         return f"{layout.assets(self.entry.key)}{self.lease.attempt}/"
 
-    def _persist(self, action: Callable[[], Result]) -> Result:
+    def _with_retries(self, action: Callable[[], Result]) -> Result:
         def checked() -> Result:
             self.check()
             return action()
 
         pause_s = self.settings.lease_s / 3
-        return persist(checked, for_s=self.patience_s, longest_pause_s=pause_s, stopping=self.stopping)
+        return retry_store_errors(checked, for_s=self.outage_wait_s, longest_pause_s=pause_s, stopping=self.stopping)

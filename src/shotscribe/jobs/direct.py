@@ -1,16 +1,14 @@
-"""Annotating at a person's request, with no queue. It keeps to the workers' protocol, so both can run at once."""
+"""Annotates videos on request, with no queue. It uses the workers' leases, so both can run at once."""
 
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 from queue import SimpleQueue
 
 from archive.errors import ArchiveError, Unusable
 from archive.jobs.record import Job
-from archive.jobs.status import BAD_NAME, printable
-from archive.library import Archive
 from archive.sidecar import Sidecar
 from archive.stores.base import Entry, Store
 from shotscribe.jobs.inputs import may_replace
@@ -20,31 +18,36 @@ from shotscribe.pipeline.process.messages import Progress
 from shotscribe.pipeline.process.supervisor import ModelProcess
 from shotscribe.settings import Settings
 
-HELD_POLL_S = 0.5
+LEASE_POLL_S = 0.5
 
 
-def annotate_all(
-    videos: Iterable[tuple[Store, str]],
-    new_annotator: Callable[[], "Annotator"],
-    concurrency: int,
-    stopping: threading.Event,
+def annotate_videos(
+    videos: Sequence[tuple[Store, str]],
+    settings: Settings,
+    *,
+    force: bool = False,
+    concurrency: int = 1,
+    on_progress: Callable[[str], None] | None = None,
+    stop: threading.Event | None = None,
 ) -> Generator[tuple[str, Outcome], None, None]:
-    """Each key with its outcome, as it ends. An annotator stays with one thread, as its model process must."""
-    waiting = deque(videos)
-    news: SimpleQueue[tuple[str, Outcome] | BaseException | None] = SimpleQueue()
-    may_retire = threading.Semaphore(concurrency - 1)
+    """Annotate each store's key on up to `concurrency` threads. Yields each key with its outcome, as it ends."""
+    waiting, stopping = deque(videos), stop or threading.Event()
+    concurrency = max(min(concurrency, len(videos)), 1)
+    results: SimpleQueue[tuple[str, Outcome] | BaseException | None] = SimpleQueue()
+    spare_threads = threading.Semaphore(concurrency - 1)
 
     def work() -> None:
         try:
-            with closing(new_annotator()) as annotator:
-                while not stopping.is_set() and (video := _take(waiting)):
-                    outcome = annotator.annotate(*video)
-                    news.put((video[1], outcome))
-                    if outcome.kind == "machine_fault" and may_retire.acquire(blocking=False):
-                        break  # as when the GPU has no room for its models: the others take the rest
-            news.put(None)
+            # An annotator stays with one thread, as its model process must.
+            with closing(Annotator(settings, on_progress or (lambda _: None), stopping, concurrency)) as annotator:
+                while not stopping.is_set() and (video := _pop(waiting)):
+                    outcome = annotator.annotate(*video, force=force)
+                    results.put((video[1], outcome))
+                    if outcome.kind == "machine_fault" and spare_threads.acquire(blocking=False):
+                        break  # as when the GPU has no room for its models: the other threads take the rest
+            results.put(None)
         except BaseException as error:
-            news.put(error)
+            results.put(error)
 
     # Daemons, so that a store that hangs can't outlast a second Ctrl-C.
     threads = [threading.Thread(target=work, daemon=True) for _ in range(concurrency)]
@@ -52,57 +55,53 @@ def annotate_all(
         thread.start()
     try:
         for _ in threads:
-            while (item := news.get()) is not None:
+            while (item := results.get()) is not None:
                 if isinstance(item, BaseException):
                     raise item
                 yield item
-    except (Exception, GeneratorExit):
+    except BaseException as error:
+        already_stopping = stopping.is_set()
         stopping.set()
-        for thread in threads:
-            thread.join()
+        if not (already_stopping and isinstance(error, KeyboardInterrupt)):
+            for thread in threads:
+                thread.join()
         raise
 
 
-def _take(waiting: deque[tuple[Store, str]]) -> tuple[Store, str] | None:
+def _pop(waiting: deque[tuple[Store, str]]) -> tuple[Store, str] | None:
     with suppress(IndexError):
         return waiting.popleft()
     return None
 
 
 class Annotator:
+    """Annotates one video after another with one model process."""
+
     def __init__(
-        self,
-        archive: Archive,
-        settings: Settings,
-        report: Callable[[str], None],
-        stopping: threading.Event,
-        concurrency: int,
+        self, settings: Settings, on_progress: Callable[[str], None], stopping: threading.Event, concurrency: int
     ) -> None:
-        """`report` is told in a few words what is going on. Setting `stopping` hands the current video back."""
         self._stopping = stopping
         self._key = ""
-        self._archive = archive
+        self._archive = settings.open_archive()
         self._settings = settings
-        self._on_report = report
-        self._fingerprints = registry.fingerprints(settings, settings.stages)
-        self._models = ModelProcess(settings, lambda progress: self._report(_in_words(progress)), concurrency)
-        self._runner = Runner(archive, settings, self._models, self._stopping, unattended=False)
+        self._on_progress = on_progress
+        self._fingerprints = registry.fingerprints(settings)
+        self._models = ModelProcess(settings, lambda progress: self._report(_describe(progress)), concurrency)
+        self._runner = Runner(self._archive, settings, self._models, self._stopping, unattended=False)
 
-    def annotate(self, videos: Store, key: str) -> Outcome:
-        """Make the sidecar current. Without one in the outcome, its reason says why."""
+    def annotate(self, videos: Store, key: str, *, force: bool = False) -> Outcome:
+        """Bring a video's sidecar up to date, waiting for any worker that holds it and trying again after a crash."""
         self._key = key
         self._report("starting")
-        if printable(key) != key:
-            return Outcome("failed", BAD_NAME)
         tries_left = self._settings.max_tries
         while True:
             try:
-                outcome = self._once(videos, key)
+                outcome = self._try_once(videos, key, force)
             except ArchiveError as error:
                 return Outcome("failed", str(error))
             if outcome.kind == "skipped":
                 self._report("waiting for the worker that holds it")
-                time.sleep(HELD_POLL_S)
+                time.sleep(LEASE_POLL_S)
             else:
                 tries_left -= 1
             if outcome.kind in ("done", "failed", "machine_fault") or not tries_left or self._stopping.is_set():
@@ -111,25 +110,25 @@ class Annotator:
     def close(self) -> None:
         self._models.close()
 
-    def _report(self, doing: str) -> None:
-        self._on_report(f"{self._key}: {doing}")
+    def _report(self, activity: str) -> None:
+        self._on_progress(f"{self._key}: {activity}")
 
-    def _once(self, videos: Store, key: str) -> Outcome:
+    def _try_once(self, videos: Store, key: str, force: bool) -> Outcome:
         entry = videos.stat(key)
         if entry is None:
             return Outcome("failed", "it was deleted")
-        job, sidecar = self._archive.jobs.read(key), self._sidecar(key)
+        job, sidecar = self._archive.jobs.read(key), self._read_sidecar(key)
         if sidecar and not may_replace(sidecar.source, videos.uri(key), entry):
             return Outcome(
                 "failed",
                 f"its key is taken by a different video, {sidecar.source.uri}; rename it, annotate a folder that "
                 "holds both, or choose other --annotations",
             )
-        if sidecar and self._is_current(job, sidecar, videos.uri(key), entry):
+        if sidecar and not force and self._is_current(job, sidecar, videos.uri(key), entry):
             return Outcome("done", sidecar=sidecar)
-        return self._runner.annotate(videos, key)
+        return self._runner.annotate(videos, key, force=force)
 
-    def _sidecar(self, key: str) -> Sidecar | None:
+    def _read_sidecar(self, key: str) -> Sidecar | None:
         with suppress(Unusable):  # a damaged one is replaced
             return self._archive.read_sidecar(key)
         return None
@@ -138,10 +137,10 @@ class Annotator:
         if job is None or job.state != "done":
             return False
         same_source = job.uri == sidecar.source.uri == uri and job.version == sidecar.source.version == entry.version
-        return same_source and not registry.stale(sidecar.fingerprints(), self._fingerprints)
+        return same_source and not registry.outdated(sidecar.fingerprints(), self._fingerprints)
 
 
-def _in_words(progress: Progress) -> str:
+def _describe(progress: Progress) -> str:
     if progress.loading:
         return f"loading the {progress.stage} stage"
     minutes, seconds = divmod(int(progress.position_s), 60)

@@ -1,4 +1,4 @@
-"""Waiting out a fault of the machine."""
+"""Retrying with exponential backoff while a store is down."""
 
 import logging
 import random
@@ -29,7 +29,9 @@ class Backoff:
         self._next_s = self._first_s
 
 
-def persist(action: Callable[[], Result], *, for_s: float, longest_pause_s: float, stopping: threading.Event) -> Result:
+def retry_store_errors(
+    action: Callable[[], Result], *, for_s: float, longest_pause_s: float, stopping: threading.Event
+) -> Result:
     """Repeat `action` while the store fails: for `for_s` from its first failure, or until the worker stops."""
     backoff = Backoff(longest_pause_s)
     deadline = None
@@ -42,3 +44,6 @@ def persist(action: Callable[[], Result], *, for_s: float, longest_pause_s: floa
                 raise
             logger.warning("waiting for the store", extra={"reason": str(error)})
             stopping.wait(backoff.next_pause_s())
+
+
+persist = retry_store_errors  # TEMP

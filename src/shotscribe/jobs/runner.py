@@ -1,4 +1,4 @@
-"""Takes up one video at a time: claims it, makes an attempt, and records how that ended."""
+"""Processes one video at a time: claims its lease, makes an attempt, and records the outcome."""
 
 import logging
 import math
@@ -14,23 +14,27 @@ from archive.jobs.record import Job, is_due
 from archive.library import Archive
 from archive.sidecar import Sidecar
 from archive.stores.base import Entry, Store
-from shotscribe.errors import BadVideo, Crash, Interrupted, MachineFault, OutOfMemory
+from shotscribe.errors import BadVideo, Crash, Interrupted, MachineFault, ResourceFault
 from shotscribe.jobs.attempt import Attempt
-from shotscribe.jobs.retry import Result, persist
+from shotscribe.jobs.retry import Result, retry_store_errors
 from shotscribe.pipeline import registry
+from shotscribe.pipeline.faults import stage_failures
 from shotscribe.pipeline.process.supervisor import ModelProcess
 from shotscribe.settings import Settings
 
-OUTAGE_PATIENCE_S = 900
-FREE_FAULTS = 8  # in a row, over some ten minutes, before a want of memory costs the video a try
+MAX_OUTAGE_WAIT_S = 900
+FREE_RESOURCE_FAULTS = 2  # in a row; further ones cost the video a try each
 
 Kind = Literal["skipped", "done", "failed", "crashed", "interrupted", "machine_fault"]
 
 logger = logging.getLogger("worker.runner")  # dashboards filter on this name
+logger.addHandler(logging.NullHandler())  # a caller of the Python API gets outcomes, not log lines
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """How processing a video ended. If only some stages failed, it is "failed" and has a sidecar."""
+
     kind: Kind
     reason: str = ""
     sidecar: Sidecar | None = None
@@ -38,13 +42,11 @@ class Outcome:
 
     @property
     def stages_failed(self) -> list[str]:
-        """Those that ran and left only a warning."""
-        fingerprints = self.sidecar.fingerprints() if self.sidecar else {}
-        return [name for name in self.stages_run if not fingerprints.get(name)]
+        return [name for name in self.stages_run if self.sidecar and name in stage_failures(self.sidecar)]
 
 
 class Runner:
-    """An `unattended` runner waits out the store's faults; one that a person is waiting for reports them."""
+    """Annotates videos under leases. An `unattended` runner waits out the store's faults, and others report them."""
 
     def __init__(
         self, archive: Archive, settings: Settings, models: ModelProcess, stopping: threading.Event, *, unattended: bool
@@ -54,35 +56,35 @@ class Runner:
         self._models = models
         self._stopping = stopping
         self._unattended = unattended
-        self._fingerprints = registry.fingerprints(settings, settings.stages)
+        self._fingerprints = registry.fingerprints(settings)
         self._declined: dict[str, str] = {}
 
     def process_if_due(self, key: str) -> Outcome:
-        """Annotate this video of the videos root, if it is due. Looking twice, or at once with others, is harmless."""
-        return self._take_up(self._archive.videos, key, self._if_due, None)
+        """Annotate this video of the videos root, if it is due. Repeated and concurrent calls are harmless."""
+        return self._process(self._archive.videos, key, self._job_if_due, None)
 
-    def annotate(self, videos: Store, key: str) -> Outcome:
-        """Bring this video's sidecar up to these settings, due or not. Skipped only if it's held or isn't there."""
+    def annotate(self, videos: Store, key: str, *, force: bool = False) -> Outcome:
+        """Bring this video's sidecar up to these settings, due or not. `force` reruns current stages too."""
 
-        def regardless(job: Job | None, entry: Entry) -> Job:
-            anew = _new_job(job, entry, videos)
+        def job_regardless(job: Job | None, entry: Entry) -> Job:
+            fresh = _new_job(job, entry, videos)
             if job and job.state == "waiting" and job.version == entry.version:  # between two tries
-                return anew.replace(tries=job.tries, reason=job.reason)
-            return anew
+                return fresh.replace(tries=job.tries, reason=job.reason)
+            return fresh
 
-        return self._take_up(videos, key, regardless, self._fingerprints)
+        return self._process(videos, key, job_regardless, self._fingerprints, force)
 
-    def _if_due(self, job: Job | None, entry: Entry) -> Job | None:
+    def _job_if_due(self, job: Job | None, entry: Entry) -> Job | None:
         videos = self._archive.videos
         job = job.found_at(videos.uri(entry.key)) if job else None
         if not (is_due(job, entry.version) and videos.is_settled(entry, self._settings.settle_s)):
             return None
         if job is None or job.version != entry.version:
             return _new_job(job, entry, videos)
-        return job if self._can_give(job.requested) else None
+        return job if self._can_fulfil(job.requested) else None
 
-    def _can_give(self, requested: dict[str, str]) -> bool:
-        """During a rolling upgrade, a worker with the old model leaves marked videos to those with the new."""
+    def _can_fulfil(self, requested: dict[str, str]) -> bool:
+        """Say whether this runner has the requested fingerprints. In a rolling upgrade, old workers don't."""
         if requested.items() <= self._fingerprints.items():
             return True
         if requested != self._declined:
@@ -91,8 +93,13 @@ class Runner:
             logger.warning("leaving videos that are marked for other stages or models", extra=facts)
         return False
 
-    def _take_up(
-        self, videos: Store, key: str, choose: Callable[[Job | None, Entry], Job | None], wanted: dict[str, str] | None
+    def _process(
+        self,
+        videos: Store,
+        key: str,
+        choose: Callable[[Job | None, Entry], Job | None],
+        wanted: dict[str, str] | None,
+        force: bool = False,
     ) -> Outcome:
         lease = Lease(self._archive.jobs, key, lease_s=self._settings.lease_s, max_tries=self._settings.max_tries)
         entry: Entry | None = None
@@ -111,34 +118,47 @@ class Runner:
                 outcome = Outcome("failed", job.reason)
             else:
                 logger.info("started", extra={"key": key, "version": entry.version, "try": len(job.tries)})
-                outcome = self._attempt(lease, videos, entry, wanted or job.requested, job.faults)
+                outcome = self._attempt(lease, videos, entry, wanted or job.requested, force, job.faults)
         except StoreError as error:  # not even the record can be written
             outcome = Outcome("machine_fault", str(error))
         _log(key, outcome, time.monotonic() - started)
         return outcome
 
     def _claim(self, lease: Lease, choose: Callable[[Job | None], Job | None]) -> Job | None:
-        """Not repeated through an outage, at whose end it would take the video from a holder about to renew."""
+        """Claim the lease, once. A retry at an outage's end would take the video from a holder about to renew."""
         try:
             return lease.claim(choose)
         except StoreError:
             if self._unattended:
-                self._persist(lease.hand_back)  # it may have landed
+                self._with_retries(lease.hand_back)  # it may have landed
                 self._stopping.wait(self._settings.lease_s)  # the next message may be as old as this one
             raise
 
-    def _attempt(self, lease: Lease, videos: Store, entry: Entry, requested: dict[str, str], faults: int) -> Outcome:
-        patience_s = OUTAGE_PATIENCE_S if self._unattended else 0
+    def _attempt(
+        self, lease: Lease, videos: Store, entry: Entry, requested: dict[str, str], force: bool, faults: int
+    ) -> Outcome:
+        outage_wait_s = MAX_OUTAGE_WAIT_S if self._unattended else 0
         attempt = Attempt(
-            self._archive, self._settings, self._models, lease, videos, entry, requested, self._stopping, patience_s
+            self._archive,
+            self._settings,
+            self._models,
+            lease,
+            videos,
+            entry,
+            requested,
+            force,
+            self._stopping,
+            outage_wait_s,
         )
         with lease.kept_alive():
-            outcome = _outcome_of(attempt, faults)
-            return self._persist(lambda: _record(outcome, attempt))
+            outcome = _run_attempt(attempt, forgive_resource_fault=self._unattended and faults < FREE_RESOURCE_FAULTS)
+            return self._with_retries(lambda: _record(outcome, attempt))
 
-    def _persist(self, action: Callable[[], Result]) -> Result:
+    def _with_retries(self, action: Callable[[], Result]) -> Result:
         for_s = math.inf if self._unattended else 0
-        return persist(action, for_s=for_s, longest_pause_s=self._settings.lease_s / 3, stopping=self._stopping)
+        return retry_store_errors(
+            action, for_s=for_s, longest_pause_s=self._settings.lease_s / 3, stopping=self._stopping
+        )
 
 
 def _new_job(earlier: Job | None, entry: Entry, videos: Store) -> Job:
@@ -146,10 +166,10 @@ def _new_job(earlier: Job | None, entry: Entry, videos: Store) -> Job:
     return earlier.reset(uri=job.uri, version=job.version, requested={}) if earlier else job
 
 
-def _outcome_of(attempt: Attempt, faults: int) -> Outcome:
-    """`faults` is how many attempts in a row a machine's fault has ended before this one."""
+def _run_attempt(attempt: Attempt, *, forgive_resource_fault: bool) -> Outcome:
+    """Run an attempt, and turn whatever ends it into an outcome."""
     try:
-        return Outcome("done", sidecar=attempt.run(), stages_run=attempt.stages_run)
+        sidecar = attempt.run()
     except (BadVideo, Unusable) as error:
         return Outcome("failed", str(error))
     except Crash as error:
@@ -158,26 +178,30 @@ def _outcome_of(attempt: Attempt, faults: int) -> Outcome:
         return Outcome("interrupted", str(error))
     except LeaseLost:
         return Outcome("interrupted", "another worker has taken it over")
-    except (OutOfMemory, MemoryError) as error:
-        reason = str(error) if isinstance(error, OutOfMemory) else "the worker ran out of memory"
-        return Outcome("machine_fault" if faults < FREE_FAULTS else "crashed", reason)
+    except (ResourceFault, MemoryError) as error:
+        reason = str(error) if isinstance(error, ResourceFault) else "MemoryError: the worker ran out of memory"
+        return Outcome("machine_fault" if forgive_resource_fault else "crashed", reason)
     except (MachineFault, StoreError, OSError) as error:
         return Outcome("machine_fault", str(error))
-    except Exception as error:  # a bug of ours, which mustn't go round for ever either
+    except Exception as error:  # a bug of ours, which mustn't be retried for ever either
         logger.exception("an attempt raised", extra={"key": attempt.entry.key})
         return Outcome("crashed", f"{type(error).__name__}: {error}")
+    if failures := [warning for name, warning in stage_failures(sidecar).items() if name in attempt.stages_run]:
+        reason = f"its sidecar is written, but not every stage worked ({'; '.join(failures)})"
+        return Outcome("failed", reason, sidecar, attempt.stages_run)
+    return Outcome("done", "", sidecar, attempt.stages_run)
 
 
 def _record(outcome: Outcome, attempt: Attempt) -> Outcome:
-    """End the lease accordingly. Returns the outcome as it then stands."""
+    """End the lease with this outcome. Returns it as recorded: a last crash becomes a failure."""
     lease = attempt.lease
-    if outcome.kind in ("failed", "crashed"):
+    if outcome.kind in ("failed", "crashed") and not outcome.sidecar:
         try:
             attempt.check_source()
         except Interrupted as error:  # what failed may have been half of one version and half of the next
             outcome = Outcome("interrupted", str(error))
     if outcome.sidecar:
-        lease.finish(outcome.sidecar.fingerprints())
+        lease.finish(outcome.sidecar.fingerprints(), outcome.reason)
     elif outcome.kind == "failed":
         lease.fail(outcome.reason)
     elif outcome.kind == "crashed":
@@ -193,7 +217,7 @@ def _log(key: str, outcome: Outcome, elapsed_s: float) -> None:
     if outcome.sidecar:
         facts |= {"shots": len(outcome.sidecar.shots), "stages": outcome.stages_run}
         facts |= {"warnings": outcome.sidecar.warnings} if outcome.sidecar.warnings else {}
-    else:
+    if outcome.kind != "done":
         facts["reason"] = outcome.reason
     level = logging.INFO if outcome.kind in ("done", "interrupted") else logging.WARNING
     logger.log(level, outcome.kind, extra=facts)

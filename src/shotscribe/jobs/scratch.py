@@ -1,4 +1,4 @@
-"""Temporary folders that never pile up. Each is locked while in use, and a lock dies with its process."""
+"""Temporary folders for attempts. Each is locked while in use, so that those of dead processes can be removed."""
 
 import fcntl
 import os
@@ -15,6 +15,7 @@ PREFIX = "shotscribe-job-"
 
 @contextmanager
 def scratch_folder(root: Path) -> Iterator[Path]:
+    """Make a locked temporary folder under `root`, and remove it afterwards."""
     root = expand_home(root).resolve()
     root.mkdir(parents=True, exist_ok=True)
     sweep(root)

@@ -1,88 +1,106 @@
-"""What a stage is."""
+"""The interface of a stage, for built-in stages and plugins alike."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from archive.sidecar import Keyframe, Sidecar, Source
-from shotscribe.pipeline.stages.findings import Finding
+from archive.sidecar import Keyframe, Label, Sidecar, Source
+from shotscribe.pipeline.boxes import pixel_box
+from shotscribe.settings import Settings
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from shotscribe.settings import Settings
+MAX_LABEL_CHARACTERS = 500
 
 
 @dataclass
 class StageContext:
-    """One video in the model process. Stages touch local files only; the worker moves them to and from the store."""
+    """One video, as a running stage sees it. Stages use local files only; the worker moves them to the store."""
 
     source: Source
-    video: Path | None  # there whenever a stage that `needs_video` is to run
+    video: Path | None  # the local file, if a stage that `needs_video` is to run
     scratch: Path  # laid out like the annotations root, with every asset that the sidecar names
     asset_folder: str  # this attempt's own
-    progress: Callable[[float], None]  # takes seconds into the video; a stage whose figure stands still has hung
+    progress: Callable[[float], None]  # takes seconds into the video; a stage that stops reporting has hung
     sidecar: Sidecar = field(init=False)  # made by the shots stage, changed in place by the others
-    stage: str = field(init=False)
-    findings: dict[str, Finding] = field(default_factory=dict)  # by keyframe image
+    stage: str = field(init=False)  # the running stage's name
+    received: Mapping[str, Any] = field(default_factory=dict)  # see `Stage.receives`
 
-    def file(self, asset: str) -> Path:
-        return self.scratch / asset
+    def picture(self, keyframe: Keyframe) -> "Image":
+        """Open a stored keyframe as an RGB image, without any black bars. This also reports progress."""
+        from PIL import Image
+
+        self.progress(keyframe.time_s)
+        with Image.open(self.file(keyframe.image)) as image:
+            picture: Image.Image = image.crop(pixel_box(keyframe.picture_box, image.size))
+        return picture
+
+    def add_label(self, start_s: float, end_s: float, text: str, score: float | None = None) -> None:
+        """Label a span of the video, with a score from 0 to 1 if there is one. Labels are searched and exported."""
+        duration_s = self.sidecar.video.duration_s
+        if not 0 <= start_s <= min(end_s, duration_s):
+            raise ValueError(f"a label from {start_s} to {end_s} s is not a span of this video's {duration_s} s")
+        text = " ".join(text.split())
+        if not 0 < len(text) <= MAX_LABEL_CHARACTERS:
+            raise ValueError(f"a label's text must have 1 to {MAX_LABEL_CHARACTERS} characters, not {len(text)}")
+        label = Label(start_s=start_s, end_s=min(end_s, duration_s), text=text, stage=self.stage, score=score)
+        self.sidecar.labels.append(label)
+
+    def warn(self, text: str) -> None:
+        """Add a warning to the sidecar. It is removed when this stage next runs."""
+        self.sidecar.warnings.append(f"{self.stage}: {text}")
 
     def new_asset(self, name: str) -> str:
-        """Write to `file(asset)` and put the asset anywhere in the sidecar: it is stored for as long as it's there."""
+        """Name a new asset. Write it to `file(asset)`; it is stored for as long as the sidecar holds its name."""
         asset = f"{self.asset_folder}{self.stage}/{name}"
         self.file(asset).parent.mkdir(parents=True, exist_ok=True)
         return asset
 
-    def warn(self, text: str) -> None:
-        """The warning goes when the stage next runs."""
-        self.sidecar.warnings.append(f"{self.stage}: {text}")
+    def file(self, asset: str) -> Path:
+        """Return an asset's local path."""
+        return self.scratch / asset
 
     def keyframe_batches(self, size: int) -> Iterator[list[Keyframe]]:
-        """The keyframes that show something, with progress reported after each batch."""
+        """Yield the keyframes that aren't blank in batches of `size`, and report progress after each."""
         keyframes = [keyframe for keyframe in self.sidecar.keyframes() if not keyframe.blank]
         for start in range(0, len(keyframes), size):
             batch = keyframes[start : start + size]
             yield batch
             self.progress(batch[-1].time_s)
 
-    def picture(self, keyframe: Keyframe) -> "Image":
-        """The stored keyframe less any black bars. `shotscribe.pipeline.boxes` leads back to the whole frame."""
-        from PIL import Image
-
-        from shotscribe.pipeline.boxes import pixel_box
-
-        with Image.open(self.file(keyframe.image)) as image:
-            picture: Image.Image = image.crop(pixel_box(keyframe.picture_box, image.size))
-        return picture
-
 
 class Stage(ABC):
-    """Commands and the supervising process import every stage, so heavy imports belong inside `load` and `run`."""
+    """One step of annotation. A subclass is built with no arguments.
+
+    Commands and the supervising process import stages too, so heavy imports belong inside `load` and `run`.
+    """
 
     name: ClassVar[str]
-    reads: ClassVar[tuple[str, ...]] = ("shots",)  # when one of these runs again, so does this stage
-    by_default: ClassVar[bool] = True
-    settings: "Settings"  # set before any method is called
+    reads: ClassVar[tuple[str, ...]] = ("shots",)
+    """Stages whose results it reads from the sidecar. It runs after them, and again whenever one of them does."""
+    receives: ClassVar[tuple[str, ...]] = ()
+    """Stages whose return values it finds in `context.received`, if they ran in the same attempt."""
+    settings: Settings
+    """Set before any method is called."""
 
     @classmethod
     def needs_video(cls, previous: Sidecar | None) -> bool:
-        """Otherwise a re-run works from the `previous` sidecar and its assets alone."""
+        """Say whether `run` opens the video. If not, a later run works from the `previous` sidecar and its assets."""
         return False
 
     @abstractmethod
     def fingerprint(self) -> str:
-        """Changes when the same video would give another result, and never with the release alone."""
+        """Identify the stage's model, options and algorithm. A new value makes stored results out of date."""
 
     def load(self) -> None:  # noqa: B027 (optional)
-        """Called once in each model process, before `run`. Whatever goes wrong here is the machine's fault."""
+        """Load models. It is called once in each model process, before `run`."""
 
     @abstractmethod
-    def run(self, context: StageContext) -> None:
-        """Put this stage's results in `context.sidecar`, in place of any that it holds from an earlier run.
+    def run(self, context: StageContext) -> object:
+        """Put the stage's results in `context.sidecar`, in place of any earlier ones. Its old labels are gone already.
 
-        An exception undoes the changes and leaves a warning. `MachineFault` hands the video back instead.
+        An exception undoes the changes and leaves a warning, and the other stages still run.
         """

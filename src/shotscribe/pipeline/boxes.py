@@ -1,4 +1,4 @@
-"""Models see a keyframe's picture without its black bars, while sidecars speak of the whole frame."""
+"""Converts boxes between a keyframe's picture, which models see without black bars, and its whole frame."""
 
 from archive.sidecar import Box
 
@@ -6,7 +6,7 @@ DECIMALS = 4
 
 
 def pixel_box(box: Box, size: tuple[int, int]) -> tuple[int, int, int, int]:
-    """Left, top, right and bottom in an image of `size`, at least one pixel apart."""
+    """Convert a box to left, top, right and bottom in an image of `size`, at least one pixel apart."""
     x, y, box_width, box_height = box
     width, height = size
     left, top = min(round(x * width), width - 1), min(round(y * height), height - 1)
@@ -15,12 +15,12 @@ def pixel_box(box: Box, size: tuple[int, int]) -> tuple[int, int, int, int]:
 
 
 def in_frame(box: Box, picture_box: Box) -> Box:
-    """A box in 0–1 of the picture, in 0–1 of the whole frame."""
+    """Convert a box in 0–1 of the picture to 0–1 of the whole frame."""
     x, y, width, height = box
     left, top, across, down = picture_box
     return unit(left + x * across), unit(top + y * down), unit(width * across), unit(height * down)
 
 
 def unit(value: float) -> float:
-    """Rounded for the sidecar, and held within 0–1, which a sum of floats can overshoot."""
+    """Round a value for the sidecar and clamp it to 0–1, which a sum of floats can overshoot."""
     return round(min(max(float(value), 0.0), 1.0), DECIMALS)

@@ -12,13 +12,13 @@ from PIL import Image
 from captioner.results import Box
 
 MODELS = {"Det": "PP-OCRv6_det_small.onnx", "Rec": "PP-OCRv6_rec_small.onnx"}
-# The detector's cost goes by area. Most pictures get only a glance, which finds letters a 36th of the height or more.
-GLANCE_PIXELS = 512 * 288
-CLOSE_LOOK_PIXELS = 1024 * 576
-SMALL_PRINT = 0.055  # of the picture's height; at a glance, the smallest line measures 0.045
-MOST_LINES = 120
-LEAST_CONTRAST = 20  # grey levels
-LEAST_CONFIDENCE = {2: 0.97, 3: 0.9, 4: 0.8}  # by the count of letters and digits: textures pass for short words
+# The detector's cost goes by area. The first pass finds letters of a 36th of the height or more.
+FIRST_PASS_PIXELS = 512 * 288
+SECOND_PASS_PIXELS = 1024 * 576
+SMALL_PRINT = 0.055  # of the picture's height; in the first pass, the smallest line measures 0.045
+MAX_LINES = 120
+MIN_CONTRAST = 20  # grey levels
+MIN_CONFIDENCE = {2: 0.97, 3: 0.9, 4: 0.8}  # by the count of letters and digits: textures pass for short words
 
 Corners = NDArray[np.float32]  # [4, 2] in pixels, clockwise from the top left
 
@@ -31,6 +31,8 @@ class TextLine:
 
 
 class TextReader:
+    """Detects and recognises on-screen text."""
+
     def __init__(self) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         from rapidocr import RapidOCR
@@ -54,28 +56,28 @@ class TextReader:
         self._engine.recognize_txt([np.zeros((48, 48, 3), np.uint8)])
 
     def read(self, image: Image.Image) -> list[TextLine]:
-        """Lines in reading order."""
+        """Return the lines of text in an image, in reading order."""
         darkest, lightest = np.array([band.getextrema() for band in image.convert("RGB").split()]).T
-        if (lightest - darkest).max() < LEAST_CONTRAST:
+        if (lightest - darkest).max() < MIN_CONTRAST:
             return []
         image = image.convert("RGB")
-        found = self._detect(image, GLANCE_PIXELS)
+        found = self._detect(image, FIRST_PASS_PIXELS)
         small = sum(_size(corners)[1] < SMALL_PRINT * image.height for corners in found)
-        if small >= 2 and image.width * image.height > 1.5 * GLANCE_PIXELS:  # a slide or credits, not just a logo
-            found = self._detect(image, CLOSE_LOOK_PIXELS)
-        lines = (self._recognise(image, corners) for corners in found[:MOST_LINES])
+        if small >= 2 and image.width * image.height > 1.5 * FIRST_PASS_PIXELS:  # a slide or credits, not just a logo
+            found = self._detect(image, SECOND_PASS_PIXELS)
+        lines = (self._recognise(image, corners) for corners in found[:MAX_LINES])
         return in_reading_order([line for line in lines if line and _is_lettering(line)])
 
     def _detect(self, image: Image.Image, pixels: int) -> list[Corners]:
         scale = (pixels / (image.width * image.height)) ** 0.5
-        scale = min(scale, max(1, (GLANCE_PIXELS / (image.width * image.height)) ** 0.5))
+        scale = min(scale, max(1, (FIRST_PASS_PIXELS / (image.width * image.height)) ** 0.5))
         width, height = (max(round(side * scale / 32), 1) * 32 for side in image.size)
         small = _bgr(image.resize((width, height), Image.Resampling.BILINEAR))
         boxes = getattr(self._engine(small, use_det=True, use_rec=False), "boxes", None)
         return [] if boxes is None else list((boxes * [image.width / width, image.height / height]).astype(np.float32))
 
     def _recognise(self, image: Image.Image, corners: Corners) -> TextLine | None:
-        """From the picture at its full size, however small it was for the detector."""
+        """Read one detected line, from the picture at its full size, however small it was for the detector."""
         width, height = _size(corners)
         if height < 5 or width < 0.8 * height:  # too small to read, or narrower than any word of two letters
             return None
@@ -92,7 +94,7 @@ class TextReader:
 
 
 def in_reading_order(lines: list[TextLine]) -> list[TextLine]:
-    """Rows from the top, each from the left. Neighbours in a row that are a word's space apart become one line."""
+    """Sort lines from the top and then from the left, joining neighbours that are a word's space apart."""
     rows: list[list[TextLine]] = []
     for line in sorted(lines, key=_middle):
         if rows and _middle(line) - _middle(rows[-1][0]) < min(line.box[3], rows[-1][0].box[3]) / 2:
@@ -116,7 +118,7 @@ def _joined(one: TextLine, two: TextLine) -> TextLine:
 
 def _is_lettering(line: TextLine) -> bool:
     count = sum(map(str.isalnum, line.text))
-    return count >= 2 and line.confidence >= LEAST_CONFIDENCE[min(count, 4)]
+    return count >= 2 and line.confidence >= MIN_CONFIDENCE[min(count, 4)]
 
 
 def _middle(line: TextLine) -> float:

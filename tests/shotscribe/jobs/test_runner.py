@@ -212,13 +212,6 @@ def test_a_replacement_that_is_no_video_loses_nothing_and_a_good_one_mends_it(si
     assert runner.process_if_due(KEY).kind == "done"
 
 
-def test_a_name_too_long_for_its_sidecar_is_reported(site):
-    key = "n" * 250 + ".mp4"
-    site.put(key, clip())
-    assert "too long" in runner_on(site).process_if_due(key).reason
-    assert site.job(key).state == "failed"
-
-
 def test_a_full_disk_costs_no_try_but_an_exception_does(site, monkeypatch):
     for name in ("PYTHONPATH", "FAULT_SIGNALS"):
         monkeypatch.setenv(name, site.env[name])

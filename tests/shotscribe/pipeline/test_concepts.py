@@ -8,14 +8,12 @@ from captioner.backbones import Backbone
 from captioner.config import ENCODER
 from shotscribe.pipeline.base import StageContext
 from shotscribe.pipeline.registry import create
-from shotscribe.pipeline.stages.captions import Captions
-from shotscribe.pipeline.stages.concepts import Concepts
 from shotscribe.settings import Settings
 from tests.archive.test_sidecar import oldest_sidecar
 
 
 @pytest.fixture
-def work(tmp_path):
+def context(tmp_path):
     """One shot, whose keyframes are blank, grass, and grass with a cat at the right, between black bars."""
     context = StageContext(Source(key="a", uri="a", version="1", bytes=1), None, tmp_path, "assets/", lambda _: None)
     context.sidecar = oldest_sidecar()
@@ -33,14 +31,14 @@ def work(tmp_path):
     return context
 
 
-@pytest.mark.parametrize("stages", [(Captions, Concepts), (Concepts,)])
+@pytest.mark.parametrize("stages", [("captions", "concepts"), ("concepts",)])
 def test_concepts_poster_and_crops_come_from_one_pass(context, stages, monkeypatch):
     encoded, forward = [], Backbone.forward
     monkeypatch.setattr(Backbone, "forward", lambda self, pixels: encoded.extend(pixels) or forward(self, pixels))
-    for stage in (kind(Settings(device="cpu")) for kind in stages):
+    for stage in (create(name, Settings(device="cpu")) for name in stages):
         context.stage = stage.name
         stage.load()
-        stage.run(context)
+        context.received = {stage.name: stage.run(context)}
 
     (shot,), vectors = context.sidecar.shots, context.sidecar.vectors
     blank, _, cat = shot.keyframes

@@ -8,7 +8,7 @@ import pytest
 from archive import layout
 from archive.jobs import lease
 from captioner.errors import DeviceError
-from shotscribe.jobs.runner import FREE_FAULTS
+from shotscribe.jobs.runner import FREE_RESOURCE_FAULTS
 from shotscribe.pipeline import registry
 from shotscribe.pipeline.base import Stage
 from tests.clips import clip
@@ -38,13 +38,11 @@ class Sizes(Stage):
             raise ValueError("a bug")
         if self.settings.model == "invalid":
             context.sidecar.shots[0].start_s = -1
-        if self.settings.model == "broken gpu":
-            raise DeviceError("the GPU failed")
 
 
 @pytest.fixture
 def annotate(folder_site, monkeypatch):
-    monkeypatch.setitem(registry.STAGES, "sizes", Sizes)
+    monkeypatch.setitem(registry.BUILT_IN, "sizes", Sizes)
     folder_site.put(KEY, clip())
 
     def run(model, stages="sizes", **changes):
@@ -106,9 +104,8 @@ def test_a_failing_rerun_keeps_the_earlier_results_and_stays_due(annotate, folde
     assert annotate("one").sidecar.warnings == ["sizes: made by one"]
 
 
-@pytest.mark.parametrize("model", ["absent", "broken gpu"])
-def test_a_missing_model_or_broken_gpu_is_the_machines_fault(annotate, folder_site, model):
-    assert annotate(model).kind == "machine_fault"
+def test_a_missing_model_is_the_machines_fault(annotate, folder_site):
+    assert annotate("absent").kind == "machine_fault"
     assert (folder_site.job(KEY).state, folder_site.job(KEY).tries) == ("waiting", ())
     assert not folder_site.stored(layout.SIDECARS)
 
@@ -117,33 +114,71 @@ def test_a_missing_model_or_broken_gpu_is_the_machines_fault(annotate, folder_si
 @pytest.mark.parametrize(
     "error",
     [
-        MemoryError(),
-        OSError(errno.ENOMEM, "Cannot allocate memory"),
         OSError(errno.EAGAIN, "Resource temporarily unavailable"),
-        RuntimeError("DefaultCPUAllocator: can't allocate memory"),
+        OSError(errno.ENOSPC, "No space left on device"),
+        OSError(errno.EFBIG, "File too large"),
         RuntimeError("can't start new thread"),
     ],
 )
-def test_a_shortage_of_memory_or_threads_is_the_machines_fault(annotate, folder_site, monkeypatch, stage, error):
+def test_a_shortage_of_disk_or_threads_never_costs_a_try(annotate, folder_site, monkeypatch, stage, error):
     monkeypatch.setattr(stage, "run", Mock(side_effect=error))
-    assert annotate("one").kind == "machine_fault"
+    monkeypatch.setattr(lease, "MAX_PAUSE_S", 0)
+    runner = runner_on(folder_site, stages="sizes", unattended=True)
+    assert {runner.process_if_due(KEY).kind for _ in range(FREE_RESOURCE_FAULTS + 4)} == {"machine_fault"}
     assert (folder_site.job(KEY).state, folder_site.job(KEY).tries) == ("waiting", ())
 
 
+@pytest.mark.parametrize("stage", [registry.Shots, Sizes])
 @pytest.mark.parametrize(
-    ("error", "state"), [(MemoryError(), "failed"), (OSError(errno.ENOSPC, "No space left on device"), "waiting")]
+    "error",
+    [
+        MemoryError("no room for the frame"),
+        OSError(errno.ENOMEM, "Cannot allocate memory"),
+        RuntimeError("DefaultCPUAllocator: can't allocate memory"),
+        RuntimeError("CUDA error: an illegal memory access was encountered"),
+        RuntimeError("cuFFT error: CUFFT_INTERNAL_ERROR"),
+        DeviceError("the GPU failed"),
+    ],
 )
-def test_a_video_that_never_fits_in_memory_is_set_aside_at_last(folder_site, monkeypatch, error, state):
-    monkeypatch.setattr(registry.Shots, "run", Mock(side_effect=error))
-    monkeypatch.setattr(lease, "LONGEST_PAUSE_S", 0)
-    folder_site.put(KEY, clip())
-    runner = runner_on(folder_site, max_tries=2)
-    kinds = [runner.process_if_due(KEY).kind for _ in range(FREE_FAULTS + 2)]
-    assert kinds[:FREE_FAULTS] == ["machine_fault"] * FREE_FAULTS
-    assert folder_site.job(KEY).state == state
-    assert type(error).__name__ in folder_site.job(KEY).reason
+def test_a_video_that_always_exhausts_memory_or_the_gpu_ends_as_failed(
+    annotate, folder_site, monkeypatch, stage, error
+):
+    monkeypatch.setattr(stage, "run", Mock(side_effect=error))
+    monkeypatch.setattr(lease, "MAX_PAUSE_S", 0)
+    runner = runner_on(folder_site, stages="sizes", max_tries=2, unattended=True)
+    kinds = [runner.process_if_due(KEY).kind for _ in range(FREE_RESOURCE_FAULTS + 3)]
+    assert kinds == ["machine_fault"] * FREE_RESOURCE_FAULTS + ["crashed", "failed", "skipped"]
+    assert str(error) in folder_site.job(KEY).reason
+
+
+def test_a_person_is_not_kept_waiting_for_memory(annotate, folder_site, monkeypatch):
+    monkeypatch.setattr(Sizes, "run", Mock(side_effect=MemoryError))
+    assert annotate("one", max_tries=1).reason == "set aside after 1 try: MemoryError"
+
+
+def test_a_failed_stage_shows_in_status_and_is_retried(annotate, folder_site, shotscribe):
+    assert runner_on(folder_site, stages="sizes", model="buggy").process_if_due(KEY).kind == "failed"
+    status = shotscribe(folder_site, "status", "--json").json
+    assert status["done"] == 0
+    assert "sizes: failed: ValueError: a bug" in status["failed"][0]["reason"]
+
+    assert shotscribe(folder_site, "retry", "--json").json == {"retried": [KEY]}
+    assert runner_on(folder_site, stages="sizes", model="one").process_if_due(KEY).stages_run == ["sizes"]
+    assert shotscribe(folder_site, "status", "--json").json["done"] == 1
+
+
+def test_force_reruns_current_stages_and_keeps_the_others(annotate, folder_site, shotscribe):
+    first = annotate("one").sidecar
+    ran = shotscribe(folder_site, "reannotate", "--force", "--stages", "shots", "--model", "one", "--json")
+    assert ran.json["done"][0]["stages"] == ["shots", "sizes"]
+    assert folder_site.valid_sidecar(KEY).shots[0].id == first.shots[0].id
+    folder_site.check()
 
 
 def test_each_stage_comes_after_those_that_it_reads():
-    order = list(registry.STAGES)
-    assert all(order.index(read) < order.index(name) for name in order for read in registry.STAGES[name].reads)
+    order = list(registry.BUILT_IN)
+    assert all(
+        order.index(read) < order.index(name)
+        for name in order
+        for read in (*registry.BUILT_IN[name].reads, *registry.BUILT_IN[name].receives)
+    )

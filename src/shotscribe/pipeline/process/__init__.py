@@ -1,0 +1,1 @@
+"""The model process, in which stages run, and its supervisor."""

@@ -37,33 +37,33 @@ def _die_with_parent() -> None:
 
 
 def _serve(connection: Connection) -> None:
-    from shotscribe.errors import BadVideo, Crash, MachineFault, OutOfMemory
+    from shotscribe.errors import BadVideo, Crash, MachineFault, ResourceFault
     from shotscribe.logs import configure_logging
-    from shotscribe.pipeline.process.executor import Pipeline
+    from shotscribe.pipeline.process.executor import StageExecutor
     from shotscribe.pipeline.process.messages import Load, Result
 
     settings, log_level = connection.recv()
     configure_logging(settings.log_format, log_level)
-    reporter = _Reporter(connection)
-    pipeline = Pipeline(settings, reporter.report)
+    reporter = _ProgressReporter(connection)
+    executor = StageExecutor(settings, reporter.report)
     while True:
         task = connection.recv()
         reporter.last = None
         try:
             if isinstance(task, Load):
                 for name in task.stages:
-                    pipeline.load(name)
+                    executor.load(name)
                 connection.send(Result())
             else:
-                connection.send(Result(pipeline.annotate(task)))
+                connection.send(Result(executor.annotate(task)))
         except (BadVideo, Crash, MachineFault) as error:
             connection.send(Result(error=error))
         except MemoryError:  # between stages
-            connection.send(Result(error=OutOfMemory("the model process ran out of memory")))
+            connection.send(Result(error=ResourceFault("MemoryError: the model process ran out of memory")))
 
 
-class _Reporter:
-    """Passes on each change of stage, and now and then a position that has moved."""
+class _ProgressReporter:
+    """Sends progress to the supervisor: each change of stage, and a moved position at most every REPORT_EVERY_S."""
 
     def __init__(self, connection: Connection) -> None:
         self.last: Progress | None = None

@@ -1,4 +1,4 @@
-"""What the worker and its model process say to each other. The process answers each task with news, then a result."""
+"""Messages between the supervisor and the model process, which answers each task with progress and then a result."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,11 +8,15 @@ from archive.sidecar import Sidecar, Source
 
 @dataclass(frozen=True)
 class Load:
+    """A task: load these stages."""
+
     stages: list[str]
 
 
 @dataclass(frozen=True)
 class Annotate:
+    """A task: run these stages on one video."""
+
     stages: list[str]
     source: Source
     previous: Sidecar | None  # to build on; None when the shots stage is to run

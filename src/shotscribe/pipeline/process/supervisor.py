@@ -1,4 +1,4 @@
-"""The worker's side of the model process: starts it, keeps it for the next video, and kills it when in doubt."""
+"""Starts the model process, keeps it for the next video, and kills it after a hang, a fault or a cancellation."""
 
 import logging
 import os
@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection
 
 from archive.sidecar import Sidecar
 from shotscribe.errors import BadVideo, Crash, MachineFault
+from shotscribe.pipeline import registry
 from shotscribe.pipeline.process.messages import Annotate, Load, Progress, Result
 from shotscribe.settings import Settings
 
@@ -21,27 +22,30 @@ EXIT_WAIT_S = 2
 
 
 class ModelProcess:
-    """Use it from one thread, which must outlive it: on Linux the process dies with the thread that started it."""
+    """A subprocess that holds the decoders and models.
+
+    Use it from one thread, which must outlive it: on Linux the process dies with the thread that started it.
+    """
 
     def __init__(
         self, settings: Settings, on_progress: Callable[[Progress], None] = lambda _: None, concurrency: int = 1
     ) -> None:
         """`concurrency` is how many such processes share the machine's cores."""
-        self._environment = _tuning(concurrency)
+        self._environment = _library_environment(concurrency)
         self._settings = settings
         self._on_progress = on_progress
         self._child: tuple[subprocess.Popen[bytes], Connection] | None = None
         self._loaded = False
 
     def load(self, check: Callable[[], None]) -> None:
-        """Have the configured stages ready, or raise `MachineFault`."""
+        """Load the configured stages, or raise `MachineFault`."""
         if not (self._loaded and self._is_alive()):
-            self._ask(Load(list(self._settings.stages)), check)
+            self._request(Load(registry.resolve(self._settings.stages)), check)
             self._loaded = True
 
     def annotate(self, task: Annotate, check: Callable[[], None]) -> Sidecar:
-        """`check` is called several times a second, and cancels by raising."""
-        sidecar = self._ask(task, check)
+        """Run the task's stages. `check` is called several times a second, and cancels by raising."""
+        sidecar = self._request(task, check)
         assert sidecar is not None
         return sidecar
 
@@ -54,7 +58,7 @@ class ModelProcess:
             with suppress(subprocess.TimeoutExpired):  # stuck in a driver, where even SIGKILL must wait
                 process.communicate(timeout=EXIT_WAIT_S)
 
-    def _ask(self, task: Load | Annotate, check: Callable[[], None]) -> Sidecar | None:
+    def _request(self, task: Load | Annotate, check: Callable[[], None]) -> Sidecar | None:
         try:
             result = self._supervise(task, check)
             if result.error:
@@ -67,7 +71,7 @@ class ModelProcess:
         return result.sidecar
 
     def _supervise(self, task: Load | Annotate, check: Callable[[], None]) -> Result:
-        process, connection = self._running()
+        process, connection = self._ensure_started()
         progress = Progress("first", loading=True)
         silence_s = 0.0  # counted in ticks, so that time spent frozen or asleep doesn't pass for a hang
         try:
@@ -76,22 +80,22 @@ class ModelProcess:
                 check()
                 silence_s += TICK_S
                 if connection.poll(TICK_S):
-                    news: Progress | Result = connection.recv()
-                    if isinstance(news, Result):
-                        return news
-                    progress, silence_s = news, 0
+                    message: Progress | Result = connection.recv()
+                    if isinstance(message, Result):
+                        return message
+                    progress, silence_s = message, 0
                     self._on_progress(progress)
-            fate = f"hung, with no progress for {silence_s:.0f} s"
+            ending = f"hung, with no progress for {silence_s:.0f} s"
         except (EOFError, OSError):
-            fate = _how_it_ended(process)
+            ending = _describe_exit(process)
         if progress.loading:
-            raise MachineFault(f"the model process {fate} while loading the {progress.stage} stage")
-        raise Crash(f"the model process {fate} in the {progress.stage} stage, {progress.position_s:.0f} s in")
+            raise MachineFault(f"the model process {ending} while loading the {progress.stage} stage")
+        raise Crash(f"the model process {ending} in the {progress.stage} stage, {progress.position_s:.0f} s in")
 
     def _is_alive(self) -> bool:
         return self._child is not None and self._child[0].poll() is None
 
-    def _running(self) -> tuple[subprocess.Popen[bytes], Connection]:
+    def _ensure_started(self) -> tuple[subprocess.Popen[bytes], Connection]:
         if self._child and self._is_alive():
             return self._child
         self.close()
@@ -107,24 +111,24 @@ class ModelProcess:
         return self._child
 
 
-def _tuning(concurrency: int) -> dict[str, str]:
-    """Settings that libraries read as they load. The user's own win."""
-    tuning = {
+def _library_environment(concurrency: int) -> dict[str, str]:
+    """Return the environment variables that tune libraries as they load. The user's own values win."""
+    variables = {
         "OPENBLAS_NUM_THREADS": "1",  # numpy's products are small, and its idle threads spin on the decoder's cores
         # Otherwise glibc gives each large array back to the kernel, which must clear its pages again for the next.
         "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
         "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
     }
     if concurrency > 1:  # torch's threads spin while they wait for each other, so they must not outnumber the cores
-        tuning["OMP_NUM_THREADS"] = str(max(_cores() // concurrency, 1))
-    return tuning
+        variables["OMP_NUM_THREADS"] = str(max(_cores() // concurrency, 1))
+    return variables
 
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def _how_it_ended(process: subprocess.Popen[bytes]) -> str:
+def _describe_exit(process: subprocess.Popen[bytes]) -> str:
     try:
         status = process.wait(EXIT_WAIT_S)
     except subprocess.TimeoutExpired:

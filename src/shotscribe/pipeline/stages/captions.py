@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from archive.sidecar import Box, Caption, Keyframe, Region, Saliency, Word
 from shotscribe.pipeline.base import Stage, StageContext
 from shotscribe.pipeline.boxes import in_frame, pixel_box, unit
-from shotscribe.pipeline.stages.findings import finding_of
+from shotscribe.pipeline.stages.keyframe_analysis import KeyframeAnalysis, analyse_keyframe
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -19,7 +19,7 @@ MAP_LONG_SIDE = 256
 
 @cache
 def load_captioner(model: str, device: str, captions: bool, contents: bool) -> "Captioner":
-    """One copy in the model process, whichever stages use it."""
+    """Load the captioner, once for all stages in the model process."""
     from captioner.inference import Captioner
 
     return Captioner.load(model, device, captions=captions, contents=contents)
@@ -34,10 +34,12 @@ class Captions(Stage):
         return fingerprint(self.settings.model)
 
     def load(self) -> None:
-        with_contents = "concepts" in self.settings.stages
+        with_contents = self.settings.selects_stage("concepts")
         self._captioner = load_captioner(self.settings.model, self.settings.device, True, with_contents)
 
-    def run(self, context: StageContext) -> None:
+    def run(self, context: StageContext) -> dict[str, KeyframeAnalysis]:
+        """Returns what the same encoder pass found for the concepts stage, by keyframe image."""
+        analyses = {}
         for keyframes in context.keyframe_batches(self._captioner.batch_size):
             pictures = [context.picture(keyframe) for keyframe in keyframes]
             descriptions = self._captioner.describe(pictures)
@@ -45,8 +47,9 @@ class Captions(Stage):
                 caption, saliency = description.caption, description.saliency
                 keyframe.caption = _caption(caption, keyframe.picture_box) if caption else None
                 keyframe.saliency = _saliency(saliency, keyframe, context) if saliency else None
-                if finding := finding_of(description, keyframe, picture.size):
-                    context.findings[keyframe.image] = finding
+                if analysis := analyse_keyframe(description, keyframe, picture.size):
+                    analyses[keyframe.image] = analysis
+        return analyses
 
 
 def _caption(caption: "results.Caption", picture_box: Box) -> Caption:
@@ -68,7 +71,7 @@ def _saliency(saliency: "results.Saliency", keyframe: Keyframe, context: StageCo
 
 
 def _map_of_frame(saliency: "results.Saliency", picture_box: Box, width: int, height: int) -> "Image":
-    """The picture's map in its place, and black over the bars."""
+    """Draw the picture's saliency map in its place in the frame, with black over the bars."""
     from PIL import Image
 
     scale = MAP_LONG_SIDE / max(width, height)

@@ -9,7 +9,6 @@ ALGORITHM_REVISION = 1  # raise by hand with any change of the models, or of wha
 
 class Text(Stage):
     name = "text"
-    by_default = False
 
     def fingerprint(self) -> str:
         return str(ALGORITHM_REVISION)
@@ -20,7 +19,7 @@ class Text(Stage):
         self._reader = TextReader()
 
     def run(self, context: StageContext) -> None:
-        """Whole frames, blank ones too: subtitles lie in the black bars, and idents across the colour bars."""
+        """Read whole frames, blank ones too: subtitles lie in the black bars, and idents across the colour bars."""
         from PIL import Image
 
         for keyframe in context.sidecar.keyframes():

@@ -1,10 +1,8 @@
-"""Where the videos stand, and another chance for those that failed."""
+"""`shotscribe status`."""
 
 from collections import Counter
 
-from archive.jobs.record import Job
 from archive.jobs.status import StatusScanner
-from archive.parallel import in_parallel
 from shotscribe.cli import flags
 from shotscribe.cli.terminal import count, note, print_json, say
 from shotscribe.settings import load_settings
@@ -39,27 +37,3 @@ def status(
         say(line)
     if counts["deleted"]:
         say(f"`shotscribe prune` would clear up after {count(counts['deleted'], 'deleted video')}.")
-
-
-def retry(
-    prefix: flags.Prefix = "",
-    videos: flags.Videos = None,
-    annotations: flags.Annotations = None,
-    json: flags.Json = False,
-) -> None:
-    """Give failed videos back to the workers, with all their tries."""
-    archive = load_settings(videos=videos, annotations=annotations).open_archive()
-
-    def reset(job: Job | None) -> Job | None:
-        return job.reset() if job and job.state == "failed" else None
-
-    failed = [video for video in StatusScanner(archive).scan(prefix) if video.state == "failed"]
-    keys = sorted(video.key for video in failed if video.entry)
-    in_parallel(lambda key: archive.jobs.update(key, reset), keys)
-    for video in failed:
-        if video.job and not video.entry:
-            note(f"{video.key} is outside the videos root, so only `shotscribe annotate` can try it again")
-    if json:
-        print_json({"retried": keys})
-    else:
-        say(f"{count(len(keys), 'video')} waiting for a worker again.")
