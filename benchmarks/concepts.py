@@ -15,19 +15,20 @@ from PIL import Image, ImageFilter
 from scipy.stats import mannwhitneyu
 
 from archive import sidecar
-from archive.search.uncertainty import doubt
+from archive.search.uncertainty import caption_uncertainty
 from captioner.commands.options import cache_folder
 from captioner.concepts.labels import Labels
-from captioner.concepts.network import outline_of
-from captioner.concepts.prominence import extents, find_concepts, prominence
+from captioner.concepts.network import make_concept_input
+from captioner.concepts.prominence import find_concepts, label_masks, prominence
 from captioner.data.captions import read_captions
 from captioner.data.features import ImageSet
 from captioner.evaluation.caption_metrics import score_captions
-from captioner.evaluation.exams import Pictures
+from captioner.evaluation.evaluators import ImageSource
 from captioner.evaluation.ranking import mean_average_precision
+from captioner.evaluation.scores import bootstrap_interval
 from captioner.heads import load_concepts, load_saliency
 from captioner.images import open_image
-from captioner.inference import contents_of
+from captioner.inference import decode_concepts
 
 SUBJECTS = "bear bird boat bus cake cat cow dog elephant giraffe horse motorcycle pizza sheep train truck zebra"
 COMPOSED = 150  # pictures of each kind
@@ -36,45 +37,51 @@ RESAMPLES = 2000
 
 
 class Benchmark:
+    """One model's captions and concepts on a test set. Each `report_` method prints a table."""
+
     def __init__(self, captions: Path, folder: Path, model: str) -> None:
         self.model, self.images = model, read_captions(captions, "test")
         cache = cache_folder(os.environ.get("CAPTIONER_CACHE"))
-        predictor = Pictures([folder], cache, "cpu").predictor([image.file_name for image in self.images])
+        predictor = ImageSource([folder], cache, "cpu").predictor([image.file_name for image in self.images])
         self.predictions, self.head = predictor.captions(model), load_concepts(model)
         self.labels = Labels(self.head.spec.words)
         self.scores, self.contents = [], []
         saliency = load_saliency(model).network
         for features in self.features(predictor.images):
-            self.scores.extend(self.head.network(outline_of(features, self.head.spec.config.grid))[0].numpy())
+            self.scores.extend(self.head.network(make_concept_input(features, self.head.spec.config.grid))[0].numpy())
             found = find_concepts(self.head.network, features, saliency(features))
             for row in zip(*(part.numpy() for part in found), strict=True):
-                self.contents.append(contents_of(self.labels.names, dict(zip(found._fields, row, strict=True))))
+                self.contents.append(decode_concepts(self.labels.names, dict(zip(found._fields, row, strict=True))))
 
     def features(self, images: ImageSet):
-        return map(images.of_chunk, images.features(self.head.spec.backbone).chunks)
+        return map(images.chunk_features, images.features(self.head.spec.backbone).chunks)
 
     def mentions(self, captions) -> np.ndarray:
         counts = np.zeros(len(self.labels.names))
         for caption in captions:
-            counts[list(self.labels.named_in(caption))] += 1
+            counts[list(self.labels.ids_in_caption(caption))] += 1
         return counts
 
-    def naming(self) -> None:
+    def report_naming(self) -> None:
+        """Print the mean average precision of the labels against the references' nouns."""
         relevant = np.array([self.mentions(image.captions) > 0 for image in self.images])
         kept = [{concept.label: concept.score for concept in each.concepts} for each in self.contents]
-        entrants = {
+        systems = {
             "Concepts, as stored": np.array([[own.get(name, 0) for name in self.labels.names] for own in kept]),
             "Concepts, every label's score": np.array(self.scores),
             "The words of the model's caption": np.array([self.mentions([p.caption.text]) for p in self.predictions]),
         }
         common = relevant.sum(axis=0) >= 5
         print(f"| mAP | {relevant.any(axis=0).sum()} labels that occur | {common.sum()} in five pictures or more |")
-        for name, scores in entrants.items():
+        for name, scores in systems.items():
             both = [mean_average_precision(scores[:, which], relevant[:, which]) for which in (slice(None), common)]
             print(f"| {name} | {both[0]:.3f} | {both[1]:.3f} |")
 
-    def subjects(self) -> None:
-        """Two photographs at random places in one picture. One is the subject, being in focus or the larger."""
+    def report_prominence(self) -> None:
+        """Print how often the subject of a collage of two photographs is the more prominent.
+
+        The subject is the one that is in focus, or the larger.
+        """
         numbers = [self.labels.names.index(name) for name in SUBJECTS.split()]
         clear = []
         for image, prediction in zip(self.images, self.predictions, strict=True):
@@ -84,51 +91,52 @@ class Benchmark:
         maps = {name: load_saliency(name).network for name in (self.model, "centre", "uniform")}
         print(f"\n| Subject more prominent, from {len(clear)} photographs | {' | '.join(maps)} | less centre |")
         for kind in ("in focus", "larger"):
-            chance, pairs = random.Random(kind), []
+            generator, pairs = random.Random(kind), []
             while len(pairs) < COMPOSED:
-                if (pair := chance.sample(clear, 2))[0][1] != pair[1][1]:
+                if (pair := generator.sample(clear, 2))[0][1] != pair[1][1]:
                     pairs.append(pair)
             with TemporaryDirectory() as folder:
                 paths = [Path(folder, f"{number}.png") for number in range(COMPOSED)]
                 for path, ((subject, _), (other, _)) in zip(paths, pairs, strict=True):
-                    compose(open_image(subject), open_image(other), kind, chance).save(path, compress_level=1)
+                    compose(open_image(subject), open_image(other), kind, generator).save(path, compress_level=1)
                 cache = cache_folder(os.environ.get("CAPTIONER_CACHE"))
                 parts = list(self.features(ImageSet([paths], cache, torch.device("cpu"))))
             features = type(parts[0])(*map(torch.cat, zip(*parts, strict=True)))
-            extent = extents(self.head.network, features, torch.tensor([[label for _, label in p] for p in pairs]))
-            wins = [(prominence(extent, source(features)).argmax(dim=1) == 0).numpy() * 1 for source in maps.values()]
-            gain = interval(lambda sample, wins=wins: (wins[0] - wins[1])[sample].mean(), COMPOSED)
+            masks = label_masks(self.head.network, features, torch.tensor([[label for _, label in p] for p in pairs]))
+            wins = [(prominence(masks, source(features)).argmax(dim=1) == 0).numpy() * 1 for source in maps.values()]
+            gain = interval(np.mean, wins[0] - wins[1])
             print(f"| {kind} | {' | '.join(f'{won.mean():.2f}' for won in wins)} | {gain} |")
 
-    def review(self) -> None:
-        """A caption counts as wrong if its CIDEr is in the lowest quarter."""
+    def report_review_order(self) -> None:
+        """Print how well the review order finds wrong captions: the lowest quarter by CIDEr."""
         texts, references = [p.caption.text for p in self.predictions], [image.captions for image in self.images]
         cider = np.array(score_captions(texts, references, meteor=False).per_image["CIDEr"])
         wrong = cider <= np.quantile(cider, 0.25)
         keyframes = [keyframe_of(p.caption, each) for p, each in zip(self.predictions, self.contents, strict=True)]
-        ours = np.array([doubt(keyframe).score for keyframe in keyframes])
+        ours = np.array([caption_uncertainty(keyframe).score for keyframe in keyframes])
         unsure = np.array([-keyframe.caption.confidence for keyframe in keyframes])
         print("\n| Order | AUC | Wrong among the first fifth | Their mean CIDEr |")
         print(f"| Random, in expectation | 0.500 | {wrong.mean():.2f} | {cider.mean():.2f} |")
         for name, scores in (("Confidence alone", unsure), ("Review", ours)):
             first = np.argsort(-scores)[: len(scores) // 5]
             print(f"| {name} | {auc(scores, wrong):.3f} | {wrong[first].mean():.2f} | {cider[first].mean():.2f} |")
-        gain = interval(lambda s: auc(ours[s], wrong[s]) - auc(unsure[s], wrong[s]), len(wrong))
+        gain = interval(lambda new, old, labels: auc(new, labels) - auc(old, labels), ours, unsure, wrong)
         print(f"Review's AUC less that of confidence: {gain}")
 
 
-def compose(subject: Image.Image, other: Image.Image, kind: str, chance: random.Random) -> Image.Image:
+def compose(subject: Image.Image, other: Image.Image, kind: str, generator: random.Random) -> Image.Image:
+    """Paste two photographs at random on one canvas, with `other` blurred or smaller."""
     widths = (280, 280) if kind == "in focus" else (300, 190)
     tiles = [image.resize((width, width * 3 // 4)) for image, width in zip((subject, other), widths, strict=True)]
     if kind == "in focus":
         tiles[1] = tiles[1].filter(ImageFilter.GaussianBlur(3))
     while True:
-        lefts = [chance.randrange(CANVAS[0] - tile.width) for tile in tiles]
+        lefts = [generator.randrange(CANVAS[0] - tile.width) for tile in tiles]
         if lefts[0] + tiles[0].width <= lefts[1] or lefts[1] + tiles[1].width <= lefts[0]:
             break
     canvas = Image.blend(subject.resize((1, 1)), other.resize((1, 1)), 0.5).resize(CANVAS)
     for tile, left in zip(tiles, lefts, strict=True):
-        canvas.paste(tile, (left, chance.randrange(CANVAS[1] - tile.height)))
+        canvas.paste(tile, (left, generator.randrange(CANVAS[1] - tile.height)))
     return canvas
 
 
@@ -143,10 +151,10 @@ def auc(scores: np.ndarray, wrong: np.ndarray) -> float:
     return mannwhitneyu(scores[wrong], scores[~wrong]).statistic / wrong.sum() / (~wrong).sum()
 
 
-def interval(statistic, count: int) -> str:
-    samples = np.random.default_rng(0).integers(count, size=(RESAMPLES, count))
-    low, high = np.percentile([statistic(sample) for sample in samples], [2.5, 97.5])
-    return f"{statistic(np.arange(count)):+.3f} (95%: {low:+.3f} to {high:+.3f})"
+def interval(statistic, *columns: np.ndarray) -> str:
+    """Format a statistic of per-image columns, with its bootstrap interval."""
+    low, high = bootstrap_interval(columns, statistic, RESAMPLES)
+    return f"{statistic(*columns):+.3f} (95%: {low:+.3f} to {high:+.3f})"
 
 
 @torch.inference_mode()
@@ -157,9 +165,9 @@ def main() -> None:
     parser.add_argument("--model", default="default")
     arguments = parser.parse_args()
     benchmark = Benchmark(arguments.captions, arguments.images, arguments.model)
-    benchmark.naming()
-    benchmark.subjects()
-    benchmark.review()
+    benchmark.report_naming()
+    benchmark.report_prominence()
+    benchmark.report_review_order()
 
 
 if __name__ == "__main__":

@@ -40,12 +40,12 @@ def random_model(precision: torch.dtype) -> Model:
     return Model(load_saliency("default"), load_decoder("default"), load_concepts("default"), CUDA, load)
 
 
-def calls_per_second(call: Callable[[], object], least_s: float = 2.0) -> float:
+def calls_per_second(call: Callable[[], object], min_s: float = 2.0) -> float:
     for _ in range(2):
         call()
     torch.cuda.synchronize()
     start, calls = time.perf_counter(), 0
-    while time.perf_counter() - start < least_s:
+    while time.perf_counter() - start < min_s:
         call()
         torch.cuda.synchronize()
         calls += 1

@@ -19,7 +19,7 @@ import typer
 from PIL import Image, ImageDraw, ImageOps
 
 from captioner.commands.options import Cache, Device, cache_folder
-from captioner.evaluation.exams import Pictures
+from captioner.evaluation.evaluators import ImageSource
 from captioner.evaluation.scores import Scores, paired_differences
 from captioner.images import open_image
 from ingest.results import Keyframe
@@ -41,7 +41,7 @@ def distinct_videos(videos: Path) -> list[Path]:
 
 
 def choose_keyframes(videos: Path, out: Path, count: int) -> list[tuple[str, Keyframe]]:
-    """Every shot's first keyframe, then its second, and so on until there are enough."""
+    """Take every shot's first keyframe, then its second, and so on until there are `count`."""
     found = []
     for video in distinct_videos(videos):
         (folder := out / "videos" / video.stem).mkdir(parents=True, exist_ok=True)
@@ -52,7 +52,7 @@ def choose_keyframes(videos: Path, out: Path, count: int) -> list[tuple[str, Key
 
 
 def save_picture(keyframe: Keyframe, path: Path) -> None:
-    """Without black bars, as the worker shows it to a model."""
+    """Save a keyframe without black bars, as the worker shows it to a model."""
     image, (x, y, width, height) = open_image(keyframe.path), keyframe.picture_box
     image.crop((x * image.width, y * image.height, (x + width) * image.width, (y + height) * image.height)).save(path)
 
@@ -76,16 +76,18 @@ def sheets(videos: Path, out: Path, count: int = 100, cache: Cache = None, devic
     pictures = [out / f"{number:03}.png" for number in range(len(keyframes))]
     for (_, keyframe), path in zip(keyframes, pictures, strict=True):
         save_picture(keyframe, path)
-    predictor = Pictures([out], cache_folder(cache), device).predictor([path.name for path in pictures])
-    said = {model: [prediction.caption for prediction in predictor.captions(model)] for model in MODELS}
+    predictor = ImageSource([out], cache_folder(cache), device).predictor([path.name for path in pictures])
+    generated = {model: [prediction.caption for prediction in predictor.captions(model)] for model in MODELS}
     orders = [random.Random(number).sample(MODELS, 2) for number in range(len(pictures))]
-    draw_sheets(pictures, [[said[model][number].text for model in order] for number, order in enumerate(orders)], out)
+    draw_sheets(
+        pictures, [[generated[model][number].text for model in order] for number, order in enumerate(orders)], out
+    )
     with (out / "ratings.csv").open("x", newline="", encoding="utf-8") as file:
         table = csv.writer(file, lineterminator="\n")
         table.writerow(["number", "side", "video", "time_s", "model", "caption", "confidence", "rating"])
         for number, ((video, keyframe), order) in enumerate(zip(keyframes, orders, strict=True)):
             for side, model in zip("AB", order, strict=True):
-                caption, time_s = said[model][number], round(keyframe.time_s, 3)
+                caption, time_s = generated[model][number], round(keyframe.time_s, 3)
                 table.writerow([number, side, video, time_s, model, caption.text, round(caption.confidence, 3), ""])
 
 

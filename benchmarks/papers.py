@@ -11,15 +11,15 @@ from pathlib import Path
 import typer
 
 from captioner.commands.options import Cache, Device, cache_folder
-from captioner.evaluation.exams import CaptionExam, Pictures, SaliencyExam
+from captioner.evaluation.evaluators import CaptionEvaluator, ImageSource, SaliencyEvaluator
 from captioner.evaluation.scores import Scores, paired_differences
 from captioner.training.recipe import Table, load_recipe
 from captioner.training.run import train
-from captioner.training.tasks import Data
+from captioner.training.tasks import TrainingData
 
 
 def decoders(out: Path) -> dict[str, dict[str, tuple[str, Table]]]:
-    """For each paper, its models as a recipe and changes to it. The first is the baseline."""
+    """Return each paper's models, as a recipe and changes to it. The first is the baseline."""
     elm, shuffled = str(out / "elm"), str(out / "shuffled")
     return {
         "Paper A": {
@@ -39,7 +39,7 @@ def decoders(out: Path) -> dict[str, dict[str, tuple[str, Table]]]:
 
 
 def print_table(title: str, scores: dict[str, Scores], metrics: list[str]) -> None:
-    """The last metric is compared with the first model's."""
+    """Print the scores, and the last metric's difference from the first model's."""
     baseline_name, baseline = next(iter(scores.items()))
     print(f"\n| {title} | {' | '.join(metrics)} | {metrics[-1]} less {baseline_name}'s, 95% interval |")
     print("|---" * (len(metrics) + 2) + "|")
@@ -52,10 +52,10 @@ def print_table(title: str, scores: dict[str, Scores], metrics: list[str]) -> No
 def main(data: Path, out: Path, epochs: int = 3, cache: Cache = None, device: Device = "auto") -> None:
     features = cache_folder(cache)
 
-    def pictures(data_set: str) -> Pictures:
-        return Pictures([data / data_set / "images"], features, device)
+    def image_source(data_set: str) -> ImageSource:
+        return ImageSource([data / data_set / "images"], features, device)
 
-    fixations = Data(
+    fixations = TrainingData(
         [data / "osie/train.json", data / "eyecrowd/train.json"],
         data / "mit1003/val.json",
         [data / name / "images" for name in ("osie", "eyecrowd", "mit1003")],
@@ -63,20 +63,20 @@ def main(data: Path, out: Path, epochs: int = 3, cache: Cache = None, device: De
     )
     for recipe in ("elm", "shuffled"):
         train(load_recipe(recipe), fixations, out / recipe, device)
-    captions = Data([data / "coco/train.json"], data / "coco/val.json", [data / "coco/images"], features)
+    captions = TrainingData([data / "coco/train.json"], data / "coco/val.json", [data / "coco/images"], features)
     for models in decoders(out).values():
         for name, (recipe, changes) in models.items():
             train(load_recipe(recipe, [changes, {"training": {"epochs": epochs}}]), captions, out / name, device)
 
     for data_set in ("coco", "flickr8k"):
-        exam = CaptionExam(data / data_set / "test.json", pictures(data_set))
+        evaluator = CaptionEvaluator(data / data_set / "test.json", image_source(data_set))
         for paper, models in decoders(out).items():
-            scores = {name: exam.score(str(out / name), meteor=False) for name in models}
+            scores = {name: evaluator.score(str(out / name), meteor=False) for name in models}
             print_table(f"{paper} on {data_set}", scores, ["Bleu_4", "ROUGE_L", "CIDEr"])
 
     predictors = {"centre": "centre", "gbvs": "gbvs", "elm": str(out / "elm"), "sam": "default"}
-    saliency_exam = SaliencyExam(data / "mit1003/test.json", pictures("mit1003"))
-    scores = {name: saliency_exam.score(model) for name, model in predictors.items()}
+    saliency_evaluator = SaliencyEvaluator(data / "mit1003/test.json", image_source("mit1003"))
+    scores = {name: saliency_evaluator.score(model) for name, model in predictors.items()}
     print_table("Saliency on mit1003", scores, ["AUC_Judd", "sAUC", "SIM", "KL", "CC", "NSS"])
 
 

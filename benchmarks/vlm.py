@@ -9,75 +9,86 @@ DATA holds coco/ and flickr8k/, each with images/ and its splits as JSON. Run a 
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import torch
 import typer
+from vlm_steering import SteeredCaptioner, Steering
 
 from captioner.commands.options import Cache, Device, cache_folder
 from captioner.data.captions import CaptionedImage, read_captions
 from captioner.devices import choose_device
 from captioner.evaluation.caption_metrics import score_captions
-from captioner.evaluation.exams import Pictures
+from captioner.evaluation.evaluators import ImageSource
 from captioner.evaluation.scores import Scores, paired_differences
 from captioner.images import open_image
 from captioner.inference import Captioner
-from captioner.results import Caption
+from captioner.results import Caption, Saliency
+from captioner.vlm.cache import CaptionCache
 from captioner.vlm.config import VlmConfig
-from captioner.vlm.saved import SavedCaptions
-from captioner.vlm.writer import VlmWriter
 
-UNGUIDED = VlmConfig(bias=0.0, full_share=1.0)
-METHODS = {"Attention bias": replace(UNGUIDED, bias=2.0), "Thinning": replace(UNGUIDED, full_share=0.25)}
+METHODS = {"Attention bias": Steering(bias=2.0), "Thinning": Steering(full_share=0.25)}
 
 app = typer.Typer()
 
 
-def scores_of(captions: Sequence[Caption], images: Sequence[CaptionedImage]) -> Scores:
+def caption_scores(captions: Sequence[Caption], images: Sequence[CaptionedImage]) -> Scores:
     return score_captions([caption.text for caption in captions], [image.captions for image in images], meteor=False)
 
 
-def cider_gap(ours: Scores, theirs: Scores) -> str:
+def cider_difference(ours: Scores, theirs: Scores) -> str:
     gap = paired_differences(ours, theirs)["CIDEr"]
     return "" if ours is theirs else f"{gap.mean:+.3f} ({gap.low:+.3f} to {gap.high:+.3f})"
 
 
-def row(name: str, scores: Scores, *baselines: Scores) -> str:
+def table_row(name: str, scores: Scores, *baselines: Scores) -> str:
     figures = [f"{scores.overall[metric]:.3f}" for metric in ("Bleu_4", "ROUGE_L", "CIDEr")]
-    return f"| {' | '.join([name, *figures, *(cider_gap(scores, baseline) for baseline in baselines)])} |"
+    return f"| {' | '.join([name, *figures, *(cider_difference(scores, baseline) for baseline in baselines)])} |"
 
 
 @app.command()
 def ablation(data: Path, first: int = 100, cache: Cache = None, device: Device = "auto") -> None:
     """Each way of steering, by the predicted map and by two maps that know nothing of the picture."""
     images = read_captions(data / "coco/val.json", "val")[:first]
-    pictures = Pictures([data / "coco/images"], cache_folder(cache), device)
-    predictor = pictures.predictor([image.file_name for image in images])
+    image_source = ImageSource([data / "coco/images"], cache_folder(cache), device)
+    predictor = image_source.predictor([image.file_name for image in images])
     predicted = predictor.saliency("default")
     maps = {"predicted": predicted, "centre": predictor.saliency("centre"), "shuffled": predicted[1:] + predicted[:1]}
 
-    def score(config: VlmConfig, map_name: str) -> Scores:
-        saved = SavedCaptions(config, pictures.cache, choose_device(device))
-        return scores_of(saved.of(predictor.images.paths, maps[map_name]), images)
+    paths, caption_cache = predictor.images.paths, CaptionCache(VlmConfig(), image_source.cache, choose_device(device))
+    captioner = lru_cache(lambda: SteeredCaptioner.load(VlmConfig(), choose_device(device)))
 
-    unguided = score(UNGUIDED, "predicted")
+    def score(steering: Steering, saliencies: Sequence[Saliency]) -> Scores:
+        def caption(batch: list[int]) -> list[Caption]:
+            pictures = [open_image(paths[index]) for index in batch]
+            return captioner().caption_steered(pictures, [saliencies[index] for index in batch], steering)
+
+        files = [
+            caption_cache.path(path.read_bytes(), saliency.density.tobytes(), repr(steering).encode())
+            for path, saliency in zip(paths, saliencies, strict=True)
+        ]
+        return caption_scores(caption_cache.fill(files, caption), images)
+
+    unguided = caption_scores(caption_cache.captions(paths), images)
     print("| Steering | BLEU-4 | ROUGE-L | CIDEr | Less unguided | Less the predicted map |\n" + "|---" * 6 + "|")
-    print(row("None", unguided, unguided, unguided))
-    for method, config in METHODS.items():
-        scores = {name: score(config, name) for name in maps}
+    print(table_row("None", unguided, unguided, unguided))
+    for method, steering in METHODS.items():
+        scores = {name: score(steering, saliencies) for name, saliencies in maps.items()}
         for name, own in scores.items():
-            print(row(f"{method}, {name} map", own, unguided, scores["predicted"]), flush=True)
+            print(table_row(f"{method}, {name} map", own, unguided, scores["predicted"]), flush=True)
 
 
 @app.command()
 def compare(data_set: Path, first: int | None = None, cache: Cache = None, device: Device = "auto") -> None:
     """Both presets on the first images of a test set."""
     images = read_captions(data_set / "test.json", "test")[:first]
-    predictor = Pictures([data_set / "images"], cache_folder(cache), device).predictor([i.file_name for i in images])
-    default, vlm = (scores_of([p.caption for p in predictor.captions(model)], images) for model in ("default", "vlm"))
+    predictor = ImageSource([data_set / "images"], cache_folder(cache), device).predictor([i.file_name for i in images])
+    default, vlm = (
+        caption_scores([p.caption for p in predictor.captions(model)], images) for model in ("default", "vlm")
+    )
     print(f"| {len(images)} images | BLEU-4 | ROUGE-L | CIDEr | Less default |\n" + "|---" * 5 + "|")
-    print(row("default", default, default), row("vlm", vlm, default), sep="\n")
+    print(table_row("default", default, default), table_row("vlm", vlm, default), sep="\n")
 
 
 @app.command()
@@ -89,9 +100,10 @@ def cost(data: Path, count: int = 16) -> None:
     default, start = Captioner.load(device="cpu"), time.process_time()
     saliencies = [description.saliency for description in default.describe(images) if description.saliency]
     print(f"default: {(time.process_time() - start) / count:.2f}", flush=True)
-    for name, config in {"Unguided": UNGUIDED, **METHODS}.items():
-        writer, start = VlmWriter.load(config, torch.device("cpu")), time.process_time()
-        writer.caption(images, saliencies)
+    captioner = SteeredCaptioner.load(VlmConfig(), torch.device("cpu"))
+    for name, steering in {"Unguided": Steering(), **METHODS}.items():
+        start = time.process_time()
+        captioner.caption_steered(images, saliencies, steering)
         print(f"{name}: {(time.process_time() - start) / count:.2f}", flush=True)
 
 

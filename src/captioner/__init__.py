@@ -1,1 +1,1 @@
-"""Images become saliency maps and captions; and the training and scoring of the models that do it."""
+"""Saliency maps, captions and concepts for images, with the training and evaluation of the models that make them."""

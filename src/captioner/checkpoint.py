@@ -1,6 +1,7 @@
-"""Where a model's heads are found, and what describes each. Imports no torch.
+"""Finds a model's heads, reads their specifications and fingerprints them. Imports no torch.
 
-A checkpoint is a folder with `<head>.json` and `<head>.safetensors` for each head that it has.
+A head is a trained network on a frozen backbone. A checkpoint is a folder with `<head>.json` and `<head>.safetensors`
+for each head that it has.
 """
 
 import hashlib
@@ -25,7 +26,7 @@ Config = TypeVar("Config", SaliencyConfig, DecoderConfig, ConceptsConfig)
 
 @dataclass(frozen=True)
 class HeadSpec(Generic[Config]):
-    """All that is needed to rebuild a head. Each names its own backbone, so any two can be combined."""
+    """The contents of `<head>.json`. Each head names its own backbone, so any two can be combined."""
 
     config: Config
     backbone: BackboneConfig
@@ -37,11 +38,12 @@ class HeadSpec(Generic[Config]):
 
 
 def presets() -> list[str]:
+    """The names of the checkpoints that ship with the package."""
     return sorted(folder.name for folder in PRESETS.iterdir() if folder.is_dir())
 
 
 def head_path(model: str, head: str) -> Path:
-    """The JSON file of a preset's or folder's head; the default model's where it has none."""
+    """Return the JSON file of a preset's or folder's head, or the default model's if it lacks that head."""
     if vlm_config(model):
         model = "default"
     folder = PRESETS / model if model in presets() else expand_home(model)
@@ -52,6 +54,7 @@ def head_path(model: str, head: str) -> Path:
 
 
 def read_spec(path: Path, config_type: type[Config]) -> HeadSpec[Config]:
+    """Read `<head>.json`. Raises `ModelError` if it is damaged or from a newer release."""
     try:
         stored = json.loads(path.read_bytes(), object_hook=_with_tuples)
         if stored["format_version"] > FORMAT_VERSION:
@@ -63,13 +66,14 @@ def read_spec(path: Path, config_type: type[Config]) -> HeadSpec[Config]:
 
 
 def fingerprint(model: str) -> str:
-    """Of captions. It changes with settings and weights, and not with their place or the program's version."""
+    """Hash the settings and weights that captions depend on. Their path and the program's version don't count."""
     if vlm := vlm_config(model):
         return _fingerprint(model, ("saliency",), vlm.fingerprint())
     return _fingerprint(model, ("saliency", "decoder"))
 
 
 def concepts_fingerprint(model: str) -> str:
+    """Hash the settings and weights that concepts, posters and crops depend on."""
     return _fingerprint(model, ("saliency", "concepts"), str(CONCEPTS_REVISION))
 
 

@@ -28,6 +28,7 @@ app.command()(analyze)
 
 
 def main() -> None:
+    """Run the command, and print any error that a user can fix without a traceback."""
     try:
         load_env_file()
         app()

@@ -6,7 +6,9 @@ from typing import ClassVar, Literal
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"  # search vectors lie in its space
 
 
-class Settings:
+class ConfigBase:
+    """Validation that the config dataclasses share."""
+
     __pydantic_config__: ClassVar = {"extra": "forbid"}  # a misspelt key in a recipe is an error
 
     def _check_positive(self, *names: str) -> None:
@@ -17,7 +19,9 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class BackboneConfig(Settings):
+class BackboneConfig(ConfigBase):
+    """A frozen image encoder, and which of its outputs are used."""
+
     kind: Literal["dinov2", "resnet50", "vgg16", "pixels"]
     source: str  # a model's name on the Hugging Face hub, or a folder with the same files
     size: tuple[int, int]  # height and width that every image is scaled to
@@ -40,7 +44,9 @@ BACKBONES = {
 
 
 @dataclass(frozen=True)
-class SaliencyConfig(Settings):
+class SaliencyConfig(ConfigBase):
+    """A saliency predictor, and the post-processing of its maps."""
+
     kind: Literal["sam", "elm", "gbvs", "truth", "uniform", "centre", "shuffled"]
     width: int = 64  # SAM's channels, or the hidden units of each extreme learning machine
     dropout: float = 0.0
@@ -55,7 +61,9 @@ class SaliencyConfig(Settings):
 
 
 @dataclass(frozen=True)
-class DecoderConfig(Settings):
+class DecoderConfig(ConfigBase):
+    """A caption decoder's dimensions, and its beam search."""
+
     kind: Literal["soft", "guided", "boosted"]
     grid: tuple[int, int] = (7, 7)  # features and saliency are pooled to these rows and columns
     inner_layers: bool = False  # read all of the backbone's chosen layers, not only the last
@@ -78,10 +86,12 @@ class DecoderConfig(Settings):
 
 
 @dataclass(frozen=True)
-class ConceptsConfig(Settings):
+class ConceptsConfig(ConfigBase):
+    """The dimensions of the concepts head."""
+
     grid: tuple[int, int] = (8, 8)  # features are pooled to these rows and columns
     width: int = 768
-    glimpses: int = 4  # learned ways of averaging the grid
+    glimpses: int = 4  # attention heads that pool the grid
     dropout: float = 0.3
     encoder: str = ENCODER
 

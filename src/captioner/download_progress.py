@@ -6,13 +6,13 @@ from typing import Any
 from rich.filesize import decimal
 from tqdm import tqdm
 
-from captioner.progress import note
+from captioner.progress import print_status
 
 REPORT_INTERVAL_S = 3.0
 
 
 def announce_download(name: str, revision: str, size_bytes: int) -> None:
-    note(f"Downloading {name} at {revision[:12]} from the Hugging Face hub: {decimal(size_bytes)}")
+    print_status(f"Downloading {name} at {revision[:12]} from the Hugging Face hub: {decimal(size_bytes)}")
 
 
 class DownloadProgress(tqdm):  # type: ignore[misc]
@@ -24,4 +24,4 @@ class DownloadProgress(tqdm):  # type: ignore[misc]
 
     def display(self, msg: str | None = None, pos: int | None = None) -> None:
         of_total = f" of {decimal(int(self.total))}" if self.total else ""
-        note(f"  {self.desc}: {decimal(int(self.n))}{of_total}")
+        print_status(f"  {self.desc.rpartition('/')[2]}: {decimal(int(self.n))}{of_total}")

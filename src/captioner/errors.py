@@ -1,8 +1,8 @@
-"""Faults that a person can mend. Commands print these without a traceback."""
+"""Errors that a user can fix. Commands print these without a traceback."""
 
 
 class CaptionerError(Exception):
-    pass
+    """The base class of this package's errors."""
 
 
 class InputError(CaptionerError):
@@ -17,8 +17,8 @@ class DeviceError(CaptionerError):
     """The device is absent, broken or too small: the machine's fault, never an image's."""
 
 
-def refuse_all(faults: list[str], what_is_wrong: str) -> None:
-    """Names many faulty images in one error, so that they aren't found one run at a time."""
+def raise_for_bad_images(faults: list[str], problem: str) -> None:
+    """Raise one `InputError` that lists `faults`, if there are any, so that one run finds them all."""
     if faults:
         rest = [f"and {len(faults) - 20} more"] if len(faults) > 20 else []
-        raise InputError("\n  ".join([f"{len(faults)} of the images {what_is_wrong}:", *faults[:20], *rest]))
+        raise InputError("\n  ".join([f"{len(faults)} of the images {problem}:", *faults[:20], *rest]))

@@ -23,11 +23,14 @@ Network = TypeVar("Network", bound=nn.Module)
 
 @dataclass(frozen=True)
 class Head(Generic[Config, Network]):
+    """A network with the specification that rebuilds it."""
+
     name: str
     spec: HeadSpec[Config]
     network: Network
 
     def save(self, folder: Path) -> None:
+        """Write `<name>.json` and, in half precision, `<name>.safetensors`."""
         if weights := {name: tensor.half().contiguous().cpu() for name, tensor in self.network.state_dict().items()}:
             (folder / f"{self.name}.safetensors").write_bytes(save(weights))
         (folder / f"{self.name}.json").write_text(self.spec.to_json())
@@ -39,18 +42,22 @@ ConceptsHead = Head[ConceptsConfig, ConceptNetwork]
 
 
 def new_saliency(spec: HeadSpec[SaliencyConfig]) -> SaliencyHead:
+    """Build an untrained saliency head."""
     return Head("saliency", spec, SOURCES[spec.config.kind](spec.config, spec.channels))
 
 
 def new_decoder(spec: HeadSpec[DecoderConfig]) -> DecoderHead:
+    """Build an untrained caption decoder."""
     return Head("decoder", spec, DECODERS[spec.config.kind](spec.config, spec.channels, Vocabulary(spec.words)))
 
 
 def new_concepts(spec: HeadSpec[ConceptsConfig]) -> ConceptsHead:
+    """Build an untrained concepts head."""
     return Head("concepts", spec, ConceptNetwork(spec.config, spec.channels, len(spec.words)))
 
 
 def load_saliency(model: str) -> SaliencyHead:
+    """Load the saliency head of a preset or checkpoint folder, on the CPU."""
     path = head_path(model, "saliency")
     head = new_saliency(read_spec(path, SaliencyConfig))
     load_weights(head.network, path.with_suffix(".safetensors"))
@@ -58,6 +65,7 @@ def load_saliency(model: str) -> SaliencyHead:
 
 
 def load_decoder(model: str) -> DecoderHead:
+    """Load the caption decoder of a preset or checkpoint folder, on the CPU."""
     path = head_path(model, "decoder")
     head = new_decoder(read_spec(path, DecoderConfig))
     load_weights(head.network, path.with_suffix(".safetensors"))
@@ -65,6 +73,7 @@ def load_decoder(model: str) -> DecoderHead:
 
 
 def load_concepts(model: str) -> ConceptsHead:
+    """Load the concepts head of a preset or checkpoint folder, on the CPU."""
     path = head_path(model, "concepts")
     head = new_concepts(read_spec(path, ConceptsConfig))
     load_weights(head.network, path.with_suffix(".safetensors"))
@@ -72,6 +81,7 @@ def load_concepts(model: str) -> ConceptsHead:
 
 
 def load_weights(network: nn.Module, path: Path) -> None:
+    """Load a safetensors file into `network`, and put it in evaluation mode. Raises `ModelError`."""
     try:
         weights = load_file(path) if network.state_dict() else {}
         for name, buffer in network.named_buffers(recurse=False):

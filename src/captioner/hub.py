@@ -1,10 +1,13 @@
 """Finds or downloads pretrained models, each at a pinned commit of the Hugging Face hub. Imports no torch."""
 
+import logging
 from collections.abc import Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 
 from captioner.paths import expand_home
+
+logger = logging.getLogger(__name__)
 
 # A model that isn't listed follows `main`. Fingerprints name a model without its pin, so a pin may only move to a
 # commit with the same weights.
@@ -84,9 +87,7 @@ def download(name: str, revision: str, patterns: Sequence[str]) -> dict[str, Pat
 
 def warn_unpinned(name: str) -> None:
     """Say that a cached copy of `main` is used because the pinned commit can't be fetched."""
-    from captioner.progress import note
-
-    note(f"Warning: can't fetch the pinned revision of {name}, so the copy in the cache is used.")
+    logger.warning("The pinned revision of %s can't be fetched, so the cached copy of main is used.", name)
 
 
 def _cached_folder(name: str, revision: str, files: Sequence[str]) -> Path | None:
@@ -98,7 +99,7 @@ def _cached_folder(name: str, revision: str, files: Sequence[str]) -> Path | Non
     return folder if all(any(folder.glob(pattern)) for pattern in files) else None
 
 
-def sample_of(file: Path) -> bytes:
+def read_file_sample(file: Path) -> bytes:
     """Return a file's size and about 1 MiB of its bytes, read at even steps, for a fingerprint.
 
     Weights run to gigabytes, and training changes whole matrices, so a sample tells two models apart.

@@ -1,4 +1,4 @@
-"""Image files as people save them become upright RGB pictures."""
+"""Finds image files, and opens them as upright 8-bit RGB pictures."""
 
 from pathlib import Path
 
@@ -9,20 +9,22 @@ from PIL import Image, ImageOps
 from captioner.errors import InputError
 
 SUFFIXES = {".avif", ".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
-BLANK_RANGE = 12  # of 255 levels
+MAX_BLANK_RANGE = 12  # of 255 levels
 
 
 def open_image(path: Path) -> Image.Image:
+    """Read an image file as upright RGB. Raises `InputError` if it can't be read."""
     try:
         with Image.open(path) as stored:
-            return upright_rgb(stored)
+            return to_upright_rgb(stored)
     except FileNotFoundError:
         raise InputError(f"{path}: no such file") from None
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise InputError(f"{path}: not a readable image ({error})") from None
 
 
-def upright_rgb(image: Image.Image) -> Image.Image:
+def to_upright_rgb(image: Image.Image) -> Image.Image:
+    """Apply the EXIF rotation, scale deep grey to 8 bits, and lay transparency over white."""
     image.load()
     if image.getexif():  # or it would be copied for nothing
         image = ImageOps.exif_transpose(image)
@@ -35,20 +37,20 @@ def upright_rgb(image: Image.Image) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def scaled_pixels(image: Image.Image, size: tuple[int, int]) -> NDArray[np.uint8]:
-    """[H, W, 3]. A picture is squeezed to the size, never cropped, so that maps cover all of it."""
+def resize_pixels(image: Image.Image, size: tuple[int, int]) -> NDArray[np.uint8]:
+    """Resize to (height, width), as [H, W, 3]. The picture is never cropped, so that maps cover all of it."""
     height, width = size
     return np.asarray(image.resize((width, height), Image.Resampling.BICUBIC))
 
 
 def is_blank(pixels: NDArray[np.uint8]) -> bool:
-    """One flat colour, once grain and tape noise are averaged away."""
+    """Whether the picture is one flat colour, once grain and tape noise are averaged away."""
     cells = np.asarray(Image.fromarray(pixels).resize((16, 16), Image.Resampling.BOX))
-    return bool(np.ptp(cells, axis=(0, 1)).max() < BLANK_RANGE)
+    return bool(np.ptp(cells, axis=(0, 1)).max() < MAX_BLANK_RANGE)
 
 
 def find_images(path: Path) -> list[Path]:
-    """The file itself, or a folder's images at any depth, without hidden files such as macOS's `._a.jpg`."""
+    """List a folder's images at any depth, without hidden files such as `._a.jpg`. A file lists itself."""
     if not path.is_dir():
         return [path]
     found = [

@@ -8,13 +8,13 @@ from torch import Tensor
 from captioner.backbones import Backbone, Features, load_backbone
 from captioner.concepts.prominence import find_concepts
 from captioner.config import BackboneConfig
-from captioner.decoders.base import view_of
+from captioner.decoders.base import make_decoder_input
 from captioner.decoders.search import beam_search
 from captioner.heads import ConceptsHead, DecoderHead, SaliencyHead
 
 
 class Model:
-    """Saliency is always there. Heads on the same backbone share one pass through it."""
+    """A saliency head, and optionally a decoder and a concepts head. Heads on one backbone share its pass."""
 
     def __init__(
         self,
@@ -34,11 +34,15 @@ class Model:
 
     @property
     def sizes(self) -> list[tuple[int, int]]:
+        """Each backbone's input size, as (height, width)."""
         return [config.size for config in self.backbones]
 
     @torch.inference_mode()
     def __call__(self, *pixels: Tensor, captions: bool = True) -> dict[str, Tensor]:
-        """Takes the images at each of `sizes`, [B, H, W, 3]. Gives `density`, `Sentences` and `Findings` by field."""
+        """Run every head on the images, given as one [B, H, W, 3] batch for each of `sizes`.
+
+        Returns `density`, and the fields of `BeamSearchOutput` and `ConceptOutput`, by name.
+        """
         features = {
             config: Features(*(part.float() for part in backbone(batch)))
             for (config, backbone), batch in zip(self.backbones.items(), pixels, strict=True)
@@ -46,8 +50,8 @@ class Model:
         density = self.saliency.network(features[self.saliency.spec.backbone])
         outputs = {"density": density}
         if self.decoder and captions:
-            view = view_of(features[self.decoder.spec.backbone], density, self.decoder.spec.config)
-            outputs |= beam_search(self.decoder.network, view)._asdict()
+            inputs = make_decoder_input(features[self.decoder.spec.backbone], density, self.decoder.spec.config)
+            outputs |= beam_search(self.decoder.network, inputs)._asdict()
         if self.concepts:
             outputs |= find_concepts(self.concepts.network, features[self.concepts.spec.backbone], density)._asdict()
         return outputs

@@ -12,12 +12,14 @@ Item = TypeVar("Item")
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-def note(message: str) -> None:
+def print_status(message: str) -> None:
+    """Print a line on standard error, from the first process only."""
     if is_first_process():
         console.print(message)
 
 
-def tracked(items: Iterable[Item], description: str) -> Iterator[Item]:
+def with_progress(items: Iterable[Item], description: str) -> Iterator[Item]:
+    """Yield `items`, with a progress bar if standard error is a terminal."""
     hidden = not (console.is_terminal and is_first_process())
     yield from track(items, description, console=console, transient=True, disable=hidden)
 

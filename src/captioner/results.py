@@ -1,4 +1,4 @@
-"""What the captioner says of an image. Boxes are x, y, width and height, in 0–1 of that image."""
+"""The results of `Captioner.describe`. Boxes are x, y, width and height, in 0–1 of the image."""
 
 from dataclasses import dataclass
 
@@ -12,6 +12,8 @@ Map = NDArray[np.float32]
 
 @dataclass(frozen=True)
 class Word:
+    """A word of a caption, and where the decoder attended while it chose it."""
+
     text: str
     box: Box  # around the peak of its attention
     salient_share: float  # how much of its attention fell inside the salient regions
@@ -20,6 +22,8 @@ class Word:
 
 @dataclass(frozen=True)
 class Caption:
+    """A sentence. `confidence` is the geometric mean of its words' probabilities."""
+
     text: str
     confidence: float
     words: tuple[Word, ...]
@@ -27,41 +31,50 @@ class Caption:
 
 @dataclass(frozen=True)
 class Region:
+    """A connected salient area."""
+
     box: Box
     mass: float  # the share of all fixations expected in it
 
 
 @dataclass(frozen=True)
 class Saliency:
+    """Where people are expected to look."""
+
     density: Map  # proportional to the density of fixations, with a peak of 1
     regions: tuple[Region, ...]  # heaviest first
 
     def at_size(self, size: tuple[int, int]) -> Map:
-        """The density at (width, height)."""
+        """Return the density, resized to (width, height)."""
         return np.asarray(Image.fromarray(self.density).resize(size, Image.Resampling.BILINEAR))
 
     def render(self, size: tuple[int, int]) -> Image.Image:
+        """Return the density as a grey image of (width, height), white at its peak."""
         density = self.at_size(size)
         return Image.fromarray((density * (255 / density.max())).round().astype(np.uint8))
 
 
 @dataclass(frozen=True)
 class Concept:
+    """A thing that the image shows."""
+
     label: str
     score: float  # how likely a person describing the image is to name it
     prominence: float  # the share of saliency that falls on it
 
 
 @dataclass(frozen=True)
-class Contents:
+class ConceptsAndVector:
+    """An image's concepts and its search vector."""
+
     concepts: tuple[Concept, ...]  # likeliest first
     vector: NDArray[np.float32]  # of length 1, in the sentence encoder's space
 
 
 @dataclass(frozen=True)
 class Description:
-    """A part is None where it wasn't asked for, and all are for a blank image."""
+    """All results for one image. A part is None if it wasn't asked for, and all are for a blank image."""
 
     caption: Caption | None = None
     saliency: Saliency | None = None
-    contents: Contents | None = None
+    contents: ConceptsAndVector | None = None

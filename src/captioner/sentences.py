@@ -1,4 +1,4 @@
-"""Sentences as vectors: MiniLM (Wang et al. 2020), as tuned by Reimers and Gurevych.
+"""Encodes sentences as vectors with MiniLM (Wang et al. 2020), as tuned by Reimers and Gurevych.
 
 It runs in NumPy, because importing torch takes a hundred times as long as encoding a query.
 """
@@ -28,6 +28,8 @@ Floats = NDArray[np.float32]
 
 
 class SentenceEncoder:
+    """Called with texts, it gives vectors in the space of the images' search vectors."""
+
     def __init__(self, folder: Path) -> None:
         config = json.loads((folder / "config.json").read_bytes())
         self.width: int = config["hidden_size"]
@@ -39,6 +41,7 @@ class SentenceEncoder:
 
     @classmethod
     def load(cls) -> Self:
+        """Load the model from `CAPTIONER_ENCODER` or the hub. Raises `ModelError`."""
         source = os.environ.get("CAPTIONER_ENCODER") or ENCODER
         try:
             return cls(model_folder(source, FILES))
@@ -49,7 +52,7 @@ class SentenceEncoder:
             ) from error
 
     def __call__(self, texts: Sequence[str]) -> Floats:
-        """[texts, width], each of length 1. Texts with as many tokens go together, so that nothing is padded."""
+        """Return unit vectors, [texts, width]. Texts are batched by length, so nothing is padded."""
         tokens = [self._tokenizer.encode(text.encode(errors="replace").decode()).ids for text in texts]
         rows_by_length = defaultdict(list)
         for row, ids in enumerate(tokens):
@@ -95,6 +98,6 @@ class SentenceEncoder:
 
 
 def _gelu(values: Floats) -> Floats:
-    """Hendrycks and Gimpel's approximation, as NumPy has no erf."""
+    """GELU, by Hendrycks and Gimpel's approximation, as NumPy has no erf."""
     gated: Floats = 0.5 * values * (1 + np.tanh(values * (0.7978846 + 0.0356774 * values * values)))
     return gated

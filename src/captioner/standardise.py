@@ -1,10 +1,12 @@
-"""Backbone channels differ in scale by orders of magnitude; heads learn far faster once that is gone."""
+"""Scales features to zero mean and unit deviation. Backbone channels differ by orders of magnitude."""
 
 import torch
 from torch import Tensor, nn
 
 
 class Standardise(nn.Module):
+    """Standardises each channel by statistics that are saved with the weights."""
+
     mean: Tensor
     deviation: Tensor
 
@@ -14,9 +16,10 @@ class Standardise(nn.Module):
         self.register_buffer("deviation", torch.ones(channels))
 
     def fit(self, sample: Tensor) -> None:  # [..., C]
+        """Measure each channel's mean and deviation on a sample, [..., C]."""
         deviation, mean = torch.std_mean(sample.flatten(0, -2).float(), dim=0, correction=0)
         self.mean.copy_(mean)
-        self.deviation.copy_(deviation.clamp_min(0.05 * deviation.mean() + 1e-3))  # a dead channel stays quiet
+        self.deviation.copy_(deviation.clamp_min(0.05 * deviation.mean() + 1e-3))  # don't amplify a dead channel
 
     def forward(self, features: Tensor) -> Tensor:  # [..., C]
         return (features - self.mean) / self.deviation

@@ -1,4 +1,4 @@
-"""Words, their numbers, and the little grammar that keeps captions readable."""
+"""Splits captions into words, and maps words to token ids."""
 
 import re
 import unicodedata
@@ -20,12 +20,15 @@ _WORD = re.compile(r"[^ '-]+(?:['-][^ '-]+)*")
 
 
 def tokenise(caption: str) -> list[str]:
+    """Split a caption into lower-case words, without punctuation."""
     text = unicodedata.normalize("NFKC", caption).lower().replace("’", "'")
     # Letters, marks and numbers: `\w` leaves out the marks that are vowels in many scripts.
     return _WORD.findall("".join(c if c in "'-" or unicodedata.category(c)[0] in "LMN" else " " for c in text))
 
 
 class Vocabulary:
+    """A decoder's words. A word's token id is its index."""
+
     def __init__(self, words: Sequence[str] = SPECIAL_WORDS) -> None:
         self.words = tuple(words)
         self._numbers = {word: number for number, word in enumerate(self.words)}
@@ -34,7 +37,7 @@ class Vocabulary:
         return len(self.words)
 
     def extended(self, captions: Iterable[str], min_count: int) -> Self:
-        """Adds the captions' new words after the known ones, whose numbers stay."""
+        """Return a copy with the new words that occur `min_count` times. Known words keep their ids."""
         counts = Counter(word for caption in captions for word in tokenise(caption))
         new = [word for word, count in counts.most_common() if count >= min_count and word not in self._numbers]
         return type(self)([*self.words, *new])

@@ -10,7 +10,7 @@ CAPTIONS = {
     "astronaut": "an astronaut in an orange suit",
     "coffee": "a cup of coffee on a saucer",
 }
-EYE_CATCHERS = {"cat": (0.4, 0.4), "rocket": (0.5, 0.5), "astronaut": (0.43, 0.24), "coffee": (0.48, 0.35)}
+SALIENT_POINTS = {"cat": (0.4, 0.4), "rocket": (0.5, 0.5), "astronaut": (0.43, 0.24), "coffee": (0.48, 0.35)}
 
 
 @pytest.fixture(scope="session")
@@ -31,7 +31,7 @@ def data_set(photographs, tmp_path_factory):
             crop.resize((120, 90)).save(folder / "images" / file_name)
             images.append({"id": number, "file_name": file_name})
             annotations.append({"image_id": number, "caption": CAPTIONS[name]})
-            x, y = round(EYE_CATCHERS[name][0] * 120), round(EYE_CATCHERS[name][1] * 90)
+            x, y = round(SALIENT_POINTS[name][0] * 120), round(SALIENT_POINTS[name][1] * 90)
             points = [[x + shift, y - shift, 0] for shift in (-2, 0, 3)]
             fixations[file_name] = {"width": 120, "height": 90, "sigma": 5, "fixations": points}
     (folder / "captions.json").write_text(json.dumps({"images": images, "annotations": annotations}))

@@ -1,32 +1,38 @@
+import platform
+import shutil
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import torch
-from huggingface_hub import snapshot_download
 from safetensors.torch import save_file
 from torch.nn.functional import cosine_similarity
 from torch.testing import assert_close
 
-from captioner.backbones import load_backbone
+from captioner.backbones import int8, load_backbone
 from captioner.backbones.convolutional import Vgg16
 from captioner.config import BACKBONES
 from captioner.errors import ModelError
-from captioner.images import scaled_pixels
+from captioner.hub import model_folder
+from captioner.images import resize_pixels
 
 CPU = torch.device("cpu")
 EXACT = replace(BACKBONES["dinov2"], int8=False)
 
+x86_only = pytest.mark.skipif(platform.machine().lower() not in {"x86_64", "amd64"}, reason="needs an x86 CPU")
+
 
 @pytest.fixture(scope="module")
 def pixels(photographs):
-    return torch.from_numpy(np.stack([scaled_pixels(photographs[name], (224, 168)) for name in ("cat", "rocket")]))
+    return torch.from_numpy(np.stack([resize_pixels(photographs[name], (224, 168)) for name in ("cat", "rocket")]))
 
 
 def test_our_dinov2_equals_the_transformers_one(pixels):
     from transformers import Dinov2Model
 
-    ours, theirs = load_backbone(EXACT, CPU), Dinov2Model.from_pretrained(EXACT.source).requires_grad_(False)
+    folder = model_folder(EXACT.source, ["model.safetensors"])
+    ours, theirs = load_backbone(EXACT, CPU), Dinov2Model.from_pretrained(folder).requires_grad_(False)
     states = theirs((pixels.permute(0, 3, 1, 2) / 255 - ours.mean) / ours.deviation, output_hidden_states=True)
     inner = [theirs.layernorm(states.hidden_states[layer]) for layer in (6, 9)]
     expected = torch.cat([*inner, states.last_hidden_state], dim=2)
@@ -40,6 +46,28 @@ def test_int8_stays_close_to_float(pixels):
     exact, fast = load_backbone(EXACT, CPU)(pixels), load_backbone(BACKBONES["dinov2"], CPU)(pixels)
     assert cosine_similarity(exact.grid, fast.grid).mean() > 0.97
     assert cosine_similarity(exact.summary, fast.summary).min() > 0.97
+
+
+@x86_only
+def test_int8_is_used_where_its_operator_works():
+    assert isinstance(load_backbone(BACKBONES["dinov2"], CPU).network.blocks[0].qkv, int8.Int8Linear)
+
+
+@x86_only
+@pytest.mark.parametrize(
+    ("operators", "cause"),
+    [
+        (object(), "no attribute 'qlinear_prepack'"),
+        (Mock(**{"qlinear_pointwise.side_effect": RuntimeError("expected 14 arguments")}), "14 arguments"),
+        (Mock(**{"qlinear_pointwise.return_value": torch.zeros(2, 5, 32)}), "off by"),
+    ],
+)
+def test_a_missing_failing_or_wrong_int8_operator_leaves_float32(pixels, monkeypatch, caplog, operators, cause):
+    monkeypatch.setattr(int8, "_passes_trial", int8._passes_trial.__wrapped__)
+    monkeypatch.setattr(torch.ops, "onednn", operators)
+    fallback = load_backbone(BACKBONES["dinov2"], CPU)
+    assert cause in caplog.text
+    assert torch.equal(fallback(pixels[:1, :56, :56]).grid, load_backbone(EXACT, CPU)(pixels[:1, :56, :56]).grid)
 
 
 def test_resnet_joins_its_stages_on_the_last_grid(pixels):
@@ -68,7 +96,7 @@ def test_the_default_backbone_can_come_from_a_folder(monkeypatch, tmp_path, pixe
     monkeypatch.setenv("CAPTIONER_BACKBONE", str(tmp_path))
     with pytest.raises(ModelError, match=f"from {tmp_path}"):
         load_backbone(EXACT, CPU)
-    snapshot_download(EXACT.source, allow_patterns=["config.json", "model.safetensors"], local_dir=tmp_path)
+    shutil.copytree(model_folder(EXACT.source, ["model.safetensors"]), tmp_path, dirs_exist_ok=True)
     assert_close(load_backbone(EXACT, CPU)(pixels[:1]).summary, expected)
 
 

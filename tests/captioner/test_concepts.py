@@ -42,7 +42,7 @@ def test_labels_are_the_nouns_in_the_singular():
 )
 def test_a_caption_names_labels_in_any_form(caption, named):
     labels = Labels(["dog", "hot dog", "puppy", "glass"])
-    assert {labels.names[number] for number in labels.named_in(caption)} == named
+    assert {labels.names[number] for number in labels.ids_in_caption(caption)} == named
 
 
 def test_average_precision_by_hand():
@@ -119,7 +119,7 @@ def test_focus_is_highest_for_one_small_subject():
 
 
 def test_the_head_trains_and_learns_new_labels(command, data_set, tmp_path, monkeypatch):
-    monkeypatch.setattr("captioner.inference.LEAST_SCORE", 0)  # so few steps get the order right, but not the scale
+    monkeypatch.setattr("captioner.inference.MIN_SCORE", 0)  # so few steps get the order right, but not the scale
     quick = ("training={epochs=60, patience=60, min_word_count=2, learning_rate=0.01}", "concepts.grid=[2,2]")
     status, output, errors = command(*arguments("concepts", tmp_path / "a", *SMALL, *quick, "concepts.width=32"))
     assert status == 0, errors

@@ -6,7 +6,7 @@ from safetensors.torch import load_file
 from captioner.inference import Captioner
 from captioner.training.recipe import load_recipe, parse_override
 from captioner.training.run import train
-from captioner.training.tasks import Data
+from captioner.training.tasks import TrainingData
 from tests.captioner.test_training import LONGER
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -53,7 +53,9 @@ def test_mixed_precision_training_learns(data_set, tmp_path):
     AcceleratorState._reset_state(reset_partial_state=True)  # it remembers the CPU of earlier tests
     recipe = load_recipe("debug", [parse_override(setting) for setting in LONGER])
     captions = data_set / "captions.json"
-    record = train(recipe, Data([captions], captions, [data_set / "images"], tmp_path / "cache"), tmp_path, "cuda")
+    record = train(
+        recipe, TrainingData([captions], captions, [data_set / "images"], tmp_path / "cache"), tmp_path, "cuda"
+    )
     assert AcceleratorState().mixed_precision == "bf16"
     AcceleratorState._reset_state(reset_partial_state=True)
     assert record["best"] == pytest.approx(10)  # every caption exact

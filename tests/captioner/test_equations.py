@@ -10,7 +10,7 @@ from captioner.backbones import Features
 from captioner.config import Channels, DecoderConfig
 from captioner.decoders import DECODERS
 from captioner.decoders.attention import SaliencyGuidedAttention, SoftAttention
-from captioner.decoders.base import View, lstm_update, view_of
+from captioner.decoders.base import DecoderInput, lstm_update, make_decoder_input
 from captioner.decoders.boosted import boost
 from captioner.saliency.sam import sam_loss
 from captioner.training.caption_objectives import self_critical_loss
@@ -50,9 +50,11 @@ def test_guided_is_soft_attention_only_with_equal_vectors_or_a_map_of_ones(equal
     )
     context = soft.attention.v if equal_vectors else torch.randn_like(soft.attention.v)
     guided.load_state_dict({**soft.state_dict(), "attention.v_context": context})
-    view = View(torch.randn(2, 49, 6), torch.randn(2, 6), torch.ones(2, 49) if all_ones else torch.rand(2, 49))
+    inputs = DecoderInput(
+        torch.randn(2, 49, 6), torch.randn(2, 6), torch.ones(2, 49) if all_ones else torch.rand(2, 49)
+    )
     words = torch.randint(len(VOCABULARY), (2, 3, 4))
-    assert torch.allclose(guided(view, words), soft(view, words), atol=1e-5) == (equal_vectors or all_ones)
+    assert torch.allclose(guided(inputs, words), soft(inputs, words), atol=1e-5) == (equal_vectors or all_ones)
 
 
 def test_lstm():
@@ -65,9 +67,9 @@ def test_lstm():
 def test_the_decoder_sees_the_last_layer_and_a_map_scaled_to_one():
     grid = torch.tensor([[9.0] * 4, [1, 3, 5, 7]]).view(1, 2, 1, 4)
     density = torch.tensor([[[0.1, 0.1, 0.3, 0.5]]])
-    view = view_of(Features(grid, torch.zeros(1, 1)), density, DecoderConfig("guided", grid=(1, 2)))
-    assert view.regions.flatten().tolist() == [2, 6]
-    assert view.saliency.flatten().tolist() == pytest.approx([0.25, 1])
+    inputs = make_decoder_input(Features(grid, torch.zeros(1, 1)), density, DecoderConfig("guided", grid=(1, 2)))
+    assert inputs.regions.flatten().tolist() == [2, 6]
+    assert inputs.saliency.flatten().tolist() == pytest.approx([0.25, 1])
 
 
 @pytest.mark.parametrize(
@@ -89,9 +91,9 @@ def test_residual_layers_add_outputs_but_keep_plain_states():
         weights.data.zero_()
     decoder.to_output.weight.data.fill_(1)
     # With zero weights every gate is ½ and g is 0, so h = ½ tanh(½ c). The image's gates open layer 1's o to ¾.
-    memory = (torch.zeros(1, 1, 1), torch.tensor([[[0, 0, 0, LN3]]]))
+    encoded = (torch.zeros(1, 1, 1), torch.tensor([[[0, 0, 0, LN3]]]))
     state = tuple(torch.full((1, 1, 1), value) for value in (0, 2 * math.atanh(0.4)) * 3)
-    output, _, state = decoder.step(memory, state, torch.zeros(1, 1, 1))
+    output, _, state = decoder.step(encoded, state, torch.zeros(1, 1, 1))
     assert [hidden.item() for hidden in state[::2]] == pytest.approx([0.3, 0.2, 0.2])
     assert output.item() == pytest.approx(0.7)
 

@@ -64,10 +64,10 @@ def test_a_cached_main_at_the_pinned_commit_needs_no_request(hub_cache, hub_down
     hub_down.assert_not_called()
 
 
-def test_a_cached_main_at_another_commit_serves_while_the_hub_is_down(hub_cache, hub_down, capsys):
+def test_a_cached_main_at_another_commit_serves_while_the_hub_is_down(hub_cache, hub_down, caplog):
     snapshot = cache_main(hub_cache, OTHER_COMMIT)
     assert model_folder(ENCODER, FILES) == snapshot
-    assert "can't fetch the pinned revision" in capsys.readouterr().err
+    assert "cached copy of main" in caplog.text
     with pytest.raises(OSError, match="no route"):
         model_folder(f"{ENCODER}@v2", FILES)
 

@@ -8,11 +8,11 @@ from PIL import Image
 
 from captioner.checkpoint import PRESETS, fingerprint
 from captioner.errors import DeviceError, ModelError
-from captioner.images import open_image, scaled_pixels
+from captioner.images import open_image, resize_pixels
 from captioner.inference import Captioner
 from captioner.model import Model
 from captioner.results import Description
-from captioner.scaling import resized
+from captioner.scaling import resize_tensor
 
 
 @pytest.fixture(scope="module")
@@ -121,5 +121,5 @@ def test_a_damaged_checkpoint_is_named(tmp_path, file, contents, message):
 
 
 def test_scaling_on_a_device_gives_the_pixels_that_pillow_does(photographs):
-    ours = resized(torch.tensor(np.asarray(photographs["coffee"])), (224, 168)).numpy()
-    assert np.abs(ours.astype(int) - scaled_pixels(photographs["coffee"], (224, 168))).mean() < 0.3
+    ours = resize_tensor(torch.tensor(np.asarray(photographs["coffee"])), (224, 168)).numpy()
+    assert np.abs(ours.astype(int) - resize_pixels(photographs["coffee"], (224, 168))).mean() < 0.3

@@ -11,7 +11,7 @@ from captioner.evaluation.scores import Scores, paired_differences
 from captioner.training.cider import Cider
 from tests import needs
 
-SAID = ["a cat sits on a mat", "two dogs run run in a park", "a red bus"]
+CANDIDATES = ["a cat sits on a mat", "two dogs run run in a park", "a red bus"]
 EXPECTED = [["a cat sits on the mat", "a cat on a rug"], ["two dogs run in the park"], ["a blue train", "a bus"]]
 
 
@@ -66,10 +66,12 @@ def test_line_breaks_in_a_caption_shift_no_other_caption():
 
 
 def test_the_reward_is_pycocoevalcaps_cider():
-    _, expected = ReferenceCider().compute_score(dict(enumerate(EXPECTED)), {n: [text] for n, text in enumerate(SAID)})
+    _, expected = ReferenceCider().compute_score(
+        dict(enumerate(EXPECTED)), {n: [text] for n, text in enumerate(CANDIDATES)}
+    )
     references = [[caption.split() for caption in captions] for captions in EXPECTED]
     cider = Cider(references)
-    ours = [cider.scores([text.split()], captions)[0] for text, captions in zip(SAID, references, strict=True)]
+    ours = [cider.scores([text.split()], captions)[0] for text, captions in zip(CANDIDATES, references, strict=True)]
     assert ours == pytest.approx(expected)
 
 

@@ -5,7 +5,7 @@ from torch.testing import assert_close
 
 from captioner.backbones import Features
 from captioner.config import Channels, SaliencyConfig
-from captioner.regions import saliency_of, words_of
+from captioner.regions import saliency_from_density, word_regions
 from captioner.saliency import SOURCES, gbvs
 from captioner.saliency.sam import LearnedPriors
 
@@ -29,10 +29,10 @@ def equilibrium(weights):
 
 def test_gbvs_closed_forms_are_the_equilibria_of_its_chains():
     values = torch.rand(25, generator=torch.Generator().manual_seed(0)) + 0.1
-    closeness = gbvs.closeness(5, 0.3, torch.device("cpu"))
-    activation = equilibrium((values[:, None] / values).log().abs() * closeness)
-    assert_close(gbvs.activate(values[None], closeness)[0], activation)
-    assert_close(gbvs.normalise(activation[None], closeness)[0], equilibrium(activation * closeness))
+    proximity = gbvs.proximity(5, 0.3, torch.device("cpu"))
+    activation = equilibrium((values[:, None] / values).log().abs() * proximity)
+    assert_close(gbvs.activate(values[None], proximity)[0], activation)
+    assert_close(gbvs.normalise(activation[None], proximity)[0], equilibrium(activation * proximity))
 
 
 def test_gbvs_finds_a_red_spot_on_green():
@@ -83,11 +83,11 @@ def test_even_a_black_image_gives_a_density(kind):
 def test_regions_and_words():
     density = np.zeros((8, 8), np.float32)
     density[0:2, 0:2], density[4:8, 4:8] = 4, 3
-    saliency = saliency_of(density)
+    saliency = saliency_from_density(density)
     assert [(region.box, region.mass) for region in saliency.regions] == [
         ((0.5, 0.5, 0.5, 0.5), 0.75),
         ((0, 0, 0.25, 0.25), 0.25),
     ]
-    (word,) = words_of(["cat"], np.float32([[[0.2, 0.1], [0.1, 0.6]], [[1, 0], [0, 0]]]), saliency)
+    (word,) = word_regions(["cat"], np.float32([[[0.2, 0.1], [0.1, 0.6]], [[1, 0], [0, 0]]]), saliency)
     assert word.box == (0.5, 0.5, 0.5, 0.5)
     assert word.salient_share == pytest.approx(0.2 / 4 + 0.6)

@@ -20,6 +20,8 @@ IMAGENET_MEAN, IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class Features(NamedTuple):
+    """A backbone's output for a batch of images."""
+
     grid: Tensor  # [B, C, H, W]: the chosen layers, joined in order
     summary: Tensor  # [B, D]: the whole image, from the last layer, which is D wide too
 
@@ -29,7 +31,7 @@ class Features(NamedTuple):
 
 
 class Backbone(nn.Module):
-    """With no network, the features are the colours themselves, in 0–1."""
+    """Normalises pixels and runs an encoder. With no network, the features are the colours, in 0–1."""
 
     mean: Tensor
     deviation: Tensor
@@ -51,6 +53,7 @@ class Backbone(nn.Module):
 
 
 def load_backbone(config: BackboneConfig, device: torch.device) -> Backbone:
+    """Load a frozen backbone: in float16 on CUDA, and with 8-bit products where asked for and possible."""
     backbone = Backbone(None if config.kind == "pixels" else _load_network(config)).eval().requires_grad_(False)
     if config.int8 and int8.available(device):
         int8.quantise(backbone)

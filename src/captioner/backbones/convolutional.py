@@ -7,12 +7,15 @@ from typing import Self
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
-from torch.nn import functional as F
+
+from captioner.pooling import average_pool
 
 VGG16_STAGES = ((64, 64), (128, 128), (256, 256, 256), (512, 512, 512), (512, 512, 512))
 
 
 class ResNet(nn.Module):
+    """transformers' ResNet. `layers` are the stages, from 1, whose outputs are joined."""
+
     depth = 4
 
     def __init__(self, network: nn.Module, layers: Sequence[int]) -> None:
@@ -28,11 +31,11 @@ class ResNet(nn.Module):
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         stages = self.network(pixels, output_hidden_states=True).hidden_states  # the stem is number 0
-        return _on_last_grid([stages[layer] for layer in self.layers])
+        return _concatenate_stages([stages[layer] for layer in self.layers])
 
 
 class Vgg16(nn.Module):
-    """Reads weights in torchvision's layout, as `timm/vgg16.tv_in1k` holds them. Stage 5 is `pool5`."""
+    """VGG-16's convolutions, in torchvision's layout as `timm/vgg16.tv_in1k` has it. Stage 5 is `pool5`."""
 
     depth = len(VGG16_STAGES)
 
@@ -60,10 +63,11 @@ class Vgg16(nn.Module):
             pixels = layer(pixels)
             if isinstance(layer, nn.MaxPool2d):
                 stages.append(pixels)
-        return _on_last_grid([stages[layer - 1] for layer in self.layers])
+        return _concatenate_stages([stages[layer - 1] for layer in self.layers])
 
 
-def _on_last_grid(stages: list[Tensor]) -> tuple[Tensor, Tensor]:
+def _concatenate_stages(stages: list[Tensor]) -> tuple[Tensor, Tensor]:
+    """Return the stages pooled to the last one's grid and joined, and the last one's mean."""
     height, width = stages[-1].shape[2:]
-    grid = torch.cat([F.adaptive_avg_pool2d(stage, (height, width)) for stage in stages], dim=1)
+    grid = torch.cat([average_pool(stage, (height, width)) for stage in stages], dim=1)
     return grid, stages[-1].mean(dim=(2, 3))

@@ -15,6 +15,8 @@ from torch.nn import functional as F
 
 
 class Block(nn.Module):
+    """One transformer block: self-attention, then an MLP."""
+
     def __init__(self, width: int, heads: int, mlp_ratio: int) -> None:
         super().__init__()
         self.heads = heads
@@ -32,7 +34,7 @@ class Block(nn.Module):
 
 
 class Dinov2(nn.Module):
-    """`config` is the hub's config.json. `layers` are the blocks, from 1, whose outputs are joined."""
+    """The encoder. `config` is the hub's config.json; `layers` are the blocks, from 1, whose outputs are joined."""
 
     def __init__(self, config: dict[str, Any], layers: Sequence[int]) -> None:
         super().__init__()
@@ -56,7 +58,7 @@ class Dinov2(nn.Module):
         return model
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """[B, 3, H, W] to a grid [B, layers × C, H / 14, W / 14] and the last class token [B, C]."""
+        """Map [B, 3, H, W] to a grid [B, layers × C, H / 14, W / 14] and the last class token [B, C]."""
         grid = self.patches(pixels)
         size = grid.shape[2:]
         grid = grid + F.interpolate(self.positions, size, mode="bicubic")
@@ -70,7 +72,7 @@ class Dinov2(nn.Module):
 
 
 def _from_hub_layout(hub: dict[str, Tensor], depth: int) -> dict[str, Tensor]:
-    """Joins query, key and value, and folds each layer scale into the matrix before it."""
+    """Rename the hub's weights, join query, key and value, and fold each layer scale into its matrix."""
     positions = hub["embeddings.position_embeddings"]
     side = round((positions.shape[1] - 1) ** 0.5)
     ours = {

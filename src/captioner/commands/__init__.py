@@ -1,1 +1,1 @@
-"""One file for each subject of the `captioner` command. Each imports torch only once it runs."""
+"""The subcommands of `captioner`. Each imports torch only once it runs."""

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from captioner.commands.options import AsJson, Cache, Device, cache_folder, print_json
-from captioner.progress import note
+from captioner.progress import print_status
 
 
 def analyze(
@@ -45,14 +45,14 @@ def analyze(
     if report and report.resolve() in others:
         raise typer.BadParameter(f"--report would overwrite {report}")
 
-    from captioner.analysis.inputs.corpus import Gatherer, Sources
+    from captioner.analysis.inputs.corpus import CorpusBuilder, CorpusSources
     from captioner.analysis.report.tables import print_tables
     from captioner.analysis.study import Study
 
     if report:  # before the long work, in case matplotlib isn't installed
         from captioner.analysis.report.page import write_report
 
-    sources = Sources(
+    sources = CorpusSources(
         captions=captions or [],
         instances=instances,
         fixations=fixations,
@@ -64,9 +64,9 @@ def analyze(
         cache=cache_folder(cache),
         device=device,
     )
-    study = Study(Gatherer(sources).corpus(), mapping, active_only=active_only, meteor=meteor)
+    study = Study(CorpusBuilder(sources).corpus(), mapping, active_only=active_only, meteor=meteor)
     for message in study.notes:
-        note(message)
+        print_status(message)
     if as_json:
         print_json(study.document())
     else:

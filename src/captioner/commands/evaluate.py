@@ -35,16 +35,18 @@ def evaluate(
     if not images and (not results or (against and not Path(against).is_file())):
         raise typer.BadParameter("a model needs --images")
 
-    from captioner.evaluation.exams import CaptionExam, Pictures, SaliencyExam
+    from captioner.evaluation.evaluators import CaptionEvaluator, ImageSource, SaliencyEvaluator
 
-    pictures = Pictures(images or [], cache_folder(cache), device)
+    image_source = ImageSource(images or [], cache_folder(cache), device)
     if references:
-        exam = CaptionExam(references, pictures, maps or [], results)
-        ours = exam.score(results or model, report=report)
-        theirs = exam.score(Path(against) if Path(against).is_file() else against, meteor=False) if against else None
+        evaluator = CaptionEvaluator(references, image_source, maps or [], results)
+        ours = evaluator.score(results or model, report=report)
+        theirs = (
+            evaluator.score(Path(against) if Path(against).is_file() else against, meteor=False) if against else None
+        )
     elif fixations:
-        saliency_exam = SaliencyExam(fixations, pictures)
-        ours, theirs = saliency_exam.score(model), saliency_exam.score(against) if against else None
+        saliency_evaluator = SaliencyEvaluator(fixations, image_source)
+        ours, theirs = saliency_evaluator.score(model), saliency_evaluator.score(against) if against else None
     _print(ours, theirs, as_json)
 
 

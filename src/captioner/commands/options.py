@@ -1,4 +1,4 @@
-"""Flags that several commands share, and their way of printing."""
+"""Flags and helpers that several commands share."""
 
 import json
 import os
@@ -22,6 +22,7 @@ Maps = Annotated[
 
 
 def cache_folder(given: Path | None) -> Path:
+    """Return the feature cache's folder: the given one, or else the user's default."""
     return expand_home(given or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "shotscribe"))
 
 

@@ -40,7 +40,7 @@ def train(
     from captioner.training import run, tasks
 
     try:
-        record = run.train(loaded, tasks.Data(train, val, images, cache_folder(cache), maps or []), out, device)
+        record = run.train(loaded, tasks.TrainingData(train, val, images, cache_folder(cache), maps or []), out, device)
     except OutOfMemoryError:
         raise DeviceError("the GPU ran out of memory: lower training.batch_size, with a new --out") from None
     if not is_first_process():

@@ -1,1 +1,1 @@
-"""What a picture shows: labels, how prominent each is, and a vector for search."""
+"""Predicts an image's labels, how prominent each is, and a vector for search."""

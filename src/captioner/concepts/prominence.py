@@ -1,4 +1,4 @@
-"""Which labels a picture has, and how much of its saliency falls on each."""
+"""Finds a picture's labels, and how much of its saliency falls on each."""
 
 from typing import NamedTuple
 
@@ -7,39 +7,49 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from captioner.backbones import Features
-from captioner.concepts.network import ConceptNetwork, outline_of
+from captioner.concepts.network import ConceptNetwork, make_concept_input
+from captioner.pooling import average_pool
 
-MOST_LABELS = 20
-LIKENESS = 0.2  # a cell belongs to a thing from this cosine with the thing's surest cells
-SOFTNESS = 0.07
-LEAST_EVIDENCE = -4.0  # a logit; without it, a faint thing would spread over all that resembles its surroundings
-SETTING_SHARE = 0.4  # every cell carries the whole setting; with all of that removed, a close-up would fall apart
+MAX_LABELS = 20
+MIN_COSINE = 0.2  # with an object's likeliest cells, from which a cell belongs to the object
+COSINE_TEMPERATURE = 0.07
+MIN_EVIDENCE_LOGIT = -4.0  # keeps a faint object's mask from spreading over similar background
+MEAN_REMOVED_SHARE = 0.4  # of the image's mean feature, which every cell carries; removing all breaks up a close-up
 
 
-class Findings(NamedTuple):
+class ConceptOutput(NamedTuple):
+    """The likeliest labels of a batch of images, and their search vectors."""
+
     labels: Tensor  # [B, K], likeliest first
     scores: Tensor  # [B, K]
     prominence: Tensor  # [B, K]
     vector: Tensor  # [B, 384]
 
 
-def find_concepts(network: ConceptNetwork, features: Features, density: Tensor) -> Findings:
-    logits, vector = network(outline_of(features, network.config.grid))
-    likeliest, labels = logits.topk(min(MOST_LABELS, logits.shape[1]))
-    return Findings(labels, likeliest.sigmoid(), prominence(extents(network, features, labels), density), vector)
+def find_concepts(network: ConceptNetwork, features: Features, density: Tensor) -> ConceptOutput:
+    """Run the concepts head on a batch. `density` is its saliency, [B, 64, 64]."""
+    logits, vector = network(make_concept_input(features, network.config.grid))
+    likeliest, labels = logits.topk(min(MAX_LABELS, logits.shape[1]))
+    return ConceptOutput(
+        labels, likeliest.sigmoid(), prominence(label_masks(network, features, labels), density), vector
+    )
 
 
-def extents(network: ConceptNetwork, features: Features, labels: Tensor) -> Tensor:
-    """[B, K, H, W], in 0–1. The locator finds only a thing's most telling part; the rest of it looks alike."""
+def label_masks(network: ConceptNetwork, features: Features, labels: Tensor) -> Tensor:
+    """Return a soft mask for each label, [B, K, H, W] in 0–1.
+
+    The locator finds only an object's most distinctive part, so the mask grows to the cells with similar features.
+    """
     cells = features.last_layer.flatten(2).mT
     evidence = network.locate(cells, labels)
-    looks = network.standardise_cells(cells)
-    looks = F.normalize(looks - SETTING_SHARE * looks.mean(dim=1, keepdim=True), dim=2)
-    likeness = F.normalize(evidence.softmax(dim=2) @ looks, dim=2) @ looks.mT
-    extent = torch.sigmoid((likeness - LIKENESS) / SOFTNESS) * torch.sigmoid(evidence - LEAST_EVIDENCE)
-    return torch.unflatten(extent, 2, features.grid.shape[2:])
+    embeddings = network.standardise_cells(cells)
+    embeddings = F.normalize(embeddings - MEAN_REMOVED_SHARE * embeddings.mean(dim=1, keepdim=True), dim=2)
+    cosines = F.normalize(evidence.softmax(dim=2) @ embeddings, dim=2) @ embeddings.mT
+    masks = torch.sigmoid((cosines - MIN_COSINE) / COSINE_TEMPERATURE) * torch.sigmoid(evidence - MIN_EVIDENCE_LOGIT)
+    return torch.unflatten(masks, 2, features.grid.shape[2:])
 
 
-def prominence(extent: Tensor, density: Tensor) -> Tensor:
-    shares = F.adaptive_avg_pool2d(density, (extent.shape[2], extent.shape[3]))[:, None]
-    return (extent * shares).sum(dim=(2, 3)) / shares.sum(dim=(2, 3))
+def prominence(masks: Tensor, density: Tensor) -> Tensor:
+    """Return the share of saliency that falls on each mask, [B, K]."""
+    shares = average_pool(density, (masks.shape[2], masks.shape[3]))[:, None]
+    return (masks * shares).sum(dim=(2, 3)) / shares.sum(dim=(2, 3))

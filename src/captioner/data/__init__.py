@@ -1,1 +1,1 @@
-"""Data sets in the formats that people have them in, and the cache of their features."""
+"""Reads data sets in their common formats, and caches their features."""

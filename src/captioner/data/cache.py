@@ -1,4 +1,4 @@
-"""Tensors computed once, kept on disk in chunks, and memory-mapped from then on."""
+"""Caches tensors on disk in chunks, which are memory-mapped when read."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
@@ -10,24 +10,25 @@ from filelock import FileLock, Timeout
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from captioner.progress import tracked
+from captioner.progress import with_progress
 
 Chunk = dict[str, Tensor]
 
 
 def digest(*parts: object) -> str:
+    """Hash the `repr` of `parts` to 32 hex digits."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
-def write_whole(path: Path, contents: bytes) -> None:
-    """A kill leaves the old file or the new one, never a part."""
+def write_atomically(path: Path, contents: bytes) -> None:
+    """Write a file through a rename, so that a kill leaves the old contents or the new ones."""
     partial = path.with_suffix(".partial")
     partial.write_bytes(contents)
     partial.replace(path)
 
 
-class Rows:
-    """The rows of many chunks, numbered through."""
+class ChunkedRows:
+    """The rows of several chunks, indexed as one sequence."""
 
     def __init__(self, chunks: Sequence[Chunk]) -> None:
         self.chunks = chunks
@@ -37,28 +38,31 @@ class Rows:
         return len(self._places)
 
     def gather(self, numbers: Iterable[int], fields: Iterable[str], device: torch.device) -> list[Tensor]:
+        """Stack the rows with these indexes, as one float32 tensor for each field."""
         places = [self._places[number] for number in numbers]
         return [torch.stack([chunk[field][row] for chunk, row in places]).to(device).float() for field in fields]
 
 
 class ChunkCache:
+    """A folder with one half-precision safetensors file for each key."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     def path(self, key: str) -> Path:
         return self.folder / f"{key}.safetensors"
 
-    def fill(self, keys: Sequence[str], compute: Callable[[int], Chunk], description: str) -> Rows:
-        """One chunk for each key; `compute(index)` makes those that are missing.
+    def fill(self, keys: Sequence[str], compute: Callable[[int], Chunk], description: str) -> ChunkedRows:
+        """Load one chunk for each key. `compute(index)` makes those that are missing.
 
         A killed run loses one chunk at most, and processes that fill the same cache share the work.
         """
         self.folder.mkdir(parents=True, exist_ok=True)
         paths = [self.path(key) for key in keys]
         for wait in (False, True):  # first pass over the chunks that others are making, then wait for them
-            for index in tracked([index for index, path in enumerate(paths) if not path.exists()], description):
+            for index in with_progress([index for index, path in enumerate(paths) if not path.exists()], description):
                 with suppress(Timeout), FileLock(paths[index].with_suffix(".lock"), blocking=wait):
                     if not paths[index].exists():
                         chunk = {name: tensor.half().contiguous().cpu() for name, tensor in compute(index).items()}
-                        write_whole(paths[index], save(chunk))
-        return Rows([load_file(path) for path in paths])
+                        write_atomically(paths[index], save(chunk))
+        return ChunkedRows([load_file(path) for path in paths])

@@ -1,4 +1,4 @@
-"""Captioned images from COCO's JSON, Karpathy's split file, Flickr's token file, or a spreadsheet."""
+"""Reads captions from COCO's JSON, Karpathy's split file, Flickr's token file, or a spreadsheet."""
 
 import json
 import re
@@ -20,13 +20,15 @@ _TOKEN_LINE = re.compile(r"\s*(.+?\.\w+(?:\.\d)?)#\d+\s+([^\t]*)\s*")  # 1000268
 
 @dataclass(frozen=True)
 class CaptionedImage:
+    """An image's name and its reference captions."""
+
     id: str  # what a results file calls it: COCO's number, or else the file name
     file_name: str
     captions: tuple[str, ...]
 
 
 def read_captions(path: Path, role: Role) -> list[CaptionedImage]:
-    """`role` picks the split of Karpathy's file, which holds all three. Images without a caption are left out."""
+    """Read the images that have a caption. `role` picks the split of Karpathy's file, which holds all three."""
     text = read_text(path)
     if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
         with parsing(path, "captions in COCO's or Karpathy's format"):
@@ -42,7 +44,7 @@ def read_captions(path: Path, role: Role) -> list[CaptionedImage]:
 
 
 def read_results(path: Path) -> dict[str, str]:
-    """COCO's results format: one caption for each image id."""
+    """Read COCO's results format, as one caption for each image id."""
     results = {}
     with parsing(path, 'a list of {"image_id", "caption"}'):
         for result in json.loads(read_text(path)):

@@ -1,4 +1,4 @@
-"""What the heads read of a set of image files, through the cache."""
+"""Computes and caches the features and head inputs of a set of image files."""
 
 import hashlib
 from collections.abc import Sequence
@@ -11,22 +11,25 @@ from torch import Tensor
 
 from captioner.backbones import Features, load_backbone
 from captioner.checkpoint import HeadSpec
-from captioner.concepts.network import outline_of
+from captioner.concepts.network import make_concept_input
 from captioner.config import BackboneConfig, Channels, DecoderConfig
-from captioner.data.cache import Chunk, ChunkCache, Rows, digest
-from captioner.decoders.base import view_of
-from captioner.errors import InputError, refuse_all
+from captioner.data.cache import Chunk, ChunkCache, ChunkedRows, digest
+from captioner.decoders.base import make_decoder_input
+from captioner.errors import InputError, raise_for_bad_images
 from captioner.heads import SaliencyHead
-from captioner.images import open_image, scaled_pixels
-from captioner.progress import tracked
+from captioner.images import open_image, resize_pixels
+from captioner.progress import with_progress
 
 CHUNK_IMAGES = 128
 BATCH_IMAGES = 16  # VGG-16 at 480×640 then fits a small GPU
 
 
 class ImageSet:
-    """Images numbered through `data_sets`. Chunks are keyed by their images' bytes and never span two data sets,
-    so runs that share a data set share its features, wherever its files lie."""
+    """The images of `data_sets`, indexed as one sequence.
+
+    Chunks are keyed by their images' bytes and never span two data sets, so runs that share a data set share its
+    features, wherever its files are.
+    """
 
     def __init__(self, data_sets: Sequence[Sequence[Path]], cache_folder: Path, device: torch.device) -> None:
         self.device = device
@@ -35,19 +38,20 @@ class ImageSet:
         self._groups = [
             paths[start : start + CHUNK_IMAGES] for paths in data_sets for start in range(0, len(paths), CHUNK_IMAGES)
         ]
-        self._features: dict[BackboneConfig, Rows] = {}
-        self._contents = [[hashlib.sha256(path.read_bytes()).hexdigest() for path in group] for group in self._groups]
+        self._features: dict[BackboneConfig, ChunkedRows] = {}
+        self._hashes = [[hashlib.sha256(path.read_bytes()).hexdigest() for path in group] for group in self._groups]
 
     @property
     def digest(self) -> str:
-        return digest(self._contents)
+        return digest(self._hashes)
 
-    def features(self, config: BackboneConfig) -> Rows:
+    def features(self, config: BackboneConfig) -> ChunkedRows:
+        """Return the fields of `Features` for each image."""
         if config not in self._features:
             self._features[config] = self._encode(config)
         return self._features[config]
 
-    def _encode(self, config: BackboneConfig) -> Rows:
+    def _encode(self, config: BackboneConfig) -> ChunkedRows:
         keys = self._keys(config)
         missing = [group for group, key in zip(self._groups, keys, strict=True) if not self._cache.path(key).exists()]
         _check_images(list(dict.fromkeys(path for group in missing for path in group)))
@@ -55,23 +59,32 @@ class ImageSet:
 
         @torch.inference_mode()
         def encode(index: int) -> Chunk:
-            pixels = np.stack([scaled_pixels(open_image(path), config.size) for path in self._groups[index]])
+            pixels = np.stack([resize_pixels(open_image(path), config.size) for path in self._groups[index]])
             parts = [backbone()(batch.to(self.device)) for batch in torch.from_numpy(pixels).split(BATCH_IMAGES)]
             return dict(zip(Features._fields, map(torch.cat, zip(*parts, strict=True)), strict=True))
 
         return self._cache.fill(keys, encode, "Features")
 
-    def views(self, decoder: HeadSpec[DecoderConfig], saliency: SaliencyHead, truth: Tensor | None = None) -> Rows:
-        """The fields of `View`, and `density`. `truth` [N, 64, 64] stands in for the head's predictions."""
-        seen, looked_at = self.features(decoder.backbone), self.features(saliency.spec.backbone)
+    def decoder_inputs(
+        self, decoder: HeadSpec[DecoderConfig], saliency: SaliencyHead, truth: Tensor | None = None
+    ) -> ChunkedRows:
+        """Return the fields of `DecoderInput`, and `density`, for each image.
+
+        `truth`, [N, 64, 64], replaces the saliency head's predictions.
+        """
+        decoder_features, saliency_features = self.features(decoder.backbone), self.features(saliency.spec.backbone)
         measured = truth.split([len(group) for group in self._groups]) if truth is not None else None
         network = saliency.network.to(self.device).eval()
 
         @torch.inference_mode()
         def pool(index: int) -> Chunk:
-            density = measured[index].to(self.device) if measured else network(self.of_chunk(looked_at.chunks[index]))
-            view = view_of(self.of_chunk(seen.chunks[index]), density, decoder.config)
-            return {**view._asdict(), "density": density / density.amax(dim=(1, 2), keepdim=True)}
+            density = (
+                measured[index].to(self.device)
+                if measured
+                else network(self.chunk_features(saliency_features.chunks[index]))
+            )
+            inputs = make_decoder_input(self.chunk_features(decoder_features.chunks[index]), density, decoder.config)
+            return {**inputs._asdict(), "density": density / density.amax(dim=(1, 2), keepdim=True)}
 
         weights = [truth] if truth is not None else list(network.state_dict().values())
         recipe = (saliency.spec, [_tensor_digest(tensor) for tensor in weights])
@@ -79,25 +92,29 @@ class ImageSet:
         keys = [digest(key, recipe, shape) for key in self._keys(decoder.backbone)]
         return self._cache.fill(keys, pool, "Saliency")
 
-    def outlines(self, backbone: BackboneConfig, grid: tuple[int, int]) -> Rows:
-        """The fields of `Outline`."""
+    def concept_inputs(self, backbone: BackboneConfig, grid: tuple[int, int]) -> ChunkedRows:
+        """Return the fields of `ConceptInput` for each image."""
         features = self.features(backbone)
         keys = [digest(key, "outline", grid) for key in self._keys(backbone)]
         return self._cache.fill(
-            keys, lambda index: outline_of(self.of_chunk(features.chunks[index]), grid)._asdict(), "Pooling"
+            keys,
+            lambda index: make_concept_input(self.chunk_features(features.chunks[index]), grid)._asdict(),
+            "Pooling",
         )
 
-    def of_chunk(self, chunk: Chunk) -> Features:
+    def chunk_features(self, chunk: Chunk) -> Features:
+        """Move a cached chunk to the device, as float32 `Features`."""
         return Features(*(chunk[field].to(self.device).float() for field in Features._fields))
 
     def _keys(self, config: BackboneConfig) -> list[str]:
         own_weights = Path(config.source, "model.safetensors")
         source = hashlib.sha256(own_weights.read_bytes()).hexdigest() if own_weights.is_file() else config.source
         settings = (config.kind, source, config.size, config.layers, config.int8)
-        return [digest(*settings, contents) for contents in self._contents]
+        return [digest(*settings, hashes) for hashes in self._hashes]
 
 
-def channels_of(features: Rows) -> Channels:
+def feature_channels(features: ChunkedRows) -> Channels:
+    """Return the widths of cached features."""
     return Channels(*(features.chunks[0][field].shape[1] for field in Features._fields))
 
 
@@ -106,11 +123,11 @@ def _tensor_digest(tensor: Tensor) -> str:
 
 
 def _check_images(paths: Sequence[Path]) -> None:
-    """Decoding takes a hundredth of the backbone's time, so every broken file is named before that is spent."""
+    """Raise one error for all unreadable files, before the backbone's far longer work begins."""
     faults = []
-    for path in tracked(paths, "Checking images"):
+    for path in with_progress(paths, "Checking images"):
         try:
             open_image(path)
         except InputError as error:
             faults.append(str(error))
-    refuse_all(faults, "can't be read")
+    raise_for_bad_images(faults, "can't be read")

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from captioner.errors import InputError, refuse_all
+from captioner.errors import InputError, raise_for_bad_images
 
 
 def read_text(path: Path) -> str:
+    """Read UTF-8, UTF-16 or UTF-32 text. Raises `InputError`."""
     try:
         contents = path.read_bytes()
         return contents.decode(json.detect_encoding(contents))
@@ -22,7 +23,7 @@ def read_text(path: Path) -> str:
 
 @contextmanager
 def parsing(path: Path, expected: str) -> Iterator[None]:
-    """Turns whatever a wrong structure raises into a message that says what was expected."""
+    """Turn the errors of a malformed file into an `InputError` that says what was expected."""
     try:
         yield
     except json.JSONDecodeError as error:
@@ -34,16 +35,17 @@ def parsing(path: Path, expected: str) -> Iterator[None]:
 
 
 def find_files(names: Sequence[str], folders: Sequence[Path], preferred: int = 0) -> list[Path]:
-    """Data sets reuse names such as `1.jpg`, so the folder that holds most of this one's images is asked first.
+    """Find each named image in `folders`. Raises `InputError` if any is missing.
 
-    Among equals that is `folders[preferred]`: the second --images goes with the second --train.
+    Data sets reuse names such as `1.jpg`, so the folder that holds most of these images is searched first. Among equals
+    that is `folders[preferred]`: the second --images goes with the second --train.
     """
     rotated = [*folders[preferred:], *folders[:preferred]]
     found = [[_find(folder, name) for name in names] for folder in rotated]
     found.sort(key=lambda paths: paths.count(None))
     paths = [next(filter(None, places), None) for places in zip(*found, strict=True)]
     missing = [name for name, path in zip(names, paths, strict=True) if path is None]
-    refuse_all(missing, f"are not in {' or '.join(map(str, folders))}")
+    raise_for_bad_images(missing, f"are not in {' or '.join(map(str, folders))}")
     return list(filter(None, paths))
 
 

@@ -1,4 +1,4 @@
-"""Eye fixations from our own JSON, or from SALICON's JSON or MATLAB files."""
+"""Reads eye fixations from this project's JSON, or from SALICON's JSON or MATLAB files."""
 
 import json
 from collections import defaultdict
@@ -14,7 +14,7 @@ from scipy import io, ndimage
 from torch import Tensor
 
 from captioner.data.files import parsing, read_text
-from captioner.errors import InputError, refuse_all
+from captioner.errors import InputError, raise_for_bad_images
 from captioner.saliency.base import MAP_SIDE
 
 SALICON_SIGMA = 19.0  # pixels at 640×480, as in its own tools
@@ -22,6 +22,8 @@ SALICON_SIGMA = 19.0  # pixels at 640×480, as in its own tools
 
 @dataclass(frozen=True)
 class FixatedImage:
+    """An image's name, size in pixels and eye fixations."""
+
     file_name: str
     width: int
     height: int
@@ -29,14 +31,17 @@ class FixatedImage:
     points: NDArray[np.int64]  # [N, 2]: x and y, from 0
 
     def density(self) -> NDArray[np.float64]:
-        """At the image's size. A pixel fixated twice counts once, as in the MIT benchmark."""
+        """Blur the points into a map of the image's size.
+
+        A pixel fixated twice counts once, as in the MIT benchmark.
+        """
         fixated = np.zeros((self.height, self.width))
         fixated[self.points[:, 1], self.points[:, 0]] = 1
         blurred: NDArray[np.float64] = ndimage.gaussian_filter(fixated, self.sigma)
         return blurred
 
-    def small_maps(self) -> tuple[Tensor, Tensor]:
-        """The density and the count of fixations on the grid that saliency is predicted on."""
+    def grid_maps(self) -> tuple[Tensor, Tensor]:
+        """Return the density and the count of fixations on the 64×64 grid of predicted saliency."""
         x, y = (self.points + 0.5).T
         counts, *_ = np.histogram2d(y, x, bins=MAP_SIDE, range=[(0, self.height), (0, self.width)])
         sigmas = [self.sigma * MAP_SIDE / side for side in (self.height, self.width)]
@@ -45,7 +50,10 @@ class FixatedImage:
 
 
 def read_fixations(path: Path) -> list[FixatedImage]:
-    """Points outside their image are dropped, as eye trackers report some; so are images left with none."""
+    """Read a JSON file, or a folder of MATLAB files.
+
+    Points outside their image are dropped, as eye trackers report some, and so are images left with none.
+    """
     if path.is_dir():
         images = [_from_salicon_matlab(file) for file in sorted(path.glob("[!.]*.mat"))]
     else:
@@ -58,11 +66,11 @@ def read_fixations(path: Path) -> list[FixatedImage]:
 
 
 def measured_densities(images: Sequence[Path], sources: Sequence[Path]) -> Tensor:
-    """[N, 64, 64], joined to the images by file name."""
+    """Return each image's fixation density, [N, 64, 64], matched to `sources` by file name."""
     known = {Path(image.file_name).name: image for source in sources for image in read_fixations(source)}
     missing = [image.name for image in images if image.name not in known]
-    refuse_all(missing, "have no fixations in --maps, which ground-truth saliency needs")
-    return torch.stack([known[image.name].small_maps()[0] for image in images])
+    raise_for_bad_images(missing, "have no fixations in --maps, which ground-truth saliency needs")
+    return torch.stack([known[image.name].grid_maps()[0] for image in images])
 
 
 def _from_our_json(stored: dict[str, Any]) -> list[FixatedImage]:

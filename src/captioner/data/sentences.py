@@ -1,4 +1,4 @@
-"""Captions as vectors, through the cache."""
+"""Computes and caches the sentence vectors of captions."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -14,6 +14,7 @@ CHUNK_TEXTS = 1024
 
 
 def sentence_vectors(texts: Sequence[str], cache_folder: Path) -> Tensor:
+    """Return one unit vector for each text, [texts, 384]."""
     groups = [list(texts[start : start + CHUNK_TEXTS]) for start in range(0, len(texts), CHUNK_TEXTS)]
     encoder = cache(SentenceEncoder.load)
 

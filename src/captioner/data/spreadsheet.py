@@ -1,4 +1,4 @@
-"""Pairs of image and caption from a CSV file, as spreadsheets save it."""
+"""Reads pairs of image and caption from a CSV file, as spreadsheets save it."""
 
 import csv
 import io
@@ -17,7 +17,7 @@ Row = tuple[int, list[str]]  # the line it ends on, and its cells
 
 
 def read_pairs(text: str, path: Path) -> Iterator[tuple[str, str]]:
-    """Takes columns by their headers, wherever those stand; or, with none, an image and then its caption."""
+    """Yield (file name, caption). Columns are found by their headers, or else are the first two."""
     for delimiter in DELIMITERS:
         if header := _find_header(text, delimiter):
             return _pairs(text, delimiter, header, path)
@@ -32,6 +32,7 @@ def read_pairs(text: str, path: Path) -> Iterator[tuple[str, str]]:
 
 
 def numbered_rows(text: str, delimiter: str) -> Iterator[Row]:
+    """Yield each non-empty row's line number and stripped cells."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
         for cells in reader:

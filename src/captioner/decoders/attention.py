@@ -4,11 +4,13 @@ import torch
 from torch import Tensor, nn
 
 from captioner.config import Channels, DecoderConfig
-from captioner.decoders.base import Decoder, Memory, State, Step, View, lstm_update
+from captioner.decoders.base import Decoder, DecoderInput, EncodedImage, LstmState, StepOutput, lstm_update
 from captioner.vocabulary import Vocabulary
 
 
 class SoftAttention(nn.Module):
+    """Additive attention over an image's regions."""
+
     def __init__(self, region_width: int, state_width: int, width: int) -> None:
         super().__init__()
         self.from_regions = nn.Linear(region_width, width)  # W_ae
@@ -19,13 +21,13 @@ class SoftAttention(nn.Module):
         return match @ self.v  # Eq. 2
 
     def forward(self, keys: Tensor, hidden: Tensor, saliency: Tensor) -> Tensor:
-        """`keys` [B, L, A] is W_ae·a, which no word changes; `hidden` is [B, K, H]. Gives α, [B, K, L]."""
+        """Return α, [B, K, L]. `keys` [B, L, A] is W_ae·a, which no word changes; `hidden` is [B, K, H]."""
         match = torch.tanh(keys[:, None] + self.from_state(hidden)[:, :, None])
         return self.scores(match, saliency[:, None]).softmax(dim=-1)  # Eq. 3
 
 
 class SaliencyGuidedAttention(SoftAttention):
-    """`v` is the paper's v_sal."""
+    """Blends one attention score for salient regions with one for context. `v` is the paper's v_sal."""
 
     def __init__(self, region_width: int, state_width: int, width: int) -> None:
         super().__init__(region_width, state_width, width)
@@ -37,6 +39,8 @@ class SaliencyGuidedAttention(SoftAttention):
 
 
 class AttentionDecoder(Decoder):
+    """A one-layer LSTM that attends to the image's regions at each word."""
+
     def __init__(self, config: DecoderConfig, channels: Channels, vocabulary: Vocabulary) -> None:
         super().__init__(config, channels, vocabulary)
         attention = SaliencyGuidedAttention if config.kind == "guided" else SoftAttention
@@ -46,7 +50,10 @@ class AttentionDecoder(Decoder):
         self.from_summary = self._summary_network(channels.summary) if config.summary_width else None
 
     def _summary_network(self, summary_width: int) -> nn.Module:
-        """Our addition: DINOv2's class token knows the scene better than any patch, and costs nothing per word."""
+        """Map the backbone's summary to biases of the gates and output. The paper has none.
+
+        DINOv2's class token describes the scene better than any patch, and costs nothing per word.
+        """
         return nn.Sequential(
             nn.Linear(summary_width, self.config.summary_width),
             nn.GELU(),
@@ -54,25 +61,25 @@ class AttentionDecoder(Decoder):
             nn.Linear(self.config.summary_width, 4 * self.config.width + self.config.embedding_width),
         )
 
-    def encode(self, view: View) -> Memory:
-        regions = self.standardise_regions(view.regions)
+    def encode(self, inputs: DecoderInput) -> EncodedImage:
+        regions = self.standardise_regions(inputs.regions)
         widths = [4 * self.config.width, self.config.embedding_width]
         if self.from_summary is None:
             biases = regions.new_zeros(len(regions), sum(widths))
         else:
-            biases = self.from_summary(self.dropout(self.standardise_summary(view.summary)))
+            biases = self.from_summary(self.dropout(self.standardise_summary(inputs.summary)))
         gate_bias, output_bias = biases[:, None].split(widths, dim=-1)
-        return regions, self.attention.from_regions(regions), view.saliency, gate_bias, output_bias
+        return regions, self.attention.from_regions(regions), inputs.saliency, gate_bias, output_bias
 
-    def start(self, memory: Memory, captions: int) -> State:
-        zeros = memory[0].new_zeros(len(memory[0]), captions, self.config.width)
+    def start(self, encoded: EncodedImage, captions: int) -> LstmState:
+        zeros = encoded[0].new_zeros(len(encoded[0]), captions, self.config.width)
         return zeros, zeros
 
-    def step(self, memory: Memory, state: State, embedded: Tensor) -> Step:
-        regions, keys, saliency, gate_bias, output_bias = memory
+    def step(self, encoded: EncodedImage, state: LstmState, embedded: Tensor) -> StepOutput:
+        regions, keys, saliency, gate_bias, output_bias = encoded
         hidden, cell = state
         attention = self.attention(keys, hidden, saliency)
         context = self.dropout(attention @ regions)  # Eq. 1
         hidden, cell = lstm_update(self.gates(torch.cat([context, embedded, hidden], dim=-1)) + gate_bias, cell)
         output = self.deep_output(torch.cat([self.dropout(hidden), context], dim=-1)) + output_bias
-        return Step(output, attention, (hidden, cell))
+        return StepOutput(output, attention, (hidden, cell))

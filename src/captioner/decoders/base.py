@@ -1,4 +1,4 @@
-"""What all decoders share: how they see an image, and a word-by-word interface."""
+"""The input and the word-by-word interface that all decoders share."""
 
 from typing import NamedTuple
 
@@ -8,35 +8,41 @@ from torch.nn import functional as F
 
 from captioner.backbones import Features
 from captioner.config import Channels, DecoderConfig
+from captioner.pooling import average_pool
 from captioner.standardise import Standardise
 from captioner.vocabulary import END, FUNCTION_WORDS, Vocabulary
 
-Memory = tuple[Tensor, ...]  # of the image, each [B, ...], shared by its K captions
-State = tuple[Tensor, ...]  # of each caption so far, each [B, K, width]
+EncodedImage = tuple[Tensor, ...]  # of the image, each [B, ...], shared by its K captions
+LstmState = tuple[Tensor, ...]  # of each caption so far, each [B, K, width]
 
 
-class View(NamedTuple):
-    """An image at the decoder's resolution. Nothing in it is learned, so training makes it once."""
+class DecoderInput(NamedTuple):
+    """An image's features and saliency on the decoder's grid. Nothing in it is learned, so training caches it."""
 
     regions: Tensor  # [B, L, C]
     summary: Tensor  # [B, D]
     saliency: Tensor  # [B, L], with a peak of 1
 
 
-class Step(NamedTuple):
+class StepOutput(NamedTuple):
+    """The result of one decoding step."""
+
     output: Tensor  # [B, K, E]
     attention: Tensor  # [B, K, L]
-    state: State
+    state: LstmState
 
 
-def view_of(features: Features, density: Tensor, config: DecoderConfig) -> View:
+def make_decoder_input(features: Features, density: Tensor, config: DecoderConfig) -> DecoderInput:
+    """Pool a backbone's features and a saliency density to the decoder's grid."""
     grid = features.grid if config.inner_layers else features.last_layer
-    saliency = F.adaptive_avg_pool2d(density, config.grid).flatten(1)
-    regions = F.adaptive_avg_pool2d(grid, config.grid).flatten(2).mT
-    return View(regions, features.summary, saliency / saliency.amax(dim=1, keepdim=True))
+    saliency = average_pool(density, config.grid).flatten(1)
+    regions = average_pool(grid, config.grid).flatten(2).mT
+    return DecoderInput(regions, features.summary, saliency / saliency.amax(dim=1, keepdim=True))
 
 
 class Decoder(nn.Module):
+    """The base class of caption decoders. Subclasses implement `encode`, `start` and `step`."""
+
     is_function_word: Tensor
 
     def __init__(self, config: DecoderConfig, channels: Channels, vocabulary: Vocabulary) -> None:
@@ -52,14 +58,16 @@ class Decoder(nn.Module):
         is_function_word = torch.tensor([word in FUNCTION_WORDS for word in vocabulary.words])
         self.register_buffer("is_function_word", is_function_word, persistent=False)
 
-    def encode(self, view: View) -> Memory:
+    def encode(self, inputs: DecoderInput) -> EncodedImage:
+        """Compute what depends only on the image, once for all steps."""
         raise NotImplementedError
 
-    def start(self, memory: Memory, captions: int) -> State:
+    def start(self, encoded: EncodedImage, captions: int) -> LstmState:
+        """Return the initial state of this many captions for each image."""
         raise NotImplementedError
 
-    def step(self, memory: Memory, state: State, embedded: Tensor) -> Step:
-        """Reads each caption's previous word, `embedded` [B, K, E]."""
+    def step(self, encoded: EncodedImage, state: LstmState, embedded: Tensor) -> StepOutput:
+        """Advance by one word. `embedded`, [B, K, E], is each caption's previous word."""
         raise NotImplementedError
 
     def embed(self, words: Tensor) -> Tensor:
@@ -67,22 +75,28 @@ class Decoder(nn.Module):
         return embedded
 
     def logits(self, output: Tensor) -> Tensor:
-        """Paper A's Eq. 8. W_p is the embedding itself, which halves the weights that grow with the vocabulary."""
+        """Score each word (Paper A's Eq. 8).
+
+        W_p is the embedding itself, which halves the weights that grow with the vocabulary.
+        """
         return F.linear(self.output_norm(output), self.word_vectors, self.word_biases).float()
 
-    def forward(self, view: View, words: Tensor) -> Tensor:
-        """Logits [B, K, T, V] for each of `words` [B, K, T], given the ones before it."""
-        memory = self.encode(view)
-        state = self.start(memory, words.shape[1])
+    def forward(self, inputs: DecoderInput, words: Tensor) -> Tensor:
+        """Return logits [B, K, T, V] for each of `words` [B, K, T], given the ones before it."""
+        encoded = self.encode(inputs)
+        state = self.start(encoded, words.shape[1])
         outputs = []
         for embedded in self.embed(F.pad(words[..., :-1], (1, 0), value=END)).unbind(2):
-            output, _, state = self.step(memory, state, embedded)
+            output, _, state = self.step(encoded, state, embedded)
             outputs.append(output)
         return self.logits(torch.stack(outputs, dim=2))
 
 
 def lstm_update(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
-    """Paper A's Eq. 9–14, from the gates' weighted sums; gives the new hidden state and cell."""
-    write, keep, candidate, show = gates.chunk(4, dim=-1)
-    cell = keep.sigmoid() * cell + write.sigmoid() * candidate.tanh()  # Eq. 9–12
-    return show.sigmoid() * cell.tanh(), cell  # Eq. 13, with the sigmoid and own weights that its print lacks; Eq. 14
+    """Return the new hidden state and cell from the gates' weighted sums (Paper A's Eq. 9–14)."""
+    input_gate, forget_gate, candidate, output_gate = gates.chunk(4, dim=-1)
+    cell = forget_gate.sigmoid() * cell + input_gate.sigmoid() * candidate.tanh()  # Eq. 9–12
+    return (
+        output_gate.sigmoid() * cell.tanh(),
+        cell,
+    )  # Eq. 13, with the sigmoid and own weights that its print lacks; Eq. 14

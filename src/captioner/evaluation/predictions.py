@@ -1,4 +1,4 @@
-"""A model's output on a data set, through the feature cache, so that comparing models costs one backbone pass."""
+"""Runs models on a data set through the feature cache, so that comparing them costs one backbone pass."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,55 +9,67 @@ import torch
 from captioner.data.features import ImageSet
 from captioner.data.files import find_files
 from captioner.data.fixations import measured_densities
-from captioner.decoders.base import View
+from captioner.decoders.base import DecoderInput
 from captioner.decoders.search import beam_search
 from captioner.heads import load_decoder, load_saliency
-from captioner.inference import caption_of
-from captioner.regions import saliency_of
+from captioner.inference import decode_caption
+from captioner.regions import saliency_from_density
 from captioner.results import Caption, Saliency
+from captioner.vlm.cache import CaptionCache
 from captioner.vlm.config import VlmConfig, vlm_config
-from captioner.vlm.saved import SavedCaptions
 
 BATCH_IMAGES = 32
 
 
 @dataclass(frozen=True)
 class Prediction:
+    """A model's saliency and caption for one image file."""
+
     path: Path
     saliency: Saliency
     caption: Caption
 
 
 class Predictor:
+    """Runs any model on one fixed list of images."""
+
     def __init__(self, file_names: Sequence[str], folders: Sequence[Path], cache: Path, device: torch.device) -> None:
         self.images = ImageSet([find_files(file_names, folders)], cache, device)
         self._cache = cache
 
     @torch.inference_mode()
     def saliency(self, model: str) -> list[Saliency]:
+        """Predict each image's saliency."""
         head = load_saliency(model)
         network, features = head.network.to(self.images.device), self.images.features(head.spec.backbone)
-        densities = (network(self.images.of_chunk(chunk)).cpu().numpy() for chunk in features.chunks)
-        return [saliency_of(density) for chunk in densities for density in chunk]
+        densities = (network(self.images.chunk_features(chunk)).cpu().numpy() for chunk in features.chunks)
+        return [saliency_from_density(density) for chunk in densities for density in chunk]
 
     @torch.inference_mode()
     def captions(self, model: str, maps: Sequence[Path] = ()) -> list[Prediction]:
-        """`maps` are files of fixations, for a model that reads ground-truth saliency."""
+        """Caption each image. `maps` are files of fixations, for a model that reads ground-truth saliency."""
         if config := vlm_config(model):
-            return self._asked(config, self.saliency(model))
+            return self._vlm_predictions(config, self.saliency(model))
         saliency, decoder = load_saliency(model), load_decoder(model)
         truth = measured_densities(self.images.paths, maps) if saliency.spec.config.kind == "truth" else None
-        views, network = self.images.views(decoder.spec, saliency, truth), decoder.network.to(self.images.device)
+        decoder_inputs, network = (
+            self.images.decoder_inputs(decoder.spec, saliency, truth),
+            decoder.network.to(self.images.device),
+        )
         predictions = []
-        for batch in torch.arange(len(views)).split(BATCH_IMAGES):
-            density, *view = views.gather(batch.tolist(), ("density", *View._fields), self.images.device)
-            outputs = (output.cpu().numpy() for output in (batch, density, *beam_search(network, View(*view))))
+        for batch in torch.arange(len(decoder_inputs)).split(BATCH_IMAGES):
+            density, *inputs = decoder_inputs.gather(
+                batch.tolist(), ("density", *DecoderInput._fields), self.images.device
+            )
+            outputs = (
+                output.cpu().numpy() for output in (batch, density, *beam_search(network, DecoderInput(*inputs)))
+            )
             for number, own_density, *sentence in zip(*outputs, strict=True):
-                salient = saliency_of(own_density)
-                caption = caption_of(network, salient, *sentence)
+                salient = saliency_from_density(own_density)
+                caption = decode_caption(network, salient, *sentence)
                 predictions.append(Prediction(self.images.paths[number], salient, caption))
         return predictions
 
-    def _asked(self, config: VlmConfig, saliencies: Sequence[Saliency]) -> list[Prediction]:
-        captions = SavedCaptions(config, self._cache, self.images.device).of(self.images.paths, saliencies)
+    def _vlm_predictions(self, config: VlmConfig, saliencies: Sequence[Saliency]) -> list[Prediction]:
+        captions = CaptionCache(config, self._cache, self.images.device).captions(self.images.paths)
         return [Prediction(*parts) for parts in zip(self.images.paths, saliencies, captions, strict=True)]

@@ -14,18 +14,18 @@ from captioner.evaluation.scores import Scores
 from captioner.images import open_image
 from captioner.results import Map
 
-MOST_IMAGES = 60
+MAX_IMAGES = 60
 
 
 def write_report(
     path: Path, model: str, predictions: Sequence[Prediction], references: Sequence[Sequence[str]], scores: Scores
 ) -> None:
-    """Images are taken at even steps from the best CIDEr to the worst, so the page is a fair sample."""
+    """Write the page, with a fair sample: images at even steps from the best CIDEr to the worst."""
     ciders = scores.per_image["CIDEr"]
     ranked = np.argsort(ciders)[::-1]
-    chosen = ranked[np.linspace(0, len(ranked) - 1, min(len(ranked), MOST_IMAGES)).round().astype(int)]
+    chosen = ranked[np.linspace(0, len(ranked) - 1, min(len(ranked), MAX_IMAGES)).round().astype(int)]
     environment = Environment(loader=PackageLoader("captioner.evaluation", "."), autoescape=True)
-    environment.filters.update(photograph=_photograph, veil=_veil)
+    environment.filters.update(thumbnail=_thumbnail_url, overlay=_overlay_url)
     page = environment.get_template("report.html").render(
         model=model,
         scores=scores.overall,
@@ -36,14 +36,14 @@ def write_report(
     path.write_text(page, encoding="utf-8")
 
 
-def _photograph(path: Path) -> str:
+def _thumbnail_url(path: Path) -> str:
     image = open_image(path)
     image.thumbnail((320, 320))
     return _data_url(image, "jpeg")
 
 
-def _veil(weights: Map) -> str:
-    """Black, and clear where the weight is highest. The browser stretches it over the photograph."""
+def _overlay_url(weights: Map) -> str:
+    """Return a data URL of a black overlay that is transparent where the weight is highest."""
     opacity = (225 * (1 - weights / weights.max())).astype(np.uint8)
     return _data_url(Image.fromarray(np.dstack([np.zeros_like(opacity), opacity])), "png")
 

@@ -17,7 +17,7 @@ EPSILON = 2.2204e-16
 
 
 def score_saliency(predictions: Iterable[Saliency], images: Sequence[FixatedImage]) -> Scores:
-    """Each map is scored at the size that its image's fixations are given in."""
+    """Compute every metric for each image, at the size that its fixations are given in."""
     places = np.concatenate([(image.points + 0.5) / (image.width, image.height) for image in images])
     owners = np.repeat(np.arange(len(images)), [len(image.points) for image in images])
     rows = []
@@ -41,7 +41,7 @@ def score_saliency(predictions: Iterable[Saliency], images: Sequence[FixatedImag
 
 
 def auc_judd(predicted: Map, points: Points) -> float:
-    """Fixations against all other pixels, with each distinct value at a fixation as one threshold."""
+    """Return the ROC area of fixations against all other pixels. Each value at a fixation is one threshold."""
     unfixated = np.ones(predicted.shape, dtype=bool)
     unfixated[points[:, 1], points[:, 0]] = False
     positives, negatives = np.sort(_at(predicted, points)), np.sort(predicted[unfixated])
@@ -51,25 +51,28 @@ def auc_judd(predicted: Map, points: Points) -> float:
 
 
 def shuffled_auc(predicted: Map, points: Points, other_images_points: Points) -> Map:
-    """For each fixation, the share of other images' fixations that it outranks. A centre bias earns nothing."""
+    """Return, for each fixation, the share of other images' fixations that it outranks."""
     positives, negatives = _at(predicted, points), np.sort(_at(predicted, other_images_points))
     return (negatives.searchsorted(positives, "left") + negatives.searchsorted(positives, "right")) / 2 / len(negatives)
 
 
 def nss(predicted: Map, points: Points) -> Map:
-    """For each fixation."""
+    """Return the normalised scanpath saliency, the map's z-score, at each fixation."""
     return _at(_z_scores(predicted), points)
 
 
 def cc(predicted: Map, density: Map) -> float:
+    """Return Pearson's correlation of the two maps."""
     return float((_z_scores(predicted) * _z_scores(density)).mean())
 
 
 def sim(predicted: Map, density: Map) -> float:
+    """Return the histogram intersection of the two maps, in 0–1."""
     return float(np.minimum(predicted / predicted.sum(), density / density.sum()).sum())
 
 
 def kl(predicted: Map, density: Map) -> float:
+    """Return the KL divergence of the prediction from the fixation density, in nats."""
     predicted, density = predicted / predicted.sum(), density / density.sum()
     return float((density * np.log(EPSILON + density / (predicted + EPSILON))).sum())
 

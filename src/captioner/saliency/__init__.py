@@ -1,4 +1,4 @@
-"""Sources of saliency: where people would look."""
+"""Saliency predictors, which estimate where people look, and the controls that they are compared with."""
 
 from captioner.saliency.base import SaliencySource
 from captioner.saliency.controls import Centre, Shuffled, Truth, Uniform

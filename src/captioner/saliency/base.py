@@ -1,4 +1,4 @@
-"""What all sources of saliency share."""
+"""The base class of saliency predictors, and operations on their maps."""
 
 import torch
 from torch import Tensor, nn
@@ -12,18 +12,18 @@ CENTRE_DEVIATION = 0.25
 
 
 class SaliencySource(nn.Module):
-    """Features become a density of fixations, [B, 64, 64], that sums to 1 over the whole image."""
+    """Maps features to a density of fixations, [B, 64, 64], that sums to 1 over each image."""
 
     def __init__(self, config: SaliencyConfig, channels: Channels) -> None:
         super().__init__()
         self.config = config
 
     def predict(self, features: Features) -> Tensor:
-        """A map [B, H, W] of any size and scale, never negative."""
+        """Return a non-negative map [B, H, W], of any size and scale."""
         raise NotImplementedError
 
     def fit(self, features: Features, densities: Tensor) -> None:
-        """Learns from a part of the training set whatever needs no gradient. Called with each part in turn."""
+        """Fit whatever needs no gradient. It is called with each batch of the training set in turn."""
 
     def forward(self, features: Features) -> Tensor:
         maps = resize(self.predict(features).float(), (MAP_SIDE, MAP_SIDE))
@@ -33,6 +33,7 @@ class SaliencySource(nn.Module):
 
 
 def as_density(maps: Tensor) -> Tensor:
+    """Scale each map to a sum of 1."""
     maps = maps + 1e-12  # an empty map becomes uniform
     return maps / maps.sum(dim=(-2, -1), keepdim=True)
 
@@ -42,16 +43,18 @@ def resize(maps: Tensor, size: tuple[int, int]) -> Tensor:
 
 
 def cell_centres(count: int, device: torch.device) -> Tensor:
+    """Return the centres of `count` equal cells, in 0–1."""
     return (torch.arange(count, device=device) + 0.5) / count
 
 
 def centre_prior(device: torch.device) -> Tensor:
-    bell = torch.exp(-0.5 * ((cell_centres(MAP_SIDE, device) - 0.5) / CENTRE_DEVIATION) ** 2)
-    return bell[:, None] * bell
+    """Return a central Gaussian, [64, 64]."""
+    gaussian = torch.exp(-0.5 * ((cell_centres(MAP_SIDE, device) - 0.5) / CENTRE_DEVIATION) ** 2)
+    return gaussian[:, None] * gaussian
 
 
 def blur(maps: Tensor, deviation: float) -> Tensor:
-    """Gaussian blur of square maps; `deviation` is a share of the side."""
+    """Blur square maps with a Gaussian. `deviation` is a share of the side."""
     if not deviation:
         return maps
     places = cell_centres(maps.shape[-1], maps.device)

@@ -1,4 +1,4 @@
-"""Maps that predict nothing. A gain that these also give is not saliency's."""
+"""Control maps, which ignore what an image shows. A gain that they also give isn't due to saliency."""
 
 import torch
 from torch import Tensor
@@ -10,17 +10,21 @@ from captioner.saliency.base import MAP_SIDE, SaliencySource, centre_prior
 
 
 class Uniform(SaliencySource):
+    """A flat map."""
+
     def predict(self, features: Features) -> Tensor:
         return features.grid.new_ones(len(features.grid), 1, 1)
 
 
 class Centre(SaliencySource):
+    """A central Gaussian."""
+
     def predict(self, features: Features) -> Tensor:
         return centre_prior(features.grid.device).expand(len(features.grid), -1, -1)
 
 
 class Shuffled(SaliencySource):
-    """Real fixations on the wrong picture: a training image's map, drawn by a hash of this one's colours."""
+    """Another image's real fixations: a training map, chosen by a hash of this image's colours."""
 
     maps: Tensor
 
@@ -37,7 +41,7 @@ class Shuffled(SaliencySource):
 
 
 class Truth(SaliencySource):
-    """Stands for measured fixations, which training and evaluation put in place of a prediction."""
+    """A placeholder for measured fixations, which training and evaluation use in place of a prediction."""
 
     def predict(self, features: Features) -> Tensor:
         raise ModelError("this model reads measured fixations, so only `train` and `eval` run it, with --maps")

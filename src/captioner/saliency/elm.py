@@ -6,12 +6,15 @@ from torch.nn import functional as F
 
 from captioner.backbones import Features
 from captioner.config import Channels, SaliencyConfig
+from captioner.pooling import average_pool
 from captioner.saliency.base import SaliencySource
 
 RIDGE = 0.01
 
 
 class ElmEnsemble(SaliencySource):
+    """Sums the maps of the machines whose training images are most like this one."""
+
     signatures: Tensor  # [M, D]: what each machine's image looked like
     hidden: Tensor  # [M, D + 1, H]: random, and never trained; the last row is the bias
     output: Tensor  # [M, H, 1]
@@ -23,7 +26,7 @@ class ElmEnsemble(SaliencySource):
         self.register_buffer("output", torch.empty(0, config.width, 1))
 
     def fit(self, features: Features, densities: Tensor) -> None:
-        targets = F.adaptive_avg_pool2d(densities, (features.grid.shape[2], features.grid.shape[3])).flatten(1)
+        targets = average_pool(densities, (features.grid.shape[2], features.grid.shape[3])).flatten(1)
         targets = targets / targets.amax(dim=1, keepdim=True)
         # Rounded as they will be stored, or the fitted outputs would not match them.
         hidden = self.hidden.new_empty(len(targets), *self.hidden.shape[1:]).uniform_(-1, 1).half().float()
@@ -45,5 +48,5 @@ class ElmEnsemble(SaliencySource):
 
 
 def _locations(features: Features) -> Tensor:
-    """[B, L, D + 1]: each location of the last layer at unit length, then a 1 for the bias."""
+    """Return [B, L, D + 1]: each location of the last layer at unit length, then a 1 for the bias."""
     return F.pad(F.normalize(features.last_layer.flatten(2).mT, dim=2), (0, 1), value=1.0)

@@ -15,7 +15,7 @@ SUBCELLS = 4  # a patch's features tell where in the patch a face lies, so the r
 
 
 class AttentiveConvLstm(nn.Module):
-    """Looks at the same features four times, each time weighted by what it has seen so far."""
+    """Refines features in four LSTM steps, each with spatial attention from the previous state."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -31,9 +31,11 @@ class AttentiveConvLstm(nn.Module):
             scores = self.to_attention(torch.tanh(self.from_state(hidden) + keys))
             attention = scores.flatten(1).softmax(dim=1).view_as(scores)
             attended = features * attention * scores[0].numel()  # scaled so that even attention changes nothing
-            write, keep, show, candidate = self.gates(torch.cat([attended, hidden], dim=1)).chunk(4, dim=1)
-            cell = keep.sigmoid() * cell + write.sigmoid() * candidate.tanh()
-            hidden = show.sigmoid() * cell.tanh()
+            input_gate, forget_gate, output_gate, candidate = self.gates(torch.cat([attended, hidden], dim=1)).chunk(
+                4, dim=1
+            )
+            cell = forget_gate.sigmoid() * cell + input_gate.sigmoid() * candidate.tanh()
+            hidden = output_gate.sigmoid() * cell.tanh()
         return hidden
 
 
@@ -59,6 +61,8 @@ class LearnedPriors(nn.Module):
 
 
 class Sam(SaliencySource):
+    """An attentive ConvLSTM and two sets of learned priors, then a readout."""
+
     def __init__(self, config: SaliencyConfig, channels: Channels) -> None:
         super().__init__(config, channels)
         self.standardise = Standardise(channels.grid)
@@ -77,7 +81,7 @@ class Sam(SaliencySource):
 
 
 def sam_loss(predicted: Tensor, density: Tensor, fixations: Tensor) -> Tensor:
-    """10·KL − 2·CC − NSS, over maps [B, H, W]; `fixations` counts them in each cell."""
+    """Return 10·KL − 2·CC − NSS, over maps [B, H, W]. `fixations` holds each cell's count."""
     predicted, density = as_density(predicted), as_density(density)
     kl = (density * (density.log() - predicted.log())).sum(dim=(1, 2))
     cc = (_z_scores(predicted) * _z_scores(density)).mean(dim=(1, 2))
@@ -85,6 +89,7 @@ def sam_loss(predicted: Tensor, density: Tensor, fixations: Tensor) -> Tensor:
 
 
 def nss(predicted: Tensor, fixations: Tensor) -> Tensor:
+    """Return each image's normalised scanpath saliency: the mean z-score at its fixations."""
     return (_z_scores(predicted) * as_density(fixations)).sum(dim=(1, 2))
 
 

@@ -1,4 +1,4 @@
-"""The loss and the validation score of a run, as a picture."""
+"""Plots the loss and the validation score of a run."""
 
 from pathlib import Path
 
@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from captioner.training.state import Progress
+from captioner.training.state import TrainingProgress
 
 
-def plot_progress(progress: Progress, metric: str, path: Path) -> None:
+def plot_progress(progress: TrainingProgress, metric: str, path: Path) -> None:
     figure = Figure(figsize=(9, 3.4), layout="constrained")
     loss, score = figure.subplots(1, 2)
     window = max(1, len(progress.losses) // 50)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, TypeAdapter, ValidationError
 
 from captioner.checkpoint import head_path, read_spec
-from captioner.config import BACKBONES, BackboneConfig, ConceptsConfig, DecoderConfig, SaliencyConfig, Settings
+from captioner.config import BACKBONES, BackboneConfig, ConceptsConfig, ConfigBase, DecoderConfig, SaliencyConfig
 from captioner.data.files import read_text
 from captioner.errors import InputError
 from captioner.paths import expand_home
@@ -28,7 +28,9 @@ Table = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Training(Settings):
+class TrainingConfig(ConfigBase):
+    """A recipe's [training] table."""
+
     epochs: PositiveInt = 10
     max_steps: NonNegativeInt = 0  # above 0, ends the run early
     batch_size: PositiveInt = 64  # over all processes
@@ -42,12 +44,14 @@ class Training(Settings):
 
 
 @dataclass(frozen=True)
-class Recipe(Settings):
+class Recipe(ConfigBase):
+    """A validated recipe, which trains one head."""
+
     backbone: BackboneConfig
     saliency: SaliencyConfig | None = None
     decoder: DecoderConfig | None = None
     concepts: ConceptsConfig | None = None
-    training: Training = field(default_factory=Training)
+    training: TrainingConfig = field(default_factory=TrainingConfig)
     start_from: str = ""  # a model whose head is trained further
     saliency_from: str = "default"  # the model whose saliency a decoder reads
 
@@ -67,6 +71,7 @@ def recipe_names() -> list[str]:
 
 
 def load_recipe(name: str, overrides: Sequence[Table] = ()) -> Recipe:
+    """Read a built-in recipe or a TOML file, apply `overrides`, and validate it. Raises `InputError`."""
     table = _merged(_read(name, Path(), ()), *overrides)
     defaults = _defaults(table)
     try:
@@ -82,7 +87,7 @@ def load_recipe(name: str, overrides: Sequence[Table] = ()) -> Recipe:
 
 
 def parse_override(assignment: str) -> Table:
-    """`training.epochs=3`. A value that isn't TOML is text, as shells take the quotes away."""
+    """Parse `training.epochs=3` into a table. A value that isn't TOML is text, as shells remove quotes."""
     key, equals, text = assignment.partition("=")
     if not equals:
         raise InputError(f"--set takes KEY=VALUE, such as training.epochs=3, not {assignment!r}")
@@ -112,7 +117,7 @@ def _read(name: str, beside: Path, extended_by: tuple[Path, ...]) -> Table:
 
 
 def _defaults(table: Table) -> Table:
-    """Dimensions come from the model that training starts from, or else from the backbone's kind."""
+    """Return the default dimensions: those of the model that training starts from, or of the backbone's kind."""
     if start := str(table.get("start_from", "")):
         if "decoder" in table:
             decoder = read_spec(head_path(start, "decoder"), DecoderConfig)

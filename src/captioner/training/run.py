@@ -9,36 +9,36 @@ import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 
 from captioner.checkpoint import FORMAT_VERSION, HEADS
-from captioner.data.cache import write_whole
+from captioner.data.cache import write_atomically
 from captioner.devices import choose_device
 from captioner.errors import InputError
-from captioner.progress import note
+from captioner.progress import print_status
 from captioner.training.loop import Trainer
 from captioner.training.plot import plot_progress
 from captioner.training.recipe import Recipe
-from captioner.training.state import Progress
-from captioner.training.tasks import Data, Task, caption_task, concept_task, saliency_task
+from captioner.training.state import TrainingProgress
+from captioner.training.tasks import TrainingData, TrainingTask, caption_task, concept_task, saliency_task
 
 
-def train(recipe: Recipe, data: Data, out: Path, device_name: str = "auto") -> dict[str, Any]:
-    """Gives the run's record. Called again with the same arguments, it goes on where it was stopped."""
+def train(recipe: Recipe, data: TrainingData, out: Path, device_name: str = "auto") -> dict[str, Any]:
+    """Train a head into the folder `out`, and return the run's record. The same call resumes a stopped run."""
     record_path, state_path = out / f"{recipe.head}.training.json", out / f"{recipe.head}.resume.safetensors"
     accelerator = _accelerator(device_name)
     record = _read_record(record_path, out)
-    _check_same(record, "recipe", json.loads(json.dumps(asdict(recipe))), out)
+    _check_unchanged(record, "recipe", json.loads(json.dumps(asdict(recipe))), out)
     task = _task(recipe, data, accelerator.device)
-    _check_same(record, "data", task.data_digest, out)
+    _check_unchanged(record, "data", task.data_digest, out)
     if "best" in record:
-        note(f"{out} is already trained")
+        print_status(f"{out} is already trained")
         return record
 
     accelerator.wait_for_everyone()
     if accelerator.is_main_process:
-        write_whole(record_path, json.dumps(record).encode())
+        write_atomically(record_path, json.dumps(record).encode())
     if list(task.objective.parameters()):
         progress = Trainer(task.objective, recipe.training, accelerator, state_path).run()
     else:
-        progress = Progress(scores=[task.objective.eval().validate()])
+        progress = TrainingProgress(scores=[task.objective.eval().validate()])
     record |= {"metric": task.objective.metric, "steps": progress.step, "scores": progress.scores}
     record["best"] = max(progress.scores)
     if accelerator.is_main_process:
@@ -46,13 +46,13 @@ def train(recipe: Recipe, data: Data, out: Path, device_name: str = "auto") -> d
             trained.save(out)
         if progress.losses:
             plot_progress(progress, task.objective.metric, out / "loss.png")
-        write_whole(record_path, json.dumps(record, indent=1).encode())
+        write_atomically(record_path, json.dumps(record, indent=1).encode())
         state_path.unlink(missing_ok=True)
     accelerator.end_training()
     return record
 
 
-def _task(recipe: Recipe, data: Data, device: torch.device) -> Task:
+def _task(recipe: Recipe, data: TrainingData, device: torch.device) -> TrainingTask:
     if recipe.decoder:
         return caption_task(recipe, recipe.decoder, data, device)
     if recipe.concepts:
@@ -62,7 +62,7 @@ def _task(recipe: Recipe, data: Data, device: torch.device) -> Task:
 
 
 def _accelerator(device_name: str) -> Accelerator:
-    """bfloat16 has float32's range, so there is no loss scale to tune or to save."""
+    """Set up the device, in bfloat16 where the GPU has it, as that needs no loss scale."""
     device = choose_device(device_name)
     if device.index is not None:
         raise InputError(f"training takes --device cuda; choose the cards with CUDA_VISIBLE_DEVICES={device.index}")
@@ -83,6 +83,7 @@ def _read_record(path: Path, out: Path) -> dict[str, Any]:
     return {"format_version": FORMAT_VERSION}
 
 
-def _check_same(record: dict[str, Any], key: str, value: object, out: Path) -> None:
+def _check_unchanged(record: dict[str, Any], key: str, value: object, out: Path) -> None:
+    """Store `value` in a new record, or refuse to resume a run in which it was different."""
     if record.setdefault(key, value) != value:
         raise InputError(f"{out} holds a run whose {key} was different: choose another --out, or delete it")

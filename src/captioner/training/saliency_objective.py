@@ -1,4 +1,4 @@
-"""What a saliency predictor is trained for."""
+"""A saliency predictor's training objective."""
 
 from collections.abc import Sequence
 
@@ -6,17 +6,17 @@ import torch
 from torch import Tensor
 
 from captioner.backbones import Features
-from captioner.data.cache import Rows
+from captioner.data.cache import ChunkedRows
 from captioner.data.fixations import FixatedImage
 from captioner.saliency.base import MAP_SIDE, SaliencySource, resize
 from captioner.saliency.sam import nss, sam_loss
 from captioner.training.loop import Objective
 
-PART_IMAGES = 64
+BATCH_IMAGES = 64
 
 
-class Fixations(Objective):
-    """`features` has a row for each of `images`, of which the first `examples` are trained on."""
+class SaliencyObjective(Objective):
+    """SAM's loss. `features` has a row for each of `images`, and the first `examples` are trained on."""
 
     metric = "NSS"
     network: SaliencySource
@@ -24,21 +24,22 @@ class Fixations(Objective):
     def __init__(
         self,
         network: SaliencySource,
-        features: Rows,
+        features: ChunkedRows,
         images: Sequence[FixatedImage],
         examples: int,
         device: torch.device,
     ) -> None:
         super().__init__()
         self.network, self.features, self.examples, self.device = network.to(device), features, examples, device
-        self.densities, self.counts = map(torch.stack, zip(*(image.small_maps() for image in images), strict=True))
+        self.densities, self.counts = map(torch.stack, zip(*(image.grid_maps() for image in images), strict=True))
 
     def batch(self, images: list[int]) -> tuple[Features, Tensor, Tensor]:
         features = Features(*self.features.gather(images, Features._fields, self.device))
         return features, self.densities[images].to(self.device), self.counts[images].to(self.device)
 
     def fit_closed_form(self) -> None:
-        for part in torch.arange(self.examples).split(PART_IMAGES):
+        """Fit a predictor that needs no gradient descent."""
+        for part in torch.arange(self.examples).split(BATCH_IMAGES):
             self.network.fit(*self.batch(part.tolist())[:2])
 
     def forward(self, examples: list[int]) -> Tensor:
@@ -49,6 +50,6 @@ class Fixations(Objective):
 
     def validate(self) -> float:
         batches = (
-            self.batch(part.tolist()) for part in torch.arange(self.examples, len(self.features)).split(PART_IMAGES)
+            self.batch(part.tolist()) for part in torch.arange(self.examples, len(self.features)).split(BATCH_IMAGES)
         )
         return torch.cat([nss(self.network(features), counts) for features, _, counts in batches]).mean().item()

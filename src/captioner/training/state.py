@@ -1,4 +1,4 @@
-"""Where a run stands, saved so that a killed run goes on exactly as an unbroken one would."""
+"""Saves and restores a training run, so that a resumed run equals an unbroken one."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -9,11 +9,13 @@ from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from captioner.data.cache import write_whole
+from captioner.data.cache import write_atomically
 
 
 @dataclass
-class Progress:
+class TrainingProgress:
+    """The step, losses and validation scores so far."""
+
     step: int = 0
     losses: list[float] = field(default_factory=list)  # one a step
     scores: list[float] = field(default_factory=list)  # one an epoch, on the validation set
@@ -21,9 +23,11 @@ class Progress:
 
 @dataclass
 class RunState:
+    """The current weights, the optimizer's state, and the weights of the best epoch."""
+
     network: nn.Module
     optimizer: Optimizer
-    progress: Progress = field(default_factory=Progress)
+    progress: TrainingProgress = field(default_factory=TrainingProgress)
     best: dict[str, Tensor] = field(default_factory=dict)
 
     def save(self, path: Path) -> None:
@@ -32,11 +36,11 @@ class RunState:
         for name, parameter in self.network.named_parameters():
             tensors |= {f"{moment}/{name}": tensor for moment, tensor in self.optimizer.state[parameter].items()}
         tensors = {name: tensor.contiguous() for name, tensor in tensors.items()}
-        write_whole(path, save(tensors, {"progress": json.dumps(asdict(self.progress))}))
+        write_atomically(path, save(tensors, {"progress": json.dumps(asdict(self.progress))}))
 
     def restore(self, path: Path) -> None:
         with safe_open(path, "pt") as stored:
-            self.progress = Progress(**json.loads(stored.metadata()["progress"]))
+            self.progress = TrainingProgress(**json.loads(stored.metadata()["progress"]))
         groups: dict[str, dict[str, Tensor]] = {}
         for key, tensor in load_file(path).items():
             group, name = key.split("/")

@@ -1,4 +1,4 @@
-"""From a recipe and data files to a head that is ready to train."""
+"""Builds a head and its training objective from a recipe and data files."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from captioner.concepts.labels import Labels, find_labels
 from captioner.config import ConceptsConfig, DecoderConfig, SaliencyConfig
 from captioner.data.cache import digest
 from captioner.data.captions import CaptionedImage, read_captions
-from captioner.data.features import ImageSet, channels_of
+from captioner.data.features import ImageSet, feature_channels
 from captioner.data.files import find_files
 from captioner.data.fixations import FixatedImage, measured_densities, read_fixations
 from captioner.data.sentences import sentence_vectors
@@ -20,18 +20,20 @@ from captioner.decoders.base import Decoder
 from captioner.errors import InputError
 from captioner.heads import Head, load_concepts, load_decoder, load_saliency, new_concepts, new_decoder, new_saliency
 from captioner.saliency.sam import Sam
-from captioner.training.caption_objectives import Likelihood, SelfCritical
-from captioner.training.concept_objective import Contents
+from captioner.training.caption_objectives import LikelihoodObjective, SelfCriticalObjective
+from captioner.training.concept_objective import ConceptObjective
 from captioner.training.loop import Objective, reseed
 from captioner.training.recipe import Recipe
-from captioner.training.saliency_objective import Fixations
+from captioner.training.saliency_objective import SaliencyObjective
 from captioner.vocabulary import SPECIAL_WORDS, Vocabulary
 
 SAMPLE_IMAGES = 256  # enough to measure each channel's mean and deviation
 
 
 @dataclass(frozen=True)
-class Data:
+class TrainingData:
+    """The paths of a run's data files, image folders and feature cache."""
+
     train: Sequence[Path]
     val: Path
     images: Sequence[Path]
@@ -39,10 +41,11 @@ class Data:
     maps: Sequence[Path] = ()  # fixations, for a decoder that reads ground-truth saliency
 
     def captioned(self) -> list[list[CaptionedImage]]:
+        """Read each training file's captions, and then the validation file's."""
         return [*(read_captions(path, "train") for path in self.train), read_captions(self.val, "val")]
 
     def image_set(self, data_sets: Sequence[Sequence[CaptionedImage | FixatedImage]], device: torch.device) -> ImageSet:
-        """`data_sets` holds each training file's images, and then the validation file's."""
+        """Find the image files. `data_sets` holds each training file's images, then the validation's."""
         paths = [
             find_files([image.file_name for image in images], self.images, number if number < len(self.train) else 0)
             for number, images in enumerate(data_sets)
@@ -51,31 +54,35 @@ class Data:
 
 
 @dataclass(frozen=True)
-class Task:
+class TrainingTask:
+    """An objective that is ready to train, and a hash of its data."""
+
     objective: Objective
     heads: Sequence[Head[Any, Any]]  # what the checkpoint will hold
     data_digest: str
 
 
-def saliency_task(recipe: Recipe, config: SaliencyConfig, data: Data, device: torch.device) -> Task:
+def saliency_task(recipe: Recipe, config: SaliencyConfig, data: TrainingData, device: torch.device) -> TrainingTask:
+    """Prepare a saliency predictor. One that needs no gradient is fitted here."""
     data_sets = [read_fixations(path) for path in (*data.train, data.val)]
     images = [image for data_set in data_sets for image in data_set]
     image_set = data.image_set(data_sets, device)
     features = image_set.features(recipe.backbone)
 
     reseed(recipe.training.seed, "weights")
-    head = new_saliency(HeadSpec(config, recipe.backbone, channels_of(features)))
-    objective = Fixations(head.network, features, images, len(images) - len(data_sets[-1]), device)
+    head = new_saliency(HeadSpec(config, recipe.backbone, feature_channels(features)))
+    objective = SaliencyObjective(head.network, features, images, len(images) - len(data_sets[-1]), device)
     if not isinstance(head.network, Sam):
         objective.fit_closed_form()
     elif recipe.start_from:
         head.network.load_state_dict(load_saliency(recipe.start_from).network.state_dict())
     else:
         head.network.standardise.fit(objective.batch(_sample(objective.examples))[0].grid.permute(0, 2, 3, 1))
-    return Task(objective, [head], digest(image_set.digest, [image.points.tolist() for image in images]))
+    return TrainingTask(objective, [head], digest(image_set.digest, [image.points.tolist() for image in images]))
 
 
-def caption_task(recipe: Recipe, config: DecoderConfig, data: Data, device: torch.device) -> Task:
+def caption_task(recipe: Recipe, config: DecoderConfig, data: TrainingData, device: torch.device) -> TrainingTask:
+    """Prepare a caption decoder, with a vocabulary from the training captions."""
     data_sets = data.captioned()
     train, val = [image for data_set in data_sets[:-1] for image in data_set], data_sets[-1]
     if len(val) < 2:
@@ -85,45 +92,48 @@ def caption_task(recipe: Recipe, config: DecoderConfig, data: Data, device: torc
     vocabulary = _vocabulary(train, earlier, recipe.training.min_word_count)
     image_set = data.image_set(data_sets, device)
     truth = measured_densities(image_set.paths, data.maps) if saliency.spec.config.kind == "truth" else None
-    spec = HeadSpec(config, recipe.backbone, channels_of(image_set.features(recipe.backbone)), vocabulary.words)
-    views = image_set.views(spec, saliency, truth)
+    spec = HeadSpec(config, recipe.backbone, feature_channels(image_set.features(recipe.backbone)), vocabulary.words)
+    decoder_inputs = image_set.decoder_inputs(spec, saliency, truth)
 
     reseed(recipe.training.seed, "weights")
     head = new_decoder(spec)
-    objective_type = SelfCritical if recipe.training.self_critical_samples else Likelihood
-    objective = objective_type(head.network.to(device), views, train, val, recipe.training)
+    objective_type = SelfCriticalObjective if recipe.training.self_critical_samples else LikelihoodObjective
+    objective = objective_type(head.network.to(device), decoder_inputs, train, val, recipe.training)
     if earlier:
-        head.network.load_state_dict(_with_new_words(earlier, head.network))
+        head.network.load_state_dict(_extend_word_weights(earlier, head.network))
     else:
-        view = objective.view(_sample(len(train)))
-        head.network.standardise_regions.fit(view.regions)
-        head.network.standardise_summary.fit(view.summary)
-    return Task(objective, [saliency, head], digest(image_set.digest, [image.captions for image in train + val]))
+        inputs = objective.batch_inputs(_sample(len(train)))
+        head.network.standardise_regions.fit(inputs.regions)
+        head.network.standardise_summary.fit(inputs.summary)
+    return TrainingTask(
+        objective, [saliency, head], digest(image_set.digest, [image.captions for image in train + val])
+    )
 
 
-def concept_task(recipe: Recipe, config: ConceptsConfig, data: Data, device: torch.device) -> Task:
+def concept_task(recipe: Recipe, config: ConceptsConfig, data: TrainingData, device: torch.device) -> TrainingTask:
+    """Prepare a concepts head, with labels from the training captions."""
     data_sets = data.captioned()
     images = [image for data_set in data_sets for image in data_set]
     examples = len(images) - len(data_sets[-1])
     earlier = load_concepts(recipe.start_from) if recipe.start_from else None
     labels = _labels(images[:examples], earlier.spec.words if earlier else (), recipe.training.min_word_count)
     image_set = data.image_set(data_sets, device)
-    outlines = image_set.outlines(recipe.backbone, config.grid)
+    concept_inputs = image_set.concept_inputs(recipe.backbone, config.grid)
     sentences = sentence_vectors([caption for image in images for caption in image.captions], data.cache)
 
     reseed(recipe.training.seed, "weights")
-    channels = channels_of(image_set.features(recipe.backbone))
+    channels = feature_channels(image_set.features(recipe.backbone))
     head = new_concepts(HeadSpec(config, recipe.backbone, channels, labels.names))
-    objective = Contents(head.network, labels, outlines, images, sentences, examples, device)
+    objective = ConceptObjective(head.network, labels, concept_inputs, images, sentences, examples, device)
     if earlier:
         fresh = head.network.state_dict()
         for name, weights in earlier.network.state_dict().items():
             fresh[name][: len(weights)] = weights  # new labels' rows follow the known ones
     else:
-        outline = objective.outline(_sample(examples))
-        head.network.standardise_cells.fit(outline.cells)
-        head.network.standardise_whole.fit(outline.whole)
-    return Task(objective, [head], digest(image_set.digest, [image.captions for image in images]))
+        inputs = objective.batch_inputs(_sample(examples))
+        head.network.standardise_cells.fit(inputs.cells)
+        head.network.standardise_whole.fit(inputs.whole)
+    return TrainingTask(objective, [head], digest(image_set.digest, [image.captions for image in images]))
 
 
 def _labels(train: Sequence[CaptionedImage], known: Sequence[str], min_count: int) -> Labels:
@@ -141,8 +151,8 @@ def _vocabulary(train: Sequence[CaptionedImage], earlier: Decoder | None, min_co
     return vocabulary
 
 
-def _with_new_words(earlier: Decoder, network: Decoder) -> dict[str, torch.Tensor]:
-    """A new word starts near the average word: unlikely, but not so much that it can't be learned."""
+def _extend_word_weights(earlier: Decoder, network: Decoder) -> dict[str, torch.Tensor]:
+    """Return the earlier weights with rows for new words, which start near the average word."""
     weights, known = earlier.state_dict(), len(earlier.vocabulary)
     for name in ("word_vectors", "word_biases"):
         fresh = network.get_parameter(name).detach().cpu()[known:]

@@ -1,10 +1,10 @@
-"""A model's answer becomes one plain sentence."""
+"""Cleans a model's answer into one plain sentence."""
 
 import re
 
 from captioner.vocabulary import FUNCTION_WORDS
 
-LEAST_WORDS = 5
+MIN_WORDS = 5
 
 # Not the stops of "St. Paul", "U.S. flag", "No. 5" or "3.5 metres".
 _ABBREVIATION = r"(?<!\b[A-Z])(?<!\b(?:Mr|Ms|Dr|St|Mt|No|Jr|vs))(?<!\b(?:Mrs|www|WWW))"
@@ -19,17 +19,20 @@ _PREAMBLE = re.compile(
 
 
 def is_finished(answer: str) -> bool:
-    """After "3." there may yet be decimals."""
-    return _first_end(answer) is not None and not re.search(r"\d\.$", answer)
+    """Whether the answer has ended a sentence. After "3." there may yet be decimals."""
+    return _first_sentence_end(answer) is not None and not re.search(r"\d\.$", answer)
 
 
-def plain_sentence(answer: str, *, cut_short: bool = False) -> str:
-    """`cut_short` says that the model ran out of tokens, and so of time to finish its last clause."""
+def clean_sentence(answer: str, *, truncated: bool = False) -> str:
+    """Keep the first sentence, drop a preamble such as "The image shows", and end with a full stop.
+
+    `truncated` says that the model ran out of tokens, so an unfinished last clause is dropped too.
+    """
     answer = answer.strip()
-    if end := _first_end(answer):
+    if end := _first_sentence_end(answer):
         answer = answer[:end]
-    elif cut_short:
-        answer = _whole_clauses(answer)
+    elif truncated:
+        answer = _drop_unfinished_clause(answer)
     sentence = " ".join(answer.split())
     if preamble := _PREAMBLE.match(sentence):
         sentence = sentence[preamble.end() :]
@@ -38,15 +41,15 @@ def plain_sentence(answer: str, *, cut_short: bool = False) -> str:
     return f"{sentence[:1].upper()}{sentence[1:]}{stop}"
 
 
-def _first_end(answer: str) -> int | None:
-    """A stop inside quotation marks belongs to the sign or title that is being read out."""
+def _first_sentence_end(answer: str) -> int | None:
+    """Return the index after the first sentence. A stop inside quotation marks doesn't end it."""
     ends = (end.end() for end in _END.finditer(answer))
     return next((end for end in ends if answer.count('"', 0, end) % 2 == 0), None)
 
 
-def _whole_clauses(answer: str) -> str:
+def _drop_unfinished_clause(answer: str) -> str:
     words = re.sub(r"(.*)(?:,| and)(?: .*|$)", r"\1", answer).split()
-    if len(words) < LEAST_WORDS:  # that was no clause's "and", as in "A black and white photo of…"
+    if len(words) < MIN_WORDS:  # that was no clause's "and", as in "A black and white photo of…"
         words = answer.split()
     while len(words) > 1 and words[-1] in FUNCTION_WORDS:
         words.pop()

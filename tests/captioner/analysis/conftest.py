@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from captioner.analysis.inputs.corpus import Gatherer, Sources
+from captioner.analysis.inputs.corpus import CorpusBuilder, CorpusSources
 from captioner.sentences import SentenceEncoder
 
 CATEGORIES = ["person", "dog", "sports ball", "cat", "couch", "horse"]
@@ -62,9 +62,9 @@ def write_case(folder):
     return folder
 
 
-def corpus_of(folder, captions=("human.json", "machine.json")):
+def load_corpus(folder, captions=("human.json", "machine.json")):
     files = [folder / name for name in captions], folder / "instances.json", folder / "fixations.json"
-    return Gatherer(Sources(*files, [], [], "default", 800, None, Path(), "cpu")).corpus()
+    return CorpusBuilder(CorpusSources(*files, [], [], "default", 800, None, Path(), "cpu")).corpus()
 
 
 def edit(path, change):

@@ -7,10 +7,10 @@ from pycocotools import mask as coco
 
 from captioner.analysis.inputs.instances import InstanceFile
 from captioner.analysis.inputs.joining import join
-from captioner.analysis.inputs.stand_ins import fixations_of
+from captioner.analysis.inputs.model_annotations import sample_fixations
 from captioner.errors import InputError
 from captioner.results import Saliency
-from tests.captioner.analysis.conftest import corpus_of, edit
+from tests.captioner.analysis.conftest import edit, load_corpus
 
 A, B = Path("a.json"), Path("b.json")
 
@@ -76,8 +76,8 @@ def test_names_are_joined_as_loosely_as_keeps_them_distinct():
 @pytest.mark.parametrize("image_id", [2, "2", "room.jpg"])
 def test_results_alone_are_named_by_the_instances(image_id, case):
     (case / "machine.json").write_text(json.dumps([{"image_id": image_id, "caption": "A cat."}]))
-    corpus = corpus_of(case, ["machine.json"])
-    assert [(scene.fixations.file_name, list(scene.objects.shapes)) for scene in corpus.scenes] == [
+    corpus = load_corpus(case, ["machine.json"])
+    assert [(annotated.fixations.file_name, list(annotated.objects.shapes)) for annotated in corpus.images] == [
         ("room.jpg", ["cat", "couch"])
     ]
     assert "1 of the 2 images" in corpus.notes[0]
@@ -85,12 +85,12 @@ def test_results_alone_are_named_by_the_instances(image_id, case):
 
 def test_people_come_first_and_a_turned_image_is_noted(case):
     edit(case / "fixations.json", lambda stored: stored["room.jpg"].update(height=30))
-    corpus = corpus_of(case, ["machine.json", "human.json"])
+    corpus = load_corpus(case, ["machine.json", "human.json"])
     assert [(captions.name, captions.kind) for captions in corpus.sets] == [("human", "human"), ("machine", "machine")]
     assert "another shape" in corpus.notes[0]
 
 
 def test_stand_in_fixations_follow_the_predicted_density():
-    drawn = fixations_of("a.jpg", (2, 2), Saliency(np.array([[0, 0.75], [0.25, 0]], dtype=np.float32), ()))
+    drawn = sample_fixations("a.jpg", (2, 2), Saliency(np.array([[0, 0.75], [0.25, 0]], dtype=np.float32), ()))
     places, counts = np.unique(drawn.points, axis=0, return_counts=True)
     assert (places.tolist(), counts.tolist()) == ([[0, 1], [1, 0]], [35, 105])

@@ -3,9 +3,9 @@ from dataclasses import astuple
 import pytest
 
 from captioner.analysis.language.corrections import MappingRow, read_corrections, write_mapping
-from captioner.analysis.language.grammar import Form, form_of, grammatical, sentence_statistics
-from captioner.analysis.language.mapping import Link, map_nouns, nouns_of
-from captioner.analysis.language.tagging import tagged
+from captioner.analysis.language.grammar import SentenceForm, grammatical, sentence_form, sentence_statistics
+from captioner.analysis.language.mapping import NounLink, find_nouns, map_nouns
+from captioner.analysis.language.tagging import tag_sentence
 from captioner.errors import InputError
 from captioner.sentences import SentenceEncoder
 from tests import needs
@@ -27,9 +27,9 @@ CATEGORIES = [
 
 
 def named(sentence, categories=CATEGORIES, corrections=None, embed=None):
-    words = tagged(sentence)
+    words = tag_sentence(sentence)
     links = map_nouns([words], categories, corrections or {}, embed)
-    return [links[noun].category for noun in nouns_of(words, links) if links[noun].category]
+    return [links[noun].category for noun in find_nouns(words, links) if links[noun].category]
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,11 @@ def test_synonyms_by_likeness_of_meaning():
 
 
 def test_corrections_come_before_all_else():
-    corrections = {"dog": Link(None, "file"), "guide dog": Link("dog", "file"), "beast": Link("cat", "file")}
+    corrections = {
+        "dog": NounLink(None, "file"),
+        "guide dog": NounLink("dog", "file"),
+        "beast": NounLink("cat", "file"),
+    }
     assert named("A dog, two beasts and guide dogs", corrections=corrections) == ["cat", "dog"]
 
 
@@ -84,8 +88,8 @@ def test_corrections_come_before_all_else():
 def test_corrections_as_people_save_them(saved, tmp_path):
     (tmp_path / "nouns.csv").write_bytes(saved)
     assert read_corrections(tmp_path / "nouns.csv", CATEGORIES) == {
-        "beast": Link("hot dog", "file"),
-        "tree": Link(None, "file"),
+        "beast": NounLink("hot dog", "file"),
+        "tree": NounLink(None, "file"),
     }
 
 
@@ -119,17 +123,17 @@ def test_the_mapping_holds_no_formula_and_replaces_no_file(tmp_path):
 def test_sentence_statistics():
     needs.program("link-parser")
     expected = {
-        "A dog is chasing a ball.": Form.ACTIVE,
-        "A man has eaten a cake.": Form.ACTIVE,
-        "two dogs are sleeping": Form.ACTIVE,
-        "A pizza is being slowly cut.": Form.PASSIVE,
-        "A big dog and a cat.": Form.VERBLESS,
-        "Dog the the a.": Form.UNGRAMMATICAL,
+        "A dog is chasing a ball.": SentenceForm.ACTIVE,
+        "A man has eaten a cake.": SentenceForm.ACTIVE,
+        "two dogs are sleeping": SentenceForm.ACTIVE,
+        "A pizza is being slowly cut.": SentenceForm.PASSIVE,
+        "A big dog and a cat.": SentenceForm.VERBLESS,
+        "Dog the the a.": SentenceForm.UNGRAMMATICAL,
     }
     correct = grammatical(expected)
-    assert {sentence: form_of(tagged(sentence), sentence in correct) for sentence in expected} == expected
+    assert {sentence: sentence_form(tag_sentence(sentence), sentence in correct) for sentence in expected} == expected
     assert astuple(sentence_statistics(expected.values())) == (5 / 6, 4 / 5, 3 / 4, 1 / 4)
-    assert astuple(sentence_statistics([Form.UNGRAMMATICAL])) == (0, None, None, None)
+    assert astuple(sentence_statistics([SentenceForm.UNGRAMMATICAL])) == (0, None, None, None)
 
 
 def test_captions_are_never_the_parsers_commands():

@@ -7,22 +7,22 @@ import numpy as np
 import pytest
 from pytest import approx  # noqa: PT013
 
-from captioner.analysis.inputs.corpus import Scene
-from captioner.analysis.inputs.instances import Objects, Rectangle
-from captioner.analysis.measures.importance import Importance, Present, measure
+from captioner.analysis.inputs.corpus import AnnotatedImage
+from captioner.analysis.inputs.instances import ImageObjects, Rectangle
+from captioner.analysis.measures.importance import CategoryPresence, ObjectImportance, measure_objects
 from captioner.analysis.measures.intervals import Estimate, mean
-from captioner.analysis.measures.maps import SentenceMaps, centre_weighted
-from captioner.analysis.measures.precedence import precedence
+from captioner.analysis.measures.mention_order import mention_order_effect
+from captioner.analysis.measures.mentions import ParsedSentence, pearson
 from captioner.analysis.measures.ranking import rank
-from captioner.analysis.measures.referrals import Description, pearson
+from captioner.analysis.measures.sentence_maps import SentenceMaps, centre_weighted
 from captioner.analysis.study import Study
 from captioner.data.fixations import FixatedImage
-from tests.captioner.analysis.conftest import corpus_of, write_case
+from tests.captioner.analysis.conftest import load_corpus, write_case
 
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    return Study(corpus_of(write_case(tmp_path_factory.mktemp("case"))), meteor=False)
+    return Study(load_corpus(write_case(tmp_path_factory.mktemp("case"))), meteor=False)
 
 
 def values(estimates):
@@ -30,7 +30,7 @@ def values(estimates):
 
 
 def test_size_and_attention_of_equation_1(study):
-    room, yard = measure(study.corpus.scenes)
+    room, yard = measure_objects(study.corpus.images)
     found = {name: astuple(present.together) for name, present in (room | yard).items()}
     # The last figure is the share of the other image's fixations that the mask would catch.
     assert found == {
@@ -43,15 +43,15 @@ def test_size_and_attention_of_equation_1(study):
 
 
 def test_overlapping_instances_share_their_fixations():
-    objects = Objects(4, 1, {"dog": [Rectangle(0, 0, 2, 1), Rectangle(1, 0, 2, 1)]})
-    (contents,) = measure([Scene(objects, FixatedImage("a", 4, 1, 1, np.array([[1, 0], [3, 0]])))])
-    assert contents["dog"].together == Importance(size=0.75, attention=0.5, chance=None)
+    objects = ImageObjects(4, 1, {"dog": [Rectangle(0, 0, 2, 1), Rectangle(1, 0, 2, 1)]})
+    (contents,) = measure_objects([AnnotatedImage(objects, FixatedImage("a", 4, 1, 1, np.array([[1, 0], [3, 0]])))])
+    assert contents["dog"].together == ObjectImportance(size=0.75, attention=0.5, chance=None)
 
 
 def test_table_1(study):
     # People's four sentences describe 2 + 2 + 2 + 0 present categories, of which only the ball isn't fixated. Their
     # images hold 3 + 3 + 2 + 2, with 2 fixated in each, and lack 3 + 3 + 4 + 4. One absent person is described.
-    human, machine = (values(findings.probabilities.values()) for findings in study.sets)
+    human, machine = (values(results.probabilities.values()) for results in study.sets)
     assert human == approx([5 / 6, 5 / 8, 6 / 10, 1 / 14, 1 / 7])
     assert machine == approx([2 / 2, 2 / 4, 2 / 5, 1 / 7, 1 / 3])
 
@@ -101,22 +101,25 @@ def test_first_against_second(study):
 
 
 def sentence(*objects):
-    contents = {str(n): Present(Importance(size, attention, None), []) for n, (size, attention) in enumerate(objects)}
-    return [Description([(name, name) for name in contents], contents)]
+    contents = {
+        str(n): CategoryPresence(ObjectImportance(size, attention, None), [])
+        for n, (size, attention) in enumerate(objects)
+    }
+    return [ParsedSentence([(name, name) for name in contents], contents)]
 
 
 @pytest.mark.parametrize("bonus", [0, 0.1])
 def test_the_control_removes_what_size_alone_explains(bonus):
     # Attention is half the root of size, and larger objects come first: by 0.2, 0.4 and 0.6 in that root.
     sentences = [sentence((root**2, root / 2 + bonus), (0.04, 0.1)) for root in (0.4, 0.6, 0.8)]
-    found = precedence(sentences, None)
+    found = mention_order_effect(sentences, None)
     assert (found.advantage.value, found.at_equal_size.value) == approx((0.2 + bonus, bonus))
 
 
 def test_ties_and_sizes_that_allow_no_line():
-    found = precedence([sentence((0.3, 0.2), (0.1, 0.2))] * 3, None)
+    found = mention_order_effect([sentence((0.3, 0.2), (0.1, 0.2))] * 3, None)
     assert (found.more_attended_first.value, found.at_equal_size.value) == (0.5, None)
-    assert precedence([sentence((0.1, 0.5), (0.1, 0.2))], None).at_equal_size.value == approx(0.3)
+    assert mention_order_effect([sentence((0.1, 0.5), (0.1, 0.2))], None).at_equal_size.value == approx(0.3)
 
 
 def test_intervals_resample_images_and_not_sentences():
@@ -131,8 +134,8 @@ def test_centres_of_objects_weigh_most():
 
 
 def test_table_2():
-    objects = Objects(4, 1, {"dog": [Rectangle(0, 0, 1, 1)], "cat": [Rectangle(1, 0, 1, 1)]})
-    maps = SentenceMaps(Scene(objects, FixatedImage("a", 4, 1, 0.01, np.array([[0, 0], [2, 0]]))), [0.3, 0.1])
+    objects = ImageObjects(4, 1, {"dog": [Rectangle(0, 0, 1, 1)], "cat": [Rectangle(1, 0, 1, 1)]})
+    maps = SentenceMaps(AnnotatedImage(objects, FixatedImage("a", 4, 1, 0.01, np.array([[0, 0], [2, 0]]))), [0.3, 0.1])
     assert maps.map(["dog", "cat"]).tolist() == [[0.3, 0.1, 0, 0]]
     # Its z-scores are (2, 0, -1, -1) / √1.5, and the fixations' (1, -1, 1, -1). The curve is (0, 0), (0, ½), (1, 1).
     assert maps.scores(("dog", "cat")) == approx({"AUC": 0.75, "CC": 0.5 / sqrt(1.5), "NSS": 0.5 / sqrt(1.5)})
@@ -142,7 +145,7 @@ def test_table_2():
 
 
 def test_every_set_is_mapped_with_peoples_weights_and_averaged_over_sentences(study):
-    room, yard = (SentenceMaps(scene, [1.45 / 3, 0.25]) for scene in study.corpus.scenes)
+    room, yard = (SentenceMaps(annotated, [1.45 / 3, 0.25]) for annotated in study.corpus.images)
     human = [
         room.scores(("cat", "couch")),
         room.scores(()),
@@ -150,8 +153,8 @@ def test_every_set_is_mapped_with_peoples_weights_and_averaged_over_sentences(st
         yard.scores(("person", "dog")),
     ]
     machine = [room.scores(("couch",)), yard.scores(("dog",))]
-    for findings, scores in zip(study.sets, (human, machine), strict=True):
-        assert findings.maps["NSS"].value == approx(np.mean([own["NSS"] for own in scores]))
+    for results, scores in zip(study.sets, (human, machine), strict=True):
+        assert results.maps["NSS"].value == approx(np.mean([group["NSS"] for group in scores]))
 
 
 def test_table_3(study):

@@ -1,10 +1,7 @@
 """Tiny models of three real architectures, with random weights, saved as users' folders are."""
 
-import numpy as np
 import pytest
 import torch
-
-from captioner.regions import saliency_of
 
 WORDS = "A a the cat dog rocket on in red blue sits flies sky sofa end . : User Assistant".split()  # noqa: SIM905
 TEMPLATE = (
@@ -55,22 +52,22 @@ def blip(transformers, words):
     return transformers.BlipProcessor(images, words), config
 
 
-@pytest.fixture(scope="session")
-def tiny_models(tmp_path_factory):
+def save_tiny_model(build, folder):
     import transformers
 
-    folders = {}
-    for build in (idefics3, llava, blip):
-        torch.manual_seed(0)
-        processor, config = build(transformers, tokenizer())
-        folders[build.__name__] = folder = tmp_path_factory.mktemp(build.__name__)
-        processor.save_pretrained(folder)
-        transformers.AutoModelForImageTextToText.from_config(config).save_pretrained(folder)
-    return folders
+    torch.manual_seed(0)
+    processor, config = build(transformers, tokenizer())
+    processor.save_pretrained(folder)
+    transformers.AutoModelForImageTextToText.from_config(config).save_pretrained(folder)
+    return folder
+
+
+def assert_same(captions, others):
+    assert [caption.text for caption in captions] == [caption.text for caption in others]
+    assert [caption.confidence for caption in captions] == pytest.approx([each.confidence for each in others], abs=1e-4)
 
 
 @pytest.fixture(scope="session")
-def saliencies():
-    """One for each of the four photographs, each salient in another quarter."""
-    quarters = np.eye(4, dtype=np.float32).reshape(4, 2, 2)
-    return [saliency_of(quarter.repeat(32, axis=0).repeat(32, axis=1)) for quarter in quarters]
+def tiny_models(tmp_path_factory):
+    builders = {"idefics3": idefics3, "llava": llava, "blip": blip}
+    return {name: save_tiny_model(build, tmp_path_factory.mktemp(name)) for name, build in builders.items()}

@@ -25,6 +25,11 @@ def test_an_empty_name_is_not_taken_for_the_default():
         vlm_config("vlm:")
 
 
+def test_fingerprints_are_those_that_release_0_1_stored():
+    assert VlmConfig("HuggingFaceTB/SmolVLM-256M-Instruct").fingerprint() == "705cbcd7424e49f5"
+    assert VlmConfig("owner/name").fingerprint() == "805d22f578954ca1"
+
+
 def test_the_fingerprint_follows_the_name_and_the_settings():
     configs = [VlmConfig(), VlmConfig("owner/name"), replace(VlmConfig(), prompt="What is it?")]
     assert len({config.fingerprint() for config in configs}) == 3

@@ -1,6 +1,6 @@
 import pytest
 
-from captioner.vlm.sentence import is_finished, plain_sentence
+from captioner.vlm.sentence import clean_sentence, is_finished
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ from captioner.vlm.sentence import is_finished, plain_sentence
     ],
 )
 def test_an_answer_becomes_one_plain_sentence(answer, sentence):
-    assert plain_sentence(answer) == sentence
+    assert clean_sentence(answer) == sentence
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_an_answer_becomes_one_plain_sentence(answer, sentence):
     ],
 )
 def test_an_answer_cut_short_loses_its_unfinished_clause(answer, sentence):
-    assert plain_sentence(answer, cut_short=True) == sentence
+    assert clean_sentence(answer, truncated=True) == sentence
 
 
 def test_only_a_sentences_end_stops_the_model():

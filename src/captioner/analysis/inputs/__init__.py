@@ -1,1 +1,1 @@
-"""Captions, objects and fixations, from files or from models that stand in for them."""
+"""Loads captions, objects and fixations from files, or predicts those that a data set lacks."""

@@ -1,4 +1,4 @@
-"""Files of captions, people's or a machine's, keyed by the names of their images."""
+"""Reads files of captions, people's or a machine's, keyed by the names of their images."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -13,13 +13,15 @@ from captioner.errors import InputError
 
 @dataclass(frozen=True)
 class CaptionFile:
+    """One file's captions, by image name."""
+
     path: Path
     kind: Literal["human", "machine"]
     by_name: dict[str, list[str]]
 
 
 def read_caption_files(paths: Sequence[Path], instance_names: Mapping[str, str]) -> list[CaptionFile]:
-    """People's first. Results give only an id, which is looked up in the references, or else in the instances."""
+    """Read the files, people's first. A result's id is looked up in the references, or else the instances."""
     references = {path: read_captions(path, "test") for path in paths if not read_text(path).lstrip().startswith("[")}
     human = [CaptionFile(path, "human", _by_name(path, images, instance_names)) for path, images in references.items()]
     numberings = [{image.id: image.file_name for image in images if image.file_name} for images in references.values()]
@@ -37,7 +39,7 @@ def _by_name(path: Path, images: Sequence[CaptionedImage], instance_names: Mappi
 
 
 def _read_machine(path: Path, numberings: Sequence[Mapping[str, str]]) -> CaptionFile:
-    """An id that no file lists is taken for a file name."""
+    """Read a results file. An id that no other file lists is taken for a file name."""
     results = read_results(path)
     names = max(numberings, key=lambda numbering: len(results.keys() & numbering.keys()))
     return CaptionFile(path, "machine", {names.get(image, image): [text] for image, text in results.items()})

@@ -1,4 +1,4 @@
-"""Objects in COCO's instances format: polygons, run lengths as a list or as a string, or only a box."""
+"""Reads objects in COCO's instances format: polygons, run lengths as a list or as a string, or only a box."""
 
 import json
 from collections import defaultdict
@@ -14,7 +14,7 @@ from skimage.draw import polygon
 
 from captioner.data.files import parsing, read_text
 
-MOST_PIXELS = 100_000_000
+MAX_PIXELS = 100_000_000
 EXPECTED = 'COCO\'s instances, with "images", "annotations" and "categories"'
 
 Mask = NDArray[np.bool_]
@@ -22,19 +22,23 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Rectangle:
+    """A box, in pixels."""
+
     x: float
     y: float
     width: float
     height: float
 
     def mask(self, width: int, height: int) -> Mask:
-        """A pixel belongs to a shape that holds its centre."""
+        """Mark the pixels whose centres are inside the box."""
         across, down = np.arange(width) + 0.5 - self.x, np.arange(height) + 0.5 - self.y
         return np.outer((down >= 0) & (down < self.height), (across >= 0) & (across < self.width))
 
 
 @dataclass(frozen=True)
 class Polygons:
+    """An object's outlines, in pixels."""
+
     outlines: Sequence[NDArray[np.float64]]  # each [N, 2], as x and y
 
     def mask(self, width: int, height: int) -> Mask:
@@ -45,7 +49,9 @@ class Polygons:
 
 
 @dataclass(frozen=True)
-class Runs:
+class RunLengthMask:
+    """A mask in COCO's run-length encoding."""
+
     lengths: NDArray[np.int64]  # outside and inside by turns, down one column after another
     height: int
 
@@ -54,12 +60,12 @@ class Runs:
         return np.asarray(Image.fromarray(inside).resize((width, height), Image.Resampling.NEAREST))
 
 
-Shape = Rectangle | Polygons | Runs
+Shape = Rectangle | Polygons | RunLengthMask
 
 
 @dataclass(frozen=True)
-class Objects:
-    """One image's. Masks are drawn when asked for, as those of a data set don't fit in memory."""
+class ImageObjects:
+    """One image's objects. Masks are drawn on demand, as those of a data set don't fit in memory."""
 
     width: int
     height: int
@@ -70,6 +76,8 @@ class Objects:
 
 
 class InstanceFile:
+    """A parsed instances file. `names` maps each image id to its file name."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         with parsing(path, EXPECTED):
@@ -89,23 +97,23 @@ class InstanceFile:
     def categories(self) -> list[str]:
         return list(dict.fromkeys(self._categories.values()))
 
-    def objects(self, image_id: str) -> Objects:
+    def objects(self, image_id: str) -> ImageObjects:
         with parsing(self.path, f"a size for {self.names[image_id]}, and a category and shape for each object in it"):
             width, height = int(self._images[image_id]["width"]), int(self._images[image_id]["height"])
-            if min(width, height) <= 0 or width * height > MOST_PIXELS:
-                raise ValueError(f"{width}×{height} is not between 1 and {MOST_PIXELS:,} pixels")
+            if min(width, height) <= 0 or width * height > MAX_PIXELS:
+                raise ValueError(f"{width}×{height} is not between 1 and {MAX_PIXELS:,} pixels")
             shapes = defaultdict(list)
             for annotation in self._annotations[image_id]:
                 if (number := str(annotation["category_id"])) not in self._categories:
                     raise ValueError(f'"categories" does not list {number}')
                 shapes[self._categories[number]].append(_shape(annotation))
-        return Objects(width, height, dict(shapes))
+        return ImageObjects(width, height, dict(shapes))
 
 
 def _shape(annotation: dict[str, Any]) -> Shape:
     segmentation = annotation.get("segmentation") or []
     if isinstance(segmentation, dict):
-        return _runs(segmentation["counts"], *map(int, segmentation["size"]))
+        return _run_length_mask(segmentation["counts"], *map(int, segmentation["size"]))
     if segmentation and not isinstance(segmentation[0], list):  # some labelling tools don't nest a lone polygon
         segmentation = [segmentation]
     outlines = [_finite(numbers).reshape(-1, 2) for numbers in segmentation]
@@ -119,22 +127,23 @@ def _shape(annotation: dict[str, Any]) -> Shape:
 
 def _finite(numbers: Any) -> NDArray[np.float64]:
     values = np.array(numbers, dtype=float)
-    if not (np.abs(values) < MOST_PIXELS).all():
+    if not (np.abs(values) < MAX_PIXELS).all():
         raise ValueError("a coordinate is no number of pixels")
     return values
 
 
-def _runs(counts: str | list[int], height: int, width: int) -> Runs:
-    lengths = _unpacked(counts) if isinstance(counts, str) else list(map(int, counts))
-    if height <= 0 or not 0 < sum(lengths) == height * width <= MOST_PIXELS or min(lengths) < 0:
+def _run_length_mask(counts: str | list[int], height: int, width: int) -> RunLengthMask:
+    lengths = _decode_run_lengths(counts) if isinstance(counts, str) else list(map(int, counts))
+    if height <= 0 or not 0 < sum(lengths) == height * width <= MAX_PIXELS or min(lengths) < 0:
         raise ValueError(f"a mask's run lengths don't add up to its size, {width}×{height}")
-    return Runs(np.array(lengths), height)
+    return RunLengthMask(np.array(lengths), height)
 
 
-def _unpacked(text: str) -> list[int]:
-    """Each character holds 5 bits of a signed number, lowest first, and a sixth that says whether more follow.
+def _decode_run_lengths(text: str) -> list[int]:
+    """Decode COCO's compressed run lengths.
 
-    From the fourth on, the number is a run's difference from the last run of its kind.
+    Each character holds 5 bits of a signed number, lowest first, and a sixth that says whether more follow. From the
+    fourth on, the number is a run's difference from the last run of its kind.
     """
     lengths: list[int] = []
     number = shift = 0

@@ -12,17 +12,17 @@ Listing = tuple[Path, Sequence[str]]  # a file, and the names of its images
 
 
 def join(listings: Sequence[Listing]) -> list[dict[Path, str]]:
-    """For each image that every file has, in the first one's order, what each calls it.
+    """Return, for each image that every file lists, its name in each file. The order is the first file's.
 
     Folders, case and the suffix are ignored as far as that leaves every file's images distinct.
     """
-    for spelling in (_stem, _base_name, _whole):
+    for spelling in (_stem, _base_name, _normalised_path):
         indexes = {path: {spelling(name): name for name in names} for path, names in listings}
         if all(len(indexes[path]) == len(names) for path, names in listings):
             break
     else:
         path, names = next((path, names) for path, names in listings if len(indexes[path]) < len(names))
-        raise InputError(f"{path}: lists {Counter(map(_whole, names)).most_common(1)[0][0]} more than once")
+        raise InputError(f"{path}: lists {Counter(map(_normalised_path, names)).most_common(1)[0][0]} more than once")
     shared = [key for key in indexes[listings[0][0]] if all(key in index for index in indexes.values())]
     if not shared:
         examples = [f"{path} has {', '.join(names[:3]) or 'none'}" for path, names in listings]
@@ -30,14 +30,14 @@ def join(listings: Sequence[Listing]) -> list[dict[Path, str]]:
     return [{path: index[key] for path, index in indexes.items()} for key in shared]
 
 
-def _whole(name: str) -> str:
+def _normalised_path(name: str) -> str:
     return PurePosixPath(unicodedata.normalize("NFC", name.strip()).replace("\\", "/")).as_posix()
 
 
 def _base_name(name: str) -> str:
-    return PurePosixPath(_whole(name)).name
+    return PurePosixPath(_normalised_path(name)).name
 
 
 def _stem(name: str) -> str:
-    path = PurePosixPath(_whole(name).casefold())
+    path = PurePosixPath(_normalised_path(name).casefold())
     return path.stem if path.suffix in SUFFIXES else path.name

@@ -9,17 +9,19 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import pairwise
 
-from captioner.analysis.language.tagging import Word
+from captioner.analysis.language.tagging import TaggedWord
 from captioner.errors import CaptionerError
 
 PARSER = "link-parser"
 INSTALL = "on Debian or Ubuntu, `apt install link-grammar link-grammar-dictionaries-en`"
-MOST_WORDS, MOST_BYTES = 60, 1000  # the parser's time grows with the cube of a sentence's length
+MAX_WORDS, MAX_BYTES = 60, 1000  # the parser's time grows with the cube of a sentence's length
 PARTICIPLES = {"VVN", "VVD", "VDN", "VHN"}  # after `be`, what the tagger takes for a past tense is a participle
 FORMS_OF_GET = {"get", "gets", "getting", "got", "gotten"}
 
 
-class Form(Enum):
+class SentenceForm(Enum):
+    """The classes of sentence that section 4 counts."""
+
     UNGRAMMATICAL = auto()
     VERBLESS = auto()
     ACTIVE = auto()
@@ -28,7 +30,7 @@ class Form(Enum):
 
 @dataclass(frozen=True)
 class SentenceStatistics:
-    """As in the paper, each share is of the sentences that the one before it leaves."""
+    """The shares of sentence forms. As in the paper, each is of the sentences that the one before leaves."""
 
     grammatical: float | None
     has_verb: float | None  # of the grammatical
@@ -36,37 +38,37 @@ class SentenceStatistics:
     passive: float | None
 
 
-def sentence_statistics(forms: Iterable[Form]) -> SentenceStatistics:
+def sentence_statistics(forms: Iterable[SentenceForm]) -> SentenceStatistics:
     counts = Counter(forms)
-    with_verb = counts[Form.ACTIVE] + counts[Form.PASSIVE]
-    grammatical = with_verb + counts[Form.VERBLESS]
+    with_verb = counts[SentenceForm.ACTIVE] + counts[SentenceForm.PASSIVE]
+    grammatical = with_verb + counts[SentenceForm.VERBLESS]
     shares = [
         (grammatical, counts.total()),
         (with_verb, grammatical),
-        (counts[Form.ACTIVE], with_verb),
-        (counts[Form.PASSIVE], with_verb),
+        (counts[SentenceForm.ACTIVE], with_verb),
+        (counts[SentenceForm.PASSIVE], with_verb),
     ]
     return SentenceStatistics(*(part / whole if whole else None for part, whole in shares))
 
 
-def form_of(words: Sequence[Word], is_grammatical: bool) -> Form:
-    """Passive is `be` or `get` and then a past participle. A bare participle, as in `a bus parked`, is not."""
+def sentence_form(words: Sequence[TaggedWord], is_grammatical: bool) -> SentenceForm:
+    """Classify a sentence. Passive is `be` or `get` and then a past participle, unlike `a bus parked`."""
     if not is_grammatical:
-        return Form.UNGRAMMATICAL
+        return SentenceForm.UNGRAMMATICAL
     if not any(word.is_verb for word in words):
-        return Form.VERBLESS
+        return SentenceForm.VERBLESS
     pairs = pairwise(word for word in words if word.tag not in {"AV0", "XX0"})  # adverbs and `not` may come between
     is_passive = any(
         (one.tag.startswith("VB") or one.text in FORMS_OF_GET) and two.tag in PARTICIPLES for one, two in pairs
     )
-    return Form.PASSIVE if is_passive else Form.ACTIVE
+    return SentenceForm.PASSIVE if is_passive else SentenceForm.ACTIVE
 
 
 def grammatical(sentences: Collection[str]) -> set[str]:
-    """Those in which Link Grammar (Sleator and Temperley 1993) links every word, with no guess at misspellings."""
+    """Return the sentences in which Link Grammar (Sleator and Temperley 1993) links every word as spelt."""
     lines = {sentence: _as_line(sentence) for sentence in sentences}
     parsable = {
-        line for line in lines.values() if 0 < len(line.split()) <= MOST_WORDS and len(line.encode()) <= MOST_BYTES
+        line for line in lines.values() if 0 < len(line.split()) <= MAX_WORDS and len(line.encode()) <= MAX_BYTES
     }
     printed = _parse(sorted(parsable))
     linked = parsable - {line for line, following in pairwise(printed) if following.startswith("+++++ error")}
@@ -74,13 +76,13 @@ def grammatical(sentences: Collection[str]) -> set[str]:
 
 
 def _as_line(sentence: str) -> str:
-    """At the start of a line, the parser takes `!` for a command, `%` for a comment and `*` for an expected fault."""
+    """Put a sentence on one line, without leading punctuation: the parser takes `!`, `%` and `*` for commands."""
     printable = "".join(character if character.isprintable() else " " for character in sentence)
     return " ".join(re.sub(r"^[\W_]+", "", printable).split())
 
 
 def _parse(lines: Sequence[str]) -> list[str]:
-    """In batch mode, each line is echoed, and followed by an error where it can't be linked."""
+    """Run the parser and return its output, which echoes each line, followed by an error if it can't be linked."""
     if not (program := shutil.which(PARSER)):
         raise CaptionerError(f"Link Grammar's `{PARSER}` isn't installed: {INSTALL}")
     command = [program, "en", "-batch", "-echo", "-spell=0"]

@@ -8,14 +8,16 @@ from pathlib import Path
 
 from HanTa import HanoverTagger
 
-LONGEST_WORD = 40  # letters; the tagger is slow on long unknown words
+MAX_WORD_LETTERS = 40  # letters; the tagger is slow on long unknown words
 
-_TOKEN = re.compile(rf"'s\b|[^\W_]{{1,{LONGEST_WORD}}}(?:-[^\W_]{{1,{LONGEST_WORD}}}){{0,2}}|[,.;:!?]")
+_TOKEN = re.compile(rf"'s\b|[^\W_]{{1,{MAX_WORD_LETTERS}}}(?:-[^\W_]{{1,{MAX_WORD_LETTERS}}}){{0,2}}|[,.;:!?]")
 _TAGGER = HanoverTagger.HanoverTagger(str(Path(HanoverTagger.__file__).with_name("morphmodel_en.pgz")))
 
 
 @dataclass(frozen=True)
-class Word:
+class TaggedWord:
+    """A word and its part of speech."""
+
     text: str
     tag: str
 
@@ -36,19 +38,20 @@ def tokens(text: str) -> list[str]:
     return _TOKEN.findall(unicodedata.normalize("NFKC", text).lower().replace("’", "'"))
 
 
-def tagged(sentence: str) -> list[Word]:
+def tag_sentence(sentence: str) -> list[TaggedWord]:
+    """Split a sentence into lower-case words, each with its part of speech."""
     words = tokens(sentence)
-    return list(map(Word, words, _TAGGER.tag_sent(words, taglevel=0)))
+    return list(map(TaggedWord, words, _TAGGER.tag_sent(words, taglevel=0)))
 
 
-def plain(name: str) -> str:
-    """One spelling for `Teddy-bear`, `teddy_bear` and `teddy bear`."""
+def normalise_phrase(name: str) -> str:
+    """Return one spelling for `Teddy-bear`, `teddy_bear` and `teddy bear`."""
     return " ".join(token for token in tokens(name) if token[0].isalnum()).replace("-", " ")
 
 
 @cache
 def singular(phrase: str) -> str:
-    """Of a plain phrase's last word. A word that is likelier a singular, such as `bus`, stays as it is."""
+    """Put a normalised phrase's last word in the singular. A likely singular, such as `bus`, is kept."""
     *modifiers, head = phrase.split(" ")
     readings = [tag for tag, _ in _TAGGER.tag_word(head) if tag.startswith("NN")] if head else []
     if readings[:1] == ["NN2"] or (not readings and head.endswith("s")):

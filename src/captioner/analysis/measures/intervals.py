@@ -1,20 +1,23 @@
-"""Intervals from resampling whole images, since the sentences about one image are not independent."""
+"""Bootstrap intervals that resample whole images, since the sentences about one image aren't independent."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from captioner.evaluation.scores import bootstrap_interval
+
 RESAMPLES = 2000
-LEAST_IMAGES = 10  # resampling fewer gives intervals that are far too narrow
+MIN_IMAGES = 10  # resampling fewer gives intervals that are far too narrow
 
 Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """A statistic, its 95% interval, and the number of cases that it rests on."""
+
     value: float | None  # None where there is nothing to count
     low: float | None  # 95%
     high: float | None
@@ -22,26 +25,18 @@ class Estimate:
 
 
 def mean(values: Sequence[Sequence[float]]) -> Estimate:
-    """Of all values, which come as a list for each image."""
-    return estimate([(len(own), sum(own)) for own in values], lambda count, total: total / count)
+    """Estimate the mean of all values, which come as a list for each image."""
+    return estimate([(len(group), sum(group)) for group in values], lambda count, total: total / count)
 
 
 def estimate(sums: Sequence[Sequence[float]], formula: Callable[..., Floats]) -> Estimate:
-    """`sums` has a row for each image, which begins with its count. `formula` takes the columns' totals."""
+    """Estimate `formula(*column totals)`. `sums` has a row for each image, which begins with its count of cases."""
     table = np.array(sums, dtype=float)
     count, table = int(table[:, 0].sum()), table[table[:, 0] > 0]
     with np.errstate(divide="ignore", invalid="ignore"):
         if not np.isfinite(value := float(formula(*table.sum(axis=0)))):
             return Estimate(None, None, None, count)
-        if len(table) < LEAST_IMAGES:
+        if len(table) < MIN_IMAGES:
             return Estimate(value, None, None, count)
-        resampled = formula(*(_times_drawn(len(table)) @ table).T)
-    low, high = np.percentile(resampled[np.isfinite(resampled)], [2.5, 97.5]).tolist()
+        low, high = bootstrap_interval(list(table.T), lambda *columns, axis: formula(*np.sum(columns, axis)), RESAMPLES)
     return Estimate(value, low, high, count)
-
-
-@lru_cache(maxsize=2)
-def _times_drawn(images: int) -> NDArray[np.uint8]:
-    generator = np.random.default_rng(0)
-    draws = (generator.integers(images, size=images) for _ in range(RESAMPLES))
-    return np.array([np.bincount(drawn, minlength=images).astype(np.uint8) for drawn in draws])

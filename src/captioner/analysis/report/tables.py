@@ -9,12 +9,12 @@ from rich.console import Console
 from rich.table import Table as RichTable
 
 from captioner.analysis.measures.intervals import Estimate
-from captioner.analysis.measures.maps import METRICS
 from captioner.analysis.measures.ranking import CAPTION_METRICS
-from captioner.analysis.study import Findings, Study
+from captioner.analysis.measures.sentence_maps import METRICS
+from captioner.analysis.study import CaptionSetResults, Study
 from captioner.evaluation.scores import Difference
 
-MOST_ORDERS = 5
+MAX_ORDERS = 5
 PROBABILITIES = {
     "p_fixated_given_described": "p(f|d,e): fixated, if described",
     "p_described_given_fixated": "p(d|f,e): described, if fixated",
@@ -42,6 +42,8 @@ Value = Estimate | Difference | float | None
 
 @dataclass(frozen=True)
 class Cell:
+    """A formatted value, its interval and its number of cases."""
+
     text: str
     interval: str = ""
     count: int | None = None
@@ -49,24 +51,28 @@ class Cell:
 
 @dataclass(frozen=True)
 class Table:
+    """A titled table of formatted cells."""
+
     title: str
     columns: Mapping[str, str]  # each heading, and what is said below it
     rows: Mapping[str, Sequence[Cell]]
 
 
-def label(findings: Findings) -> str:
-    return f"{findings.name} ({_kind(findings)})"
+def set_label(results: CaptionSetResults) -> str:
+    """Return a caption set's name and kind, as in `test (human)`."""
+    return f"{results.name} ({_kind(results)})"
 
 
-def _kind(findings: Findings) -> str:
-    return f"{findings.kind}, stand-in" if findings.stand_in else findings.kind
+def _kind(results: CaptionSetResults) -> str:
+    return f"{results.kind}, stand-in" if results.stand_in else results.kind
 
 
 def tables(study: Study) -> dict[str, Table]:
-    sets, columns = study.sets, {findings.name: _kind(findings) for findings in study.sets}
+    """Format all of the study's tables, by name."""
+    sets, columns = study.sets, {results.name: _kind(results) for results in study.sets}
 
-    def row(value: Callable[[Findings], Value], sign: str = "") -> list[Cell]:
-        return [_cell(value(findings), sign) for findings in sets]
+    def row(value: Callable[[CaptionSetResults], Value], sign: str = "") -> list[Cell]:
+        return [_cell(value(results), sign) for results in sets]
 
     first = {"The more attended of the two is first": row(attrgetter("named_first.more_attended_first"))}
     first |= {text: row(attrgetter(f"named_first.{name}"), "+") for name, text in ADVANTAGES.items()}
@@ -91,8 +97,9 @@ def tables(study: Study) -> dict[str, Table]:
 
 
 def print_tables(study: Study) -> None:
+    """Print the tables on standard output."""
     console = Console(markup=False, highlight=False, emoji=False)
-    console.print(f"Images: {len(study.corpus.scenes)}. Brackets hold 95% intervals.")
+    console.print(f"Images: {len(study.corpus.images)}. Brackets hold 95% intervals.")
     for role, stand_in in study.corpus.stand_ins.items():
         console.print(f"Stand-in for {role}: {stand_in}.")
     for table in filter(attrgetter("rows"), tables(study).values()):
@@ -108,8 +115,8 @@ def print_tables(study: Study) -> None:
         console.print(shown)
 
 
-def _order_rows(sets: Sequence[Findings]) -> dict[str, list[Cell]]:
-    orders = range(min(MOST_ORDERS, max(len(one.by_order) for one in sets)))
+def _order_rows(sets: Sequence[CaptionSetResults]) -> dict[str, list[Cell]]:
+    orders = range(min(MAX_ORDERS, max(len(one.by_order) for one in sets)))
     return {
         f"{measure.capitalize()}, mention {order + 1}": [
             _cell(getattr(one.by_order[order], measure) if order < len(one.by_order) else None) for one in sets
@@ -119,7 +126,7 @@ def _order_rows(sets: Sequence[Findings]) -> dict[str, list[Cell]]:
     }
 
 
-def _map_rows(sets: Sequence[Findings]) -> dict[str, list[Cell]]:
+def _map_rows(sets: Sequence[CaptionSetResults]) -> dict[str, list[Cell]]:
     rows = {metric: [_cell(one.maps[metric]) for one in sets] for metric in METRICS}
     if any(gaps := [one.maps_less_first_set or {} for one in sets]):
         rows |= {f"{metric} less {sets[0].name}'s": [_cell(gap.get(metric), "+") for gap in gaps] for metric in METRICS}
@@ -127,7 +134,7 @@ def _map_rows(sets: Sequence[Findings]) -> dict[str, list[Cell]]:
 
 
 def _ranks(study: Study) -> dict[str, list[Cell]]:
-    labels = {findings.name: label(findings) for findings in study.sets}
+    labels = {results.name: set_label(results) for results in study.sets}
     rows = {labels[name]: list(map(_cell, scores.values())) for name, scores in study.ranking.rows.items()}
     if any(value is not None for value in study.ranking.spearman.values()):
         rows["Rank correlation with AUC"] = [Cell(""), *map(_cell, study.ranking.spearman.values())]
@@ -141,8 +148,8 @@ def _cell(value: Value, sign: str = "") -> Cell:
     match value:
         case Estimate(centre, low, high, count):
             return Cell(text(centre), "" if low is None else f"{text(low)} to {text(high)}", count)
-        case Difference(gap, least, most):
-            return Cell(text(gap), f"{text(least)} to {text(most)}")
+        case Difference(gap, lower, upper):
+            return Cell(text(gap), f"{text(lower)} to {text(upper)}")
         case int():
             return Cell(f"{value:,}")
         case _:

@@ -7,9 +7,9 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from captioner.analysis.inputs.corpus import Scene
+from captioner.analysis.inputs.corpus import AnnotatedImage
 from captioner.analysis.inputs.instances import Mask
-from captioner.analysis.measures.importance import places_of
+from captioner.analysis.measures.importance import normalised_points
 from captioner.data.fixations import FixatedImage
 from captioner.evaluation.saliency_metrics import Map, auc_judd, cc, nss
 
@@ -19,16 +19,19 @@ SMOOTHING = 0.5  # of the fixations' sigma
 
 
 class SentenceMaps:
-    """Of one image. `weights` is the attention that people give their first referral, their second and so on."""
+    """Makes and scores the maps of one image's sentences.
 
-    def __init__(self, scene: Scene, weights: Sequence[float]) -> None:
-        self.fixations = _shrunk(scene.fixations)
-        self._objects, self._weights, self._density = scene.objects, weights or [1.0], self.fixations.density()
+    `weights` is the attention that people give the first object that they mention, the second and so on.
+    """
+
+    def __init__(self, annotated: AnnotatedImage, weights: Sequence[float]) -> None:
+        self.fixations = _downscale(annotated.fixations)
+        self._objects, self._weights, self._density = annotated.objects, weights or [1.0], self.fixations.density()
         self._layers: dict[str, Map] = {}
         self._scores: dict[tuple[str, ...], dict[str, float]] = {}
 
     def map(self, referred: Sequence[str]) -> Map:
-        """Flat for a sentence that refers to nothing in the image."""
+        """Return the map of the mentioned categories, which is flat if there are none."""
         saliency = np.zeros_like(self._density)
         for order, category in enumerate(referred):
             weight = self._weights[min(order, len(self._weights) - 1)]  # "depending on their referral order"
@@ -36,6 +39,7 @@ class SentenceMaps:
         return saliency
 
     def scores(self, referred: tuple[str, ...]) -> dict[str, float]:
+        """Score that map against the image's fixations."""
         if referred not in self._scores:
             saliency, points = self.map(referred), self.fixations.points
             values = auc_judd(saliency, points), cc(saliency, self._density), float(nss(saliency, points).mean())
@@ -56,19 +60,19 @@ class SentenceMaps:
 
 
 def centre_weighted(coverage: Map) -> Map:
-    """The paper puts "more weight to the centers of objects". This is a Gaussian with the mask's mean and spread."""
+    """Weight a mask by a Gaussian with its mean and spread, for "more weight to the centers of objects"."""
     if not coverage.any():
         return coverage
-    bells = []
+    gaussians = []
     for profile in (coverage.sum(axis=1), coverage.sum(axis=0)):
         offsets = np.arange(len(profile)) - np.average(np.arange(len(profile)), weights=profile)
         variance = np.average(offsets**2, weights=profile) + 1 / 12  # a pixel has a width of its own
-        bells.append(np.exp(-(offsets**2) / (2 * variance)))
-    return np.asarray(coverage * np.outer(*bells))
+        gaussians.append(np.exp(-(offsets**2) / (2 * variance)))
+    return np.asarray(coverage * np.outer(*gaussians))
 
 
-def _shrunk(fixations: FixatedImage) -> FixatedImage:
+def _downscale(fixations: FixatedImage) -> FixatedImage:
     scale = min(1, LONG_SIDE / max(fixations.width, fixations.height))
     width, height = max(1, round(fixations.width * scale)), max(1, round(fixations.height * scale))
-    points = (places_of(fixations) * (width, height)).astype(np.int64)
+    points = (normalised_points(fixations) * (width, height)).astype(np.int64)
     return replace(fixations, width=width, height=height, sigma=fixations.sigma * scale, points=points)

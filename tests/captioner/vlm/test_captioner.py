@@ -1,41 +1,35 @@
 import json
 import re
 import shutil
-from contextlib import nullcontext
+from unittest.mock import Mock
 
-import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
+from captioner import hub
 from captioner.backbones import int8
 from captioner.errors import DeviceError, ModelError
 from captioner.inference import Captioner
-from captioner.regions import saliency_of
-from captioner.vlm import saved
+from captioner.vlm import cache, tiles
+from captioner.vlm.captioner import VlmCaptioner
 from captioner.vlm.config import VlmConfig
-from captioner.vlm.writer import VlmWriter
+from tests.captioner.vlm.conftest import assert_same
 
 
 @pytest.fixture
 def load(tiny_models, monkeypatch):
     monkeypatch.setattr(int8, "available", lambda device: False)  # so that results can be compared closely
 
-    def writer(architecture="idefics3", **settings):
-        config = VlmConfig(str(tiny_models[architecture]), max_tokens=9, **settings)
-        return VlmWriter.load(config, torch.device("cpu"))
+    def load_tiny(architecture="idefics3"):
+        return VlmCaptioner.load(VlmConfig(str(tiny_models[architecture]), max_tokens=9), torch.device("cpu"))
 
-    return writer
+    return load_tiny
 
 
 @pytest.fixture
 def images(photographs):
     return list(photographs.values())
-
-
-def assert_same(captions, others):
-    assert [caption.text for caption in captions] == [caption.text for caption in others]
-    assert [caption.confidence for caption in captions] == pytest.approx([each.confidence for each in others], abs=1e-4)
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
@@ -51,52 +45,54 @@ def test_the_preset_names_what_coco_lacks(photographs, device):
     assert described.saliency.regions
 
 
-@pytest.mark.parametrize(
-    ("architecture", "settings"),
-    [("idefics3", {}), ("idefics3", {"bias": 4.0, "full_share": 0.25}), ("llava", {}), ("blip", {})],
-)
-def test_a_batch_gives_each_image_the_caption_that_it_gets_alone(load, images, saliencies, architecture, settings):
-    writer = load(architecture, **settings)
-    together = writer.caption(images, saliencies)
-    assert_same(together, [writer.caption([image], [own])[0] for image, own in zip(images, saliencies, strict=True)])
+@pytest.mark.parametrize("architecture", ["idefics3", "llava", "blip"])
+def test_a_batch_gives_each_image_the_caption_that_it_gets_alone(load, images, architecture):
+    captioner = load(architecture)
+    together = captioner.caption(images)
+    assert_same(together, [captioner.caption([image])[0] for image in images])
     assert len({caption.confidence for caption in together}) == 4
     for caption in together:
         assert 0 < caption.confidence < 1
         assert re.fullmatch(r"[A-Z][\w :]*\.", caption.text)
 
 
-def test_reading_the_prompt_once_gives_what_transformers_own_path_does(load, images, saliencies, monkeypatch):
-    writer = load(full_share=1.0)
-    ours = writer.caption(images, saliencies)
-    monkeypatch.setattr(writer._tiles, "reading", lambda inputs, _: nullcontext(inputs))
-    assert_same(ours, writer.caption(images, saliencies))
+def test_prefilling_once_gives_what_transformers_own_path_does(load, images, monkeypatch):
+    captioner = load()
+    ours = captioner.caption(images)
+    monkeypatch.setattr(tiles, "prefill", lambda model, inputs, *_: inputs)
+    assert_same(ours, captioner.caption(images))
 
 
-@pytest.mark.parametrize("settings", [{"bias": 4.0, "full_share": 1.0}, {"full_share": 0.25}])
-def test_a_steered_caption_depends_on_the_map(load, images, saliencies, settings):
-    captions = load(**settings).caption(images[:1] * 4, saliencies)
-    assert len({round(caption.confidence, 5) for caption in captions}) == 4
+def test_little_memory_gives_smaller_batches_or_says_so(load, images, monkeypatch):
+    captioner, capacity = load(), 1
+    expected, caption_batch = captioner.caption(images), captioner._caption_batch
 
-
-def test_a_flat_map_biases_nothing(load, images):
-    flat = [saliency_of(np.ones((64, 64), np.float32))] * 4
-    assert_same(load(bias=4.0).caption(images, flat), load().caption(images, flat))
-
-
-def test_little_memory_gives_smaller_batches_or_says_so(load, images, saliencies, monkeypatch):
-    writer, room = load(), 1
-    expected, write = writer.caption(images, saliencies), writer._write
-
-    def write_if_room(batch, maps):
-        if len(batch) > room:
+    def caption_if_it_fits(batch):
+        if len(batch) > capacity:
             raise torch.OutOfMemoryError
-        return write(batch, maps)
+        return caption_batch(batch)
 
-    monkeypatch.setattr(writer, "_write", write_if_room)
-    assert_same(writer.caption(images, saliencies), expected)
-    room = 0
+    monkeypatch.setattr(captioner, "_caption_batch", caption_if_it_fits)
+    assert_same(captioner.caption(images), expected)
+    capacity = 0
     with pytest.raises(DeviceError, match="even one image"):
-        writer.caption(images, saliencies)
+        captioner.caption(images)
+
+
+def test_a_cached_main_serves_while_the_pinned_revision_cannot_be_fetched(tiny_models, tmp_path, monkeypatch, caplog):
+    repository = tmp_path / "models--owner--name"
+    shutil.copytree(tiny_models["idefics3"], repository / "snapshots" / ("a" * 40))
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text("a" * 40)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.model_info", request := Mock(side_effect=RuntimeError("no route")))
+    VlmCaptioner.load(VlmConfig(f"owner/name@{'a' * 40}"), torch.device("cpu"))
+    request.assert_not_called()
+    monkeypatch.setitem(hub.REVISIONS, "owner/name", "b" * 40)
+    VlmCaptioner.load(VlmConfig("owner/name"), torch.device("cpu"))
+    assert "cached copy of main" in caplog.text
+    with pytest.raises(ModelError, match="no route"):
+        VlmCaptioner.load(VlmConfig("owner/name@v2"), torch.device("cpu"))
 
 
 def cut_weights_short(folder):
@@ -117,7 +113,7 @@ def ask_to_run_own_code(folder):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "cause"),
+    ("corrupt", "cause"),
     [
         (shutil.rmtree, "no such folder"),
         (cut_weights_short, "deserializing"),
@@ -125,23 +121,23 @@ def ask_to_run_own_code(folder):
         (ask_to_run_own_code, "custom code"),
     ],
 )
-def test_an_unusable_folder_is_refused_with_the_cause(tiny_models, tmp_path, spoil, cause):
-    spoil(folder := shutil.copytree(tiny_models["idefics3"], tmp_path / "model"))
+def test_an_unusable_folder_is_refused_with_the_cause(tiny_models, tmp_path, corrupt, cause):
+    corrupt(folder := shutil.copytree(tiny_models["idefics3"], tmp_path / "model"))
     with pytest.raises(ModelError, match=cause):
-        VlmWriter.load(VlmConfig(str(folder)), torch.device("cpu"))
+        VlmCaptioner.load(VlmConfig(str(folder)), torch.device("cpu"))
 
 
 def test_a_stopped_evaluation_carries_on(command, tiny_models, tmp_path, monkeypatch):
-    batches, caption = [], VlmWriter.caption
+    batches, caption = [], VlmCaptioner.caption
 
-    def stop_at_the_second_batch(writer, images, saliencies):
+    def stop_at_the_second_batch(captioner, images):
         batches.append(len(images))
         if len(batches) == 2:
             raise DeviceError("the GPU failed")
-        return caption(writer, images, saliencies)
+        return caption(captioner, images)
 
-    monkeypatch.setattr(saved, "SAVE_EVERY", 8)
-    monkeypatch.setattr(VlmWriter, "caption", stop_at_the_second_batch)
+    monkeypatch.setattr(cache, "SAVE_EVERY", 8)
+    monkeypatch.setattr(VlmCaptioner, "caption", stop_at_the_second_batch)
     monkeypatch.setenv("PATH", "")  # without Java, whose METEOR takes a minute to start
     arguments = ["eval", "--references", "captions.json", "--images", "images", "--json"]
     arguments += ["--model", f"vlm:{tiny_models['idefics3']}"]
