@@ -148,6 +148,7 @@ def keyframe_of(caption, contents) -> sidecar.Keyframe:
 
 
 def auc(scores: np.ndarray, wrong: np.ndarray) -> float:
+    wrong = wrong.astype(bool)  # SciPy resamples every column as floats
     return mannwhitneyu(scores[wrong], scores[~wrong]).statistic / wrong.sum() / (~wrong).sum()
 
 
