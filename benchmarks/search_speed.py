@@ -22,13 +22,13 @@ from archive import layout
 from archive.search import Query
 from archive.search.words import tokens
 from captioner.sentences import ENCODER, SentenceEncoder
-from shotscribe.searching import open_index
+from shotscribe.searching import IndexedArchive
 from shotscribe.settings import Settings
 from tests.sidecars import make_sidecar, shot
 
 VIDEO_SHOTS = 200
-QUERIES_OF_A_KIND = 30
-THEMES = 400  # captions whose vectors, with noise, stand in for all pictures'
+QUERIES_PER_KIND = 30
+BASE_VECTORS = 400  # captions whose vectors, with noise, stand in for all pictures'
 NAMES = [f"{a}{b}{c}" for a in ("Bar", "Kel", "Mor", "Tan", "Vis") for b in "aeiouy" for c in ("ton", "ski", "dez")]
 
 
@@ -36,38 +36,40 @@ def captions(path: Path) -> list[str]:
     return [each["caption"].strip() for each in json.loads(path.read_bytes())["annotations"]]
 
 
-def telling(text: str) -> list[str]:
+def content_words(text: str) -> list[str]:
     return [text[token.start : token.end].lower() for token in tokens(text) if not token.stop]
 
 
 @cache
-def themes(texts: tuple[str, ...]) -> np.ndarray:
+def base_vectors(texts: tuple[str, ...]) -> np.ndarray:
     return SentenceEncoder.load()(texts)
 
 
-def made_up_shot(texts: list[str], chance: random.Random):
-    caption = chance.choice(texts)
-    labels = telling(f"{caption} {chance.choice(texts)}")[:10]
-    speech = " ".join([*chance.sample(texts, 2), chance.choice(NAMES) * (chance.random() < 0.1)])
+def synthetic_shot(texts: list[str], rng: random.Random):
+    caption = rng.choice(texts)
+    labels = content_words(f"{caption} {rng.choice(texts)}")[:10]
+    speech = " ".join([*rng.sample(texts, 2), rng.choice(NAMES) * (rng.random() < 0.1)])
     return shot(
         caption,
         seconds=5,
-        speech=speech.strip() if chance.random() < 0.6 else "",
-        screen_text=[chance.choice(NAMES), chance.choice(texts).upper()] if chance.random() < 0.1 else [],
-        concepts={label: (round(chance.random(), 3), round(chance.random(), 3)) for label in labels},
+        speech=speech.strip() if rng.random() < 0.6 else "",
+        screen_text=[rng.choice(NAMES), rng.choice(texts).upper()] if rng.random() < 0.1 else [],
+        concepts={label: (round(rng.random(), 3), round(rng.random(), 3)) for label in labels},
         vector=True,
-        confidence=round(chance.random(), 3),
+        confidence=round(rng.random(), 3),
     )
 
 
-def fill(root: Path, shots: int, texts: list[str]) -> None:
+def write_archive(root: Path, shots: int, texts: list[str]) -> None:
     for number in reversed(range(shots // VIDEO_SHOTS)):
         key = f"collection-{number % 10}/programme-{number:04}.mxf"
         if (root / layout.sidecar(key)).exists():
             continue
-        chance, noise = random.Random(number), np.random.default_rng(number)
-        sidecar = make_sidecar(key, [made_up_shot(texts, chance) for _ in range(VIDEO_SHOTS)], encoder=ENCODER)
-        vectors = noise.choice(themes(tuple(texts[:THEMES])), VIDEO_SHOTS) + noise.normal(0, 0.03, (VIDEO_SHOTS, 384))
+        rng, noise = random.Random(number), np.random.default_rng(number)
+        sidecar = make_sidecar(key, [synthetic_shot(texts, rng) for _ in range(VIDEO_SHOTS)], encoder=ENCODER)
+        vectors = noise.choice(base_vectors(tuple(texts[:BASE_VECTORS])), VIDEO_SHOTS) + noise.normal(
+            0, 0.03, (VIDEO_SHOTS, 384)
+        )
         np.save(file := io.BytesIO(), (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float16))
         for name, data in (
             (sidecar.vectors.file, file.getvalue()),
@@ -78,18 +80,18 @@ def fill(root: Path, shots: int, texts: list[str]) -> None:
 
 
 def queries(texts: list[str], ids: list[str]) -> dict[str, list[Query]]:
-    chance = random.Random(0)
+    rng = random.Random(0)
     kinds = {
-        "a word": lambda text: Query(chance.choice(telling(text))),
-        "a name": lambda text: Query(chance.choice(NAMES)),
-        "a few words": lambda text: Query(" ".join(telling(text)[:3])),
+        "a word": lambda text: Query(rng.choice(content_words(text))),
+        "a name": lambda text: Query(rng.choice(NAMES)),
+        "a few words": lambda text: Query(" ".join(content_words(text)[:3])),
         "a sentence": lambda text: Query(text),
         "a quoted phrase": lambda text: Query(f'"{" ".join(text.split()[1:5])}"'),
         "under a prefix": lambda text: Query(text, prefix="collection-3/"),
-        "as the subject": lambda text: Query(" ".join(telling(text)[:2]), subject=True),
-        "more like this": lambda text: Query(like=chance.choice(ids)),
+        "as the subject": lambda text: Query(" ".join(content_words(text)[:2]), subject=True),
+        "more like this": lambda text: Query(like=rng.choice(ids)),
     }
-    return {kind: list(map(make, chance.sample(texts, QUERIES_OF_A_KIND))) for kind, make in kinds.items()}
+    return {kind: list(map(make, rng.sample(texts, QUERIES_PER_KIND))) for kind, make in kinds.items()}
 
 
 @contextmanager
@@ -99,19 +101,22 @@ def timed(times: list[tuple[float, float]]):
     times.append((time.perf_counter() - wall, time.process_time() - cpu))
 
 
-def measure(folder: Path, asked: list[str]) -> None:
+def measure(folder: Path, query_texts: list[str]) -> None:
     settings = Settings(videos=str(folder / "videos"), annotations=str(folder / "annotations"), cache=folder / "cache")
-    archive, index = settings.open_archive(), open_index(settings)
+    source = IndexedArchive(settings)
+    index = source.index
     for _ in range(2):
-        with timed(took := []):
-            report = index.update(archive)
-        print(f"  update of {report.indexed} videos: {took[0][0]:.3f} s, {took[0][1]:.3f} s of CPU")
+        with timed(timings := []):
+            report = source.refresh()
+        print(f"  update of {report.indexed} videos: {timings[0][0]:.3f} s, {timings[0][1]:.3f} s of CPU")
     print(f"  size: {sum(file.stat().st_size for file in settings.cache.rglob('*.sqlite*')) / 1e6:.0f} MB")
-    with timed(took := []):
+    with timed(timings := []):
         ids = [hit.id for hit in index.search(Query("a person", limit=100))]
-    print(f"  first query, which loads the encoder and the vectors: {took[0][0]:.2f} s, {took[0][1]:.2f} s of CPU")
+    print(
+        f"  first query, which loads the encoder and the vectors: {timings[0][0]:.2f} s, {timings[0][1]:.2f} s of CPU"
+    )
     times = {}
-    for kind, examples in queries(asked, ids).items():
+    for kind, examples in queries(query_texts, ids).items():
         for query in examples:
             with timed(times.setdefault(kind, [])):
                 index.search(query)
@@ -128,11 +133,13 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--shots", type=int, nargs="+", default=[10_000, 100_000])
-    given = parser.parse_args()
-    for shots in given.shots:
+    arguments = parser.parse_args()
+    for shots in arguments.shots:
         print(f"{shots:,} shots")
-        fill(given.folder / str(shots) / "annotations", shots, captions(given.data / "coco/train_extra.json"))
-        measure(given.folder / str(shots), captions(given.data / "coco/val.json"))
+        write_archive(
+            arguments.folder / str(shots) / "annotations", shots, captions(arguments.data / "coco/train_extra.json")
+        )
+        measure(arguments.folder / str(shots), captions(arguments.data / "coco/val.json"))
 
 
 if __name__ == "__main__":

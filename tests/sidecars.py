@@ -18,19 +18,20 @@ from archive import layout
 from archive.annotated import read_video
 from archive.edits import save_edit
 from archive.library import Archive
-from archive.sidecar import Keyframe, Scene, Shot, Sidecar, Speech, SpokenWord, Vectors
+from archive.sidecar import Keyframe, Label, Scene, Shot, Sidecar, Speech, SpokenWord, Vectors
 
 COLOURS = ["#b5452f", "#2f6fb5", "#3f9150", "#c9a227", "#7a4fa3", "#2a9d9a", "#c2608e", "#666f7a"]
 MIDDLE = (0.25, 0.25, 0.5, 0.5)
 
 
 @dataclass
-class Plan:
+class ShotSpec:
     caption: str | None = None  # None: the stage never ran
     seconds: float = 2
     speech: str = ""  # spread evenly over the shot, with word times
     screen_text: list[str] = field(default_factory=list)
     concepts: dict[str, tuple[float, float]] = field(default_factory=dict)  # label: (score, prominence)
+    labels: list[str] = field(default_factory=list)  # from a plugin, each over the whole shot
     scene: str | None = None  # the title of a scene that begins here
     vector: object = None  # 384 numbers
     confidence: float = 0.6
@@ -38,7 +39,7 @@ class Plan:
     image: bytes | None = None  # a JPEG, in place of a drawn one
 
 
-shot = Plan
+shot = ShotSpec
 
 
 def folder_archive(folder):
@@ -48,22 +49,22 @@ def folder_archive(folder):
 
 def add_video(archive, key, shots, *, assets=True, encoder="test", **facts):
     """Store a sidecar, and unless `assets` is False its pictures and maps. `facts` are those of `make_sidecar`."""
-    plans = _plans(shots)
-    sidecar = make_sidecar(key, plans, uri=archive.videos.uri(key), encoder=encoder, **facts)
+    specs = _specs(shots)
+    sidecar = make_sidecar(key, specs, uri=archive.videos.uri(key), encoder=encoder, **facts)
     size = (160, round(160 * sidecar.video.height / sidecar.video.width))
-    for number, (plan, keyframe) in enumerate(zip(plans, sidecar.keyframes(), strict=True) if assets else []):
+    for number, (spec, keyframe) in enumerate(zip(specs, sidecar.keyframes(), strict=True) if assets else []):
         colour = COLOURS[(zlib.crc32(key.encode()) + number) % len(COLOURS)]
-        archive.annotations.write(keyframe.image, plan.image or _picture(size, colour, "white", "JPEG"))
+        archive.annotations.write(keyframe.image, spec.image or _picture(size, colour, "white", "JPEG"))
         if keyframe.saliency:
             archive.annotations.write(keyframe.saliency.map, _picture(size, "black", "white", "PNG"))
     if sidecar.vectors:
-        archive.annotations.write(sidecar.vectors.file, _vectors(plans))
+        archive.annotations.write(sidecar.vectors.file, _vectors(specs))
     write_sidecar(archive, sidecar)
     return sidecar
 
 
 def write_sidecar(archive, sidecar):
-    archive.annotations.write(layout.sidecar(sidecar.source.key), sidecar.model_dump_json().encode())
+    archive.annotations.write(archive.sidecar_path(sidecar.source.key), sidecar.model_dump_json().encode())
 
 
 def edit(archive, key, time_s, **fields):
@@ -73,16 +74,16 @@ def edit(archive, key, time_s, **fields):
 
 def make_sidecar(key, shots, *, version="v1", rate="25/1", timecode=None, uri=None, encoder="test", **video):
     """Each of `shots` is a caption or a `shot(...)`. `video` overrides fields of `Sidecar.video`."""
-    plans, fps, made, frame = _plans(shots), Fraction(rate), [], 0
-    for number, plan in enumerate(plans):
-        end = frame + max(round(plan.seconds * fps), 1)
-        made.append(_shot(key, version, number, plan, frame, end, fps))
+    specs, fps, made, frame = _specs(shots), Fraction(rate), [], 0
+    for number, spec in enumerate(specs):
+        end = frame + max(round(spec.seconds * fps), 1)
+        made.append(_shot(key, version, number, spec, frame, end, fps))
         frame = end
-    embedded = [made.keyframes[0] for plan, made in zip(plans, made, strict=True) if plan.vector is not None]
+    embedded = [made.keyframes[0] for spec, made in zip(specs, made, strict=True) if spec.vector is not None]
     for row, keyframe in enumerate(embedded):
         keyframe.vector_row = row
     facts = {"duration_s": made[-1].end_s, "frame_count": frame, "frame_rate": rate, "width": 640, "height": 360}
-    stages = ["shots", "captions"] if any(plan.caption for plan in plans) else ["shots"]
+    stages = ["shots", "captions"] if any(spec.caption for spec in specs) else ["shots"]
     return Sidecar(
         schema_version=1,
         source={"key": key, "uri": uri or f"s3://films/{key}", "version": version, "bytes": 4096},
@@ -94,8 +95,13 @@ def make_sidecar(key, shots, *, version="v1", rate="25/1", timecode=None, uri=No
         },
         warnings=[],
         shots=made,
-        scenes=_scenes(plans, made),
-        transcript=[spoken(p.speech, s.start_s, s.end_s) for p, s in zip(plans, made, strict=True) if p.speech],
+        scenes=_scenes(specs, made),
+        transcript=[spoken(p.speech, s.start_s, s.end_s) for p, s in zip(specs, made, strict=True) if p.speech],
+        labels=[
+            Label(start_s=s.start_s, end_s=s.end_s, text=text, stage="plugin")
+            for p, s in zip(specs, made, strict=True)
+            for text in p.labels
+        ],
         vectors=Vectors(file=f"{layout.assets(key)}{version}/vectors.npy", encoder=encoder) if embedded else None,
     )
 
@@ -109,24 +115,24 @@ def spoken(text, start_s, end_s):
     return Speech(text=text, start_s=start_s, end_s=end_s, language="en", words=words)
 
 
-def _plans(shots):
-    return [each if isinstance(each, Plan) else Plan(each) for each in shots]
+def _specs(shots):
+    return [each if isinstance(each, ShotSpec) else ShotSpec(each) for each in shots]
 
 
-def _shot(key, version, number, plan, start, end, fps):
+def _shot(key, version, number, spec, start, end, fps):
     frame = (start + end) // 2
     stem = f"{layout.assets(key)}{version}/{frame:08}"
-    words = [{"text": word, "box": MIDDLE, "salient_share": 0.7} for word in (plan.caption or "").rstrip(".").split()]
+    words = [{"text": word, "box": MIDDLE, "salient_share": 0.7} for word in (spec.caption or "").rstrip(".").split()]
     keyframe = Keyframe(
         time_s=round(float(frame / fps), 6),
         frame=frame,
         image=f"{stem}.jpg",
         picture_box=(0, 0, 1, 1),
-        blank=plan.kind != "picture",
-        caption={"text": plan.caption, "confidence": plan.confidence, "words": words} if plan.caption else None,
-        saliency={"map": f"{stem}.png", "regions": [{"box": MIDDLE, "mass": 0.8}]} if plan.caption else None,
-        concepts=[{"label": label, "score": s, "prominence": p} for label, (s, p) in plan.concepts.items()],
-        screen_text=[{"text": text, "box": (0.1, 0.8, 0.8, 0.1)} for text in plan.screen_text],
+        blank=spec.kind != "picture",
+        caption={"text": spec.caption, "confidence": spec.confidence, "words": words} if spec.caption else None,
+        saliency={"map": f"{stem}.png", "regions": [{"box": MIDDLE, "mass": 0.8}]} if spec.caption else None,
+        concepts=[{"label": label, "score": s, "prominence": p} for label, (s, p) in spec.concepts.items()],
+        screen_text=[{"text": text, "box": (0.1, 0.8, 0.8, 0.1)} for text in spec.screen_text],
     )
     return Shot(
         id=f"{layout.digest(key + version)[:16]}-{number:05}",
@@ -135,30 +141,30 @@ def _shot(key, version, number, plan, start, end, fps):
         start_frame=start,
         end_frame=end,
         transition="cut" if number else "start",
-        kind=plan.kind,
+        kind=spec.kind,
         keyframes=[keyframe],
     )
 
 
-def _scenes(plans, shots):
+def _scenes(specs, shots):
     scenes = []
-    for plan, made in zip(plans, shots, strict=True) if any(plan.scene for plan in plans) else []:
-        if plan.scene or not scenes:
+    for spec, made in zip(specs, shots, strict=True) if any(spec.scene for spec in specs) else []:
+        if spec.scene or not scenes:
             poster = made.keyframes[0].image
-            scenes.append(Scene(start_s=made.start_s, end_s=made.end_s, title=plan.scene or "Opening", poster=poster))
+            scenes.append(Scene(start_s=made.start_s, end_s=made.end_s, title=spec.scene or "Opening", poster=poster))
         scenes[-1].end_s = made.end_s
     return scenes
 
 
 @cache
-def _picture(size, ground, figure, kind):
-    image = Image.new("RGB" if kind == "JPEG" else "L", size, ground)
+def _picture(size, background, figure, kind):
+    image = Image.new("RGB" if kind == "JPEG" else "L", size, background)
     ImageDraw.Draw(image).ellipse([size[0] / 4, size[1] / 4, size[0] * 3 / 4, size[1] * 3 / 4], figure)
     image.save(file := io.BytesIO(), kind)
     return file.getvalue()
 
 
-def _vectors(plans):
-    rows = np.array([plan.vector for plan in plans if plan.vector is not None], dtype=np.float32)
+def _vectors(specs):
+    rows = np.array([spec.vector for spec in specs if spec.vector is not None], dtype=np.float32)
     np.save(file := io.BytesIO(), (rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype(np.float16))
     return file.getvalue()

@@ -1,23 +1,26 @@
-"""A video as people meet it in search, pages and exports: its sidecar, with their edits laid over it."""
+"""Merges a video's sidecar with people's edits, giving the view that search, pages and exports use."""
 
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from archive.edits import Edit, Edits, ShotEdits, by_shot, read_edits
+from archive.edits import Edit, Edits, ShotEdits, edits_by_shot, read_edits
 from archive.errors import Forbidden, Unusable
 from archive.library import Archive
-from archive.sidecar import Concept, Keyframe, Scene, Shot, Sidecar
-from archive.timeline import Timeline, speech_by_shot
+from archive.sidecar import Concept, Keyframe, Label, Scene, Shot, Sidecar
+from archive.timeline import Timeline, labels_by_shot, speech_by_shot
 
 
 @dataclass(frozen=True)
 class ShotView:
+    """A shot with its speech, scene, labels and edits."""
+
     shot: Shot
     number: int  # from 1
     speech: str
     scene: Scene | None
     edits: ShotEdits
+    labels: list[Label]  # from plugins; each may run on into other shots
 
     @property
     def poster(self) -> Keyframe:
@@ -25,12 +28,12 @@ class ShotView:
 
     @property
     def caption(self) -> str:
-        """A person's, else the model's, else empty."""
+        """A person's correction, else the model's caption, else empty."""
         return self.edits.caption
 
     @property
     def model_captions(self) -> list[str]:
-        """The poster's comes first."""
+        """The distinct captions of the shot's keyframes, the poster's first."""
         keyframes = (self.poster, *self.shot.keyframes)
         return list(dict.fromkeys(keyframe.caption.text for keyframe in keyframes if keyframe.caption))
 
@@ -48,17 +51,17 @@ class ShotView:
 
     @property
     def history(self) -> list[Edit]:
-        """Oldest first."""
+        """Every edit of the shot, oldest first."""
         return self.edits.history
 
     @property
     def set_aside(self) -> list[Edit]:
-        """Words about a version of the video that has been replaced. They may not be true of this one."""
+        """Edits that aren't applied, because they were made on a replaced version that was cut differently."""
         return self.edits.set_aside
 
     @property
     def revision(self) -> str:
-        """What `save_edit` takes as `seen`."""
+        """The value that `save_edit` takes as `seen`."""
         return self.edits.revision
 
     @property
@@ -66,8 +69,13 @@ class ShotView:
         return list(dict.fromkeys(line.text for keyframe in self.shot.keyframes for line in keyframe.screen_text))
 
     @property
+    def label_texts(self) -> list[str]:
+        """The distinct texts of the shot's labels, earliest first."""
+        return list(dict.fromkeys(label.text for label in self.labels))
+
+    @property
     def concepts(self) -> list[Concept]:
-        """Each label as the keyframe that is surest of it has it, likeliest first."""
+        """The keyframes' concepts, each once at its highest score, likeliest first."""
         concepts = (concept for keyframe in self.shot.keyframes for concept in keyframe.concepts)
         best: dict[str, Concept] = {}
         for concept in sorted(concepts, key=lambda concept: -concept.score):
@@ -77,17 +85,19 @@ class ShotView:
 
 @dataclass(frozen=True)
 class AnnotatedVideo:
+    """A sidecar, and a `ShotView` of each of its shots."""
+
     sidecar: Sidecar
     shots: list[ShotView]
 
     @classmethod
     def of(cls, sidecar: Sidecar, edits: Edits | None = None) -> "AnnotatedVideo":
-        scenes = Timeline(sidecar.scenes)
-        speech = speech_by_shot(Timeline(sidecar.shots), sidecar.transcript)
+        scenes, timeline = Timeline(sidecar.scenes), Timeline(sidecar.shots)
+        speech, labels = speech_by_shot(timeline, sidecar.transcript), labels_by_shot(timeline, sidecar.labels)
         shots = []
-        for index, (shot, shot_edits) in enumerate(zip(sidecar.shots, by_shot(sidecar, edits), strict=True)):
+        for index, (shot, shot_edits) in enumerate(zip(sidecar.shots, edits_by_shot(sidecar, edits), strict=True)):
             scene = sidecar.scenes[scenes.index_of(shot)] if sidecar.scenes else None
-            shots.append(ShotView(shot, index + 1, speech[index], scene, shot_edits))
+            shots.append(ShotView(shot, index + 1, speech[index], scene, shot_edits, labels[index]))
         return cls(sidecar, shots)
 
     @property
@@ -96,11 +106,11 @@ class AnnotatedVideo:
 
     @property
     def cover(self) -> Keyframe:
-        """The first poster that shows something."""
+        """The first poster that isn't blank, or else the first poster."""
         return next((view for view in self.shots if not view.poster.blank), self.shots[0]).poster
 
     def shot_at(self, time_s: float) -> ShotView:
-        """A time beyond either end gives the nearest shot."""
+        """Return the shot at a time. A time beyond either end gives the nearest shot."""
         return self.shots[self._timeline.index_at(time_s)]
 
     @cached_property
@@ -109,13 +119,16 @@ class AnnotatedVideo:
 
 
 def read_video(archive: Archive, key: str) -> AnnotatedVideo | None:
-    """None if it hasn't been annotated. Raises `Unusable` if its sidecar or its edits can't be read."""
+    """Read a video, or None if it isn't annotated. Raises `Unusable` if its sidecar or edits can't be read."""
     sidecar = archive.read_sidecar(key)
     return AnnotatedVideo.of(sidecar, read_edits(archive, key)) if sidecar else None
 
 
 def read_video_if_readable(archive: Archive, key: str) -> AnnotatedVideo | None:
-    """For a deck, which one damaged file mustn't spoil: without unreadable edits, and None without a sidecar."""
+    """Read a video, leaving out unreadable edits. Return None if its sidecar is missing or unreadable.
+
+    Decks use this, so that one damaged file doesn't spoil a whole deck.
+    """
     video = None
     with suppress(Forbidden, Unusable):
         if sidecar := archive.read_sidecar(key):

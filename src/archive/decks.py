@@ -1,4 +1,4 @@
-"""Decks: shots from any videos, in a chosen order, with text. One document each, among people's edits."""
+"""Stores slide decks: shots from any videos, in a chosen order, with text. Each is one JSON file under edits/."""
 
 import logging
 import re
@@ -11,18 +11,18 @@ from pydantic import Field
 from pydantic_core import PydanticSerializationError
 
 from archive import layout
-from archive.documents import keep_trying, parse, sanitize_line, sanitize_text
+from archive.documents import parse_document, retry_on_conflict, sanitize_line, sanitize_text
 from archive.errors import Conflict, Forbidden, InvalidInput, Unusable
 from archive.library import Archive
 from archive.parallel import in_parallel
 from archive.sidecar import Model, Sidecar
 
 FOLDER = f"{layout.EDITS}decks/"
-MOST_SLIDES = 500
-HEADING_CHARACTERS = 200
-TEXT_CHARACTERS = 2000
-LATEST_S = 10_000_000
-DOCUMENT_BYTES = 8 << 20
+MAX_SLIDES = 500
+MAX_HEADING_CHARACTERS = 200
+MAX_TEXT_CHARACTERS = 2000
+MAX_TIME_S = 10_000_000
+MAX_DOCUMENT_BYTES = 8 << 20
 _ID = re.compile("[a-z0-9][a-z0-9_-]{0,63}")
 
 logger = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ class Slide(Model):
     """Of the video when the shot was chosen. Empty if unknown."""
 
     def is_outdated(self, sidecar: Sidecar) -> bool:
-        """Whether its times may now show other footage."""
+        """Return whether the video has changed since the shot was chosen, so its times may show other footage."""
         return self.source_version not in ("", sidecar.source.version)
 
 
@@ -53,8 +53,8 @@ class Deck(Model):
     saved_at: datetime | None = None
 
 
-class _Stored(Deck):
-    """Without defaults, so that other JSON can't pass for an empty deck."""
+class _StoredDeck(Deck):
+    """A deck as read from a file. Its fields are required, so that other JSON can't pass for an empty deck."""
 
     schema_version: Literal[1]
     slides: list[Slide]
@@ -62,21 +62,21 @@ class _Stored(Deck):
 
 
 class DeckConflict(Conflict):
-    """`current` is the deck as somebody else left it, or None if they deleted it."""
+    """Somebody else changed the deck first. `current` is the deck as they left it, or None if they deleted it."""
 
     def __init__(self, current: Deck | None) -> None:
         super().__init__(f"this deck was {'changed' if current else 'deleted'} by somebody else since you opened it")
         self.current = current
 
 
-def list_decks(archive: Archive, unreadable: Callable[[str], None] = logger.warning) -> list[Deck]:
-    """The latest saved first. A deck that can't be opened hides no other: `unreadable` is told why."""
+def list_decks(archive: Archive, on_error: Callable[[str], None] = logger.warning) -> list[Deck]:
+    """Return the readable decks, the latest saved first. `on_error` gets the reason for each unreadable one."""
 
     def read(name: str) -> Deck | None:
         try:
             return read_deck(archive, name.removesuffix(".json"))
         except (Forbidden, Unusable) as error:
-            unreadable(str(error))
+            on_error(str(error))
             return None
 
     names = [entry.key.removeprefix(FOLDER) for entry in archive.annotations.list(FOLDER)]
@@ -85,32 +85,37 @@ def list_decks(archive: Archive, unreadable: Callable[[str], None] = logger.warn
 
 
 def read_deck(archive: Archive, deck_id: str) -> Deck | None:
-    """Raises `Unusable` for a damaged file, or one from a later release."""
+    """Read a deck, or None if there is none. Raises `Unusable` for a damaged file, or one from a later release."""
     return _read(archive, deck_id)[0] if _ID.fullmatch(deck_id) else None
 
 
 def save_deck(archive: Archive, deck: Deck) -> Deck:
-    """Returns it with its new revision. Raises `InvalidInput`, or `DeckConflict` if `deck.revision` is stale."""
-    tidy = _tidied(deck)
+    """Store a deck and return it with its new revision. Raises `InvalidInput`, or `DeckConflict` if it is stale."""
+    validated = _validated_deck(deck)
 
     def attempt() -> Deck:
         current, version = _read(archive, deck.id)
-        if current and (current.title, current.slides) == (tidy.title, tidy.slides):
+        if current and (current.title, current.slides) == (validated.title, validated.slides):
             return current  # as when a request is sent twice, or a write landed but lost its answer
         if deck.revision != (current.revision if current else ""):
             raise DeckConflict(current)
-        news = {"title": tidy.title, "slides": tidy.slides, "revision": uuid.uuid4().hex, "saved_at": datetime.now(UTC)}
-        saved = (current or tidy).model_copy(update=news)
-        if len(data := saved.model_dump_json().encode()) > DOCUMENT_BYTES:
-            raise InvalidInput(f"A deck may take {DOCUMENT_BYTES >> 20} MiB")
+        changes = {
+            "title": validated.title,
+            "slides": validated.slides,
+            "revision": uuid.uuid4().hex,
+            "saved_at": datetime.now(UTC),
+        }
+        saved = (current or validated).model_copy(update=changes)
+        if len(data := saved.model_dump_json().encode()) > MAX_DOCUMENT_BYTES:
+            raise InvalidInput(f"A deck may take {MAX_DOCUMENT_BYTES >> 20} MiB")
         archive.annotations.swap(_path(deck.id), data, expected=version)
         return saved
 
-    return keep_trying(attempt, unless=DeckConflict)
+    return retry_on_conflict(attempt, unless=DeckConflict)
 
 
 def delete_deck(archive: Archive, deck_id: str, *, seen: str | None = None) -> None:
-    """Raises `DeckConflict` if the revision that the caller has `seen` is stale."""
+    """Delete a deck. Raises `DeckConflict` if the revision that the caller has `seen` is stale."""
     if current := read_deck(archive, deck_id):
         if seen not in (None, current.revision):
             raise DeckConflict(current)
@@ -125,29 +130,32 @@ def _read(archive: Archive, deck_id: str) -> tuple[Deck | None, str | None]:
     blob = archive.annotations.read(_path(deck_id))
     if blob is None:
         return None, None
-    stored = parse(_Stored, blob.data, archive.annotations.uri(_path(deck_id)))
+    stored = parse_document(_StoredDeck, blob.data, archive.annotations.uri(_path(deck_id)))
     return Deck(**dict(stored) | {"id": deck_id}), blob.version  # a copied file is a deck of its own
 
 
-def _tidied(deck: Deck) -> Deck:
+def _validated_deck(deck: Deck) -> Deck:
+    """Check a deck against the limits, and return it with its text sanitised."""
     if not _ID.fullmatch(deck.id):
         raise InvalidInput("A deck's id is up to 64 small letters, digits, - and _")
-    if len(deck.slides) > MOST_SLIDES:
-        raise InvalidInput(f"A deck may have {MOST_SLIDES} slides, and this has {len(deck.slides):,}")
-    slides = [_tidied_slide(slide, number) for number, slide in enumerate(deck.slides, start=1)]
-    return deck.model_copy(update={"title": sanitize_line(deck.title, "A title", HEADING_CHARACTERS), "slides": slides})
+    if len(deck.slides) > MAX_SLIDES:
+        raise InvalidInput(f"A deck may have {MAX_SLIDES} slides, and this has {len(deck.slides):,}")
+    slides = [_validated_slide(slide, number) for number, slide in enumerate(deck.slides, start=1)]
+    return deck.model_copy(
+        update={"title": sanitize_line(deck.title, "A title", MAX_HEADING_CHARACTERS), "slides": slides}
+    )
 
 
-def _tidied_slide(slide: Slide, number: int) -> Slide:
+def _validated_slide(slide: Slide, number: int) -> Slide:
     if slide.key is not None:
         if {"", ".", ".."} & set(slide.key.split("/")) or re.search("[\0\ud800-\udfff]", slide.key):
             raise InvalidInput(f"Slide {number} needs a video's path below the videos root")
-        if not 0 <= slide.start_s < slide.end_s <= LATEST_S:
-            raise InvalidInput(f"Slide {number} needs a start, then an end, between 0 and {LATEST_S:,} s")
+        if not 0 <= slide.start_s < slide.end_s <= MAX_TIME_S:
+            raise InvalidInput(f"Slide {number} needs a start, then an end, between 0 and {MAX_TIME_S:,} s")
     try:
         slide.model_dump_json(exclude={"heading", "text"})
     except PydanticSerializationError as error:
         raise InvalidInput(f"Slide {number} holds text that is not valid Unicode") from error
-    heading = sanitize_line(slide.heading, f"The heading of slide {number}", HEADING_CHARACTERS)
-    text = sanitize_text(slide.text, f"The text of slide {number}", TEXT_CHARACTERS)
+    heading = sanitize_line(slide.heading, f"The heading of slide {number}", MAX_HEADING_CHARACTERS)
+    text = sanitize_text(slide.text, f"The text of slide {number}", MAX_TEXT_CHARACTERS)
     return slide.model_copy(update={"heading": heading, "text": text})

@@ -1,4 +1,4 @@
-"""What edits and decks share: both are typed by people, stored as versioned JSON and written conditionally."""
+"""Helpers for edits and decks: sanitising typed text, parsing versioned JSON, and retrying conditional writes."""
 
 import random
 import re
@@ -10,8 +10,8 @@ from pydantic import BaseModel, ValidationError
 
 from archive.errors import Conflict, InvalidInput, StoreError, Unusable
 
-PATIENCE_S = 30
-LONGEST_PAUSE_S = 0.5
+RETRY_TIMEOUT_S = 30
+MAX_PAUSE_S = 0.5
 
 # No XML document may hold these, and the lone surrogates among them can't be written as UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -20,19 +20,24 @@ Document = TypeVar("Document", bound=BaseModel)
 Result = TypeVar("Result")
 
 
-def sanitize_text(text: str, what: str = "", limit: int | None = None) -> str:
-    """With one kind of line end, and no control character but the tab."""
+def sanitize_text(text: str, subject: str = "", limit: int | None = None) -> str:
+    """Strip text, normalise its line ends and remove control characters other than tabs.
+
+    Raises `InvalidInput`, naming the `subject`, if over `limit` characters remain.
+    """
     text = _UNPRINTABLE.sub("", "\n".join(text.splitlines())).strip()
     if limit is not None and len(text) > limit:
-        raise InvalidInput(f"{what} may have {limit:,} characters, and this has {len(text):,}")
+        raise InvalidInput(f"{subject} may have {limit:,} characters, and this has {len(text):,}")
     return text
 
 
-def sanitize_line(text: str, what: str = "", limit: int | None = None) -> str:
-    return sanitize_text(re.sub("[ \t\n]+", " ", sanitize_text(text)), what, limit)
+def sanitize_line(text: str, subject: str = "", limit: int | None = None) -> str:
+    """Sanitise text as `sanitize_text` does, and collapse it to one line."""
+    return sanitize_text(re.sub("[ \t\n]+", " ", sanitize_text(text)), subject, limit)
 
 
-def parse(model: type[Document], data: bytes, name: str) -> Document:
+def parse_document(model: type[Document], data: bytes, name: str) -> Document:
+    """Parse stored JSON. Raises `Unusable`, naming the file, if it is damaged or from a later release."""
     try:
         return model.model_validate_json(data)
     except ValidationError as error:
@@ -45,9 +50,9 @@ def parse(model: type[Document], data: bytes, name: str) -> Document:
         raise Unusable(f"{name} {cause}") from error
 
 
-def keep_trying(read_and_swap: Callable[[], Result], *, unless: type[Conflict]) -> Result:
-    """Repeat while other writers get in between the read and the swap."""
-    deadline, pause_s = time.monotonic() + PATIENCE_S, 0.01
+def retry_on_conflict(read_and_swap: Callable[[], Result], *, unless: type[Conflict]) -> Result:
+    """Call a read-then-swap function until no other writer intervenes. A conflict of type `unless` is raised."""
+    deadline, pause_s = time.monotonic() + RETRY_TIMEOUT_S, 0.01
     while True:
         try:
             return read_and_swap()
@@ -57,4 +62,4 @@ def keep_trying(read_and_swap: Callable[[], Result], *, unless: type[Conflict]) 
             if time.monotonic() > deadline:
                 raise StoreError(f"too many writers at once, so nothing was saved ({error})") from error
         time.sleep(random.uniform(0, pause_s))
-        pause_s = min(2 * pause_s, LONGEST_PAUSE_S)
+        pause_s = min(2 * pause_s, MAX_PAUSE_S)

@@ -1,4 +1,4 @@
-"""People's captions, notes and tags: one document a video, which only ever grows. docs/edits.md gives the rules."""
+"""Stores people's captions, notes and tags in one append-only file a video. docs/edits.md gives the rules."""
 
 import uuid
 from collections.abc import Iterable
@@ -7,19 +7,19 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from archive import layout
-from archive.documents import keep_trying, parse, sanitize_line, sanitize_text
+from archive.documents import parse_document, retry_on_conflict, sanitize_line, sanitize_text
 from archive.errors import Conflict, InvalidInput, Unusable
 from archive.library import Archive
 from archive.sidecar import Model, Shot, Sidecar
 from archive.timeline import Timeline
 
-CAPTION_CHARACTERS = 1000
-NOTE_CHARACTERS = 10_000
-TAG_CHARACTERS = 100
-AUTHOR_CHARACTERS = 100
-MOST_TAGS = 50
-DOCUMENT_BYTES = 32 << 20
-SAME_CUT_S = 0.1  # another encoding of the same footage may move a cut by a frame or two
+MAX_CAPTION_CHARACTERS = 1000
+MAX_NOTE_CHARACTERS = 10_000
+MAX_TAG_CHARACTERS = 100
+MAX_AUTHOR_CHARACTERS = 100
+MAX_TAGS = 50
+MAX_DOCUMENT_BYTES = 32 << 20
+CUT_TOLERANCE_S = 0.1  # another encoding of the same footage may move a cut by a frame or two
 
 
 class Edit(Model):
@@ -55,7 +55,7 @@ class ShotEdits:
     shot: Shot
     source_version: str
     history: list[Edit] = field(default_factory=list)
-    in_force: list[Edit] = field(default_factory=list)
+    active: list[Edit] = field(default_factory=list)
     set_aside: list[Edit] = field(default_factory=list)  # made on another version, which was cut differently
 
     @property
@@ -78,48 +78,56 @@ class ShotEdits:
 
     @property
     def revision(self) -> str:
-        """Covers the shot's extent too, so that a page from before a new cut can't write to the wrong shot."""
+        """A digest of the shot's edits and times. The times keep a stale page from editing a re-cut shot."""
         ids = [edit.id for edit in self.history]
         return layout.digest(repr((self.source_version, self.shot.start_s, self.shot.end_s, ids)))[:16]
 
     def values(self, name: str) -> list[str]:
-        edits = sorted((edit for edit in self.in_force if edit.field == name), key=lambda edit: edit.time_s)
+        """Return the distinct values of a field's active edits, in order of time."""
+        edits = sorted((edit for edit in self.active if edit.field == name), key=lambda edit: edit.time_s)
         return list(dict.fromkeys(value for edit in edits for value in edit.values))
 
-    def fits(self, edit: Edit) -> bool:
+    def applies(self, edit: Edit) -> bool:
+        """Return whether an edit was made on this version of the video, or on a shot with the same cuts."""
         moved_s = max(abs(edit.start_s - self.shot.start_s), abs(edit.end_s - self.shot.end_s))
-        return edit.source_version == self.source_version or moved_s <= SAME_CUT_S
+        return edit.source_version == self.source_version or moved_s <= CUT_TOLERANCE_S
 
 
 class EditConflict(Conflict):
-    """The shot is no longer as its editor saw it. Holds what stands now; to overwrite that, send its `revision`."""
+    """The shot changed after its editor read it. Holds the current values, and the `revision` to overwrite them."""
 
-    def __init__(self, now: ShotEdits) -> None:
+    def __init__(self, current: ShotEdits) -> None:
         super().__init__("this shot was edited by somebody else, or cut anew, since you opened it")
-        self.caption, self.note, self.tags, self.revision = now.caption, now.note, now.tags, now.revision
-        self.author = now.history[-1].author if now.history else ""
+        self.caption, self.note, self.tags, self.revision = (
+            current.caption,
+            current.note,
+            current.tags,
+            current.revision,
+        )
+        self.author = current.history[-1].author if current.history else ""
 
 
 def edits_path(key: str) -> str:
+    """Return the path of a video's edits below the annotations root."""
     return layout.edits(key) + "edits.json"
 
 
 def read_edits(archive: Archive, key: str) -> Edits | None:
-    """Raises `Unusable` for a damaged file, or one from a later release."""
+    """Read a video's edits, if any. Raises `Unusable` for a damaged file, or one from a later release."""
     return _read(archive, key)[0]
 
 
-def by_shot(sidecar: Sidecar, edits: Edits | None) -> list[ShotEdits]:
-    """Every edit goes to exactly one shot, which is why edits to different shots can't conflict."""
+def edits_by_shot(sidecar: Sidecar, edits: Edits | None) -> list[ShotEdits]:
+    """Assign each edit to the one shot that holds its anchor, so edits to different shots can't conflict."""
     shots = [ShotEdits(shot, sidecar.source.version) for shot in sidecar.shots]
     timeline = Timeline(sidecar.shots)
     history = edits.edits if edits else []
     replaced = {earlier for edit in history for earlier in edit.replaces}
     for edit in history:
-        home = shots[timeline.index_at(edit.time_s)]
-        home.history.append(edit)
+        shot_edits = shots[timeline.index_at(edit.time_s)]
+        shot_edits.history.append(edit)
         if edit.values and edit.id not in replaced:
-            (home.in_force if home.fits(edit) else home.set_aside).append(edit)
+            (shot_edits.active if shot_edits.applies(edit) else shot_edits.set_aside).append(edit)
     return shots
 
 
@@ -142,28 +150,28 @@ def save_edit(
     the shot's set-aside edits into its history, and `confirm` makes the model's caption the person's own.
     Raises `InvalidInput`, `EditConflict` or `Unusable`.
     """
-    author = sanitize_line(author, "A name", AUTHOR_CHARACTERS)
+    author = sanitize_line(author, "A name", MAX_AUTHOR_CHARACTERS)
     sidecar = _sidecar_at(archive, key, time_s)
     index = Timeline(sidecar.shots).index_at(time_s)
 
     def attempt() -> ShotEdits:
         edits, version = _read(archive, key)
         edits = edits or Edits(schema_version=1, key=key, edits=[])
-        now = by_shot(sidecar, edits)[index]
-        changes = _changes(now, caption, note, tags)
-        if confirm and now.caption and not now.correction:
-            changes.setdefault("caption", [now.caption])
-        for edit in now.set_aside if dismiss else []:
-            changes.setdefault(edit.field, now.values(edit.field))
+        current = edits_by_shot(sidecar, edits)[index]
+        changes = _changes(current, caption, note, tags)
+        if confirm and current.caption and not current.correction:
+            changes.setdefault("caption", [current.caption])
+        for edit in current.set_aside if dismiss else []:
+            changes.setdefault(edit.field, current.values(edit.field))
         if not changes:  # as when a request is sent twice, or a write landed but lost its answer
-            return now
-        if seen != now.revision:
-            raise EditConflict(now)
-        edits.edits += [_new_edit(now, name, values, author) for name, values in changes.items()]
+            return current
+        if seen != current.revision:
+            raise EditConflict(current)
+        edits.edits += [_new_edit(current, name, values, author) for name, values in changes.items()]
         _write(archive, edits, version)
-        return by_shot(sidecar, edits)[index]
+        return edits_by_shot(sidecar, edits)[index]
 
-    return keep_trying(attempt, unless=EditConflict)
+    return retry_on_conflict(attempt, unless=EditConflict)
 
 
 def _sidecar_at(archive: Archive, key: str, time_s: float) -> Sidecar:
@@ -175,32 +183,33 @@ def _sidecar_at(archive: Archive, key: str, time_s: float) -> Sidecar:
     return sidecar
 
 
-def _changes(now: ShotEdits, caption: str | None, note: str | None, tags: list[str] | None) -> dict[str, list[str]]:
-    """What a form sends back untouched is no change, even where merged shots have taken it past a limit."""
+def _changes(current: ShotEdits, caption: str | None, note: str | None, tags: list[str] | None) -> dict[str, list[str]]:
+    """Return the new values of the fields that differ. An unchanged value passes even if it is over a limit."""
     changes = {}
-    if caption is not None and sanitize_line(caption) not in (sanitize_line(now.caption), now.correction):
-        changes["caption"] = [sanitize_line(caption, "A caption", CAPTION_CHARACTERS)]
-    if note is not None and sanitize_text(note) != now.note:
-        changes["note"] = [sanitize_text(note, "A note", NOTE_CHARACTERS)]
+    if caption is not None and sanitize_line(caption) not in (sanitize_line(current.caption), current.correction):
+        changes["caption"] = [sanitize_line(caption, "A caption", MAX_CAPTION_CHARACTERS)]
+    if note is not None and sanitize_text(note) != current.note:
+        changes["note"] = [sanitize_text(note, "A note", MAX_NOTE_CHARACTERS)]
     if (
         tags is not None
-        and (tags := _distinct(sanitize_line(tag, "A tag", TAG_CHARACTERS) for tag in tags)) != now.tags
+        and (tags := _distinct(sanitize_line(tag, "A tag", MAX_TAG_CHARACTERS) for tag in tags)) != current.tags
     ):
-        if len(tags) > MOST_TAGS:
-            raise InvalidInput(f"A shot may have {MOST_TAGS} tags, and these are {len(tags):,}")
+        if len(tags) > MAX_TAGS:
+            raise InvalidInput(f"A shot may have {MAX_TAGS} tags, and these are {len(tags):,}")
         changes["tags"] = tags
     return {name: [value for value in values if value] for name, values in changes.items()}
 
 
 def _distinct(tags: Iterable[str]) -> list[str]:
+    """Drop empty tags, and repeats in any case."""
     first_spelling: dict[str, str] = {}
     for tag in filter(None, tags):
         first_spelling.setdefault(tag.casefold(), tag)
     return list(first_spelling.values())
 
 
-def _new_edit(now: ShotEdits, name: str, values: list[str], author: str) -> Edit:
-    shot = now.shot
+def _new_edit(current: ShotEdits, name: str, values: list[str], author: str) -> Edit:
+    shot = current.shot
     poster_s = shot.poster_keyframe().time_s
     return Edit(
         id=uuid.uuid4().hex,
@@ -209,10 +218,10 @@ def _new_edit(now: ShotEdits, name: str, values: list[str], author: str) -> Edit
         time_s=poster_s if shot.start_s < poster_s < shot.end_s else (shot.start_s + shot.end_s) / 2,
         start_s=shot.start_s,
         end_s=shot.end_s,
-        source_version=now.source_version,
+        source_version=current.source_version,
         author=author,
         made_at=datetime.now(UTC),
-        replaces=[edit.id for edit in now.in_force + now.set_aside if edit.field == name],
+        replaces=[edit.id for edit in current.active + current.set_aside if edit.field == name],
     )
 
 
@@ -221,11 +230,11 @@ def _read(archive: Archive, key: str) -> tuple[Edits | None, str | None]:
     if blob is None:
         return None, None
     name = f"{archive.annotations.uri(edits_path(key))} (the edits of {key})"
-    return parse(Edits, blob.data, name), blob.version
+    return parse_document(Edits, blob.data, name), blob.version
 
 
 def _write(archive: Archive, edits: Edits, version: str | None) -> None:
     data = edits.model_dump_json().encode()
-    if len(data) > DOCUMENT_BYTES:
-        raise Unusable(f"the edits of {edits.key} have reached their limit of {DOCUMENT_BYTES >> 20} MiB")
+    if len(data) > MAX_DOCUMENT_BYTES:
+        raise Unusable(f"the edits of {edits.key} have reached their limit of {MAX_DOCUMENT_BYTES >> 20} MiB")
     archive.annotations.swap(edits_path(edits.key), data, expected=version)

@@ -1,38 +1,54 @@
-"""Finding what lies at a time, and sharing speech out among shots."""
+"""Looks up spans by time, and divides speech and labels among shots."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 
-from archive.sidecar import Span, Speech
+from archive.sidecar import Label, Span, Speech
 
-NOTABLE_OVERLAP = 1 / 3
+MIN_OVERLAP_SHARE = 1 / 3
 
 
 class Timeline:
-    """Spans in order, with no gap or overlap."""
+    """Finds spans by time. They must be in order, with no gap or overlap."""
 
     def __init__(self, spans: Sequence[Span]) -> None:
         self.spans = spans
         self._starts = [span.start_s for span in spans]
 
     def index_at(self, time_s: float) -> int:
-        """A time beyond either end belongs to the nearest span."""
+        """Return the index of the span at a time. A time beyond either end gives the nearest span."""
         return max(bisect_right(self._starts, time_s) - 1, 0)
 
     def index_of(self, span: Span) -> int:
+        """Return the index of the span that holds the midpoint of `span`."""
         return self.index_at((span.start_s + span.end_s) / 2)
+
+    def overlapping(self, span: Span) -> range:
+        """Return the indexes of the spans that share time with `span`, or of the one that holds a zero-length span."""
+        first = self.index_at(span.start_s)
+        return range(first, max(bisect_left(self._starts, span.end_s), first + 1))
+
+
+def labels_by_shot(shots: Timeline, labels: Sequence[Label]) -> list[list[Label]]:
+    """Return, for each shot, the labels that overlap it, earliest first."""
+    by_shot: list[list[Label]] = [[] for _ in shots.spans]
+    for label in sorted(labels, key=lambda label: label.start_s):
+        for index in shots.overlapping(label):
+            by_shot[index].append(label)
+    return by_shot
 
 
 def speech_by_shot(shots: Timeline, transcript: Sequence[Speech]) -> list[str]:
-    heard: list[list[str]] = [[] for _ in shots.spans]
+    """Return the text that is spoken in each shot."""
+    texts: list[list[str]] = [[] for _ in shots.spans]
     for speech in sorted(transcript, key=lambda speech: speech.start_s):
         for index, text in _by_words(shots, speech) if speech.words else _by_overlap(shots, speech):
-            heard[index].append(text)
-    return [" ".join(" ".join(parts).split()) for parts in heard]
+            texts[index].append(text)
+    return [" ".join(" ".join(parts).split()) for parts in texts]
 
 
 def _by_words(shots: Timeline, speech: Speech) -> Iterator[tuple[int, str]]:
-    """Cuts the text itself before a shot's first word, which keeps its punctuation and its language's spacing."""
+    """Split a line among shots by its word times. Slicing the text itself keeps its punctuation and spacing."""
     index, start, position = shots.index_of(speech.words[0]), 0, 0
     for word in speech.words:
         found = speech.text.find(word.text.strip(), position)
@@ -46,11 +62,11 @@ def _by_words(shots: Timeline, speech: Speech) -> Iterator[tuple[int, str]]:
 
 
 def _by_overlap(shots: Timeline, speech: Speech) -> Iterator[tuple[int, str]]:
-    """Without word times a line stays whole, in each shot that holds a fair part of it or is fairly filled by it."""
+    """Give a whole line to the shot at its middle, and to each that overlaps over a third of the shorter of the two."""
     middle = shots.index_of(speech)
     for index in range(shots.index_at(speech.start_s), shots.index_at(speech.end_s) + 1):
         shot = shots.spans[index]
         overlap_s = min(shot.end_s, speech.end_s) - max(shot.start_s, speech.start_s)
         shorter_s = min(shot.end_s - shot.start_s, speech.end_s - speech.start_s)
-        if index == middle or overlap_s > NOTABLE_OVERLAP * shorter_s:
+        if index == middle or overlap_s > MIN_OVERLAP_SHARE * shorter_s:
             yield index, speech.text

@@ -1,7 +1,9 @@
 import sys
 
+import pytest
+
 from archive.annotated import AnnotatedVideo, read_video
-from archive.sidecar import Speech, SpokenWord
+from archive.sidecar import Label, Speech, SpokenWord
 from tests.sidecars import folder_archive, make_sidecar, shot, spoken
 
 
@@ -70,3 +72,13 @@ def test_the_work_of_a_view_grows_in_step_with_its_shots():
         return len(lines)
 
     assert steps(500) <= 10.1 * steps(50)
+
+
+@pytest.mark.parametrize(
+    ("start_s", "end_s", "numbers"),
+    [(2, 4, [2]), (1.9, 4.1, [1, 2, 3]), (0, 99, [1, 2, 3]), (2, 2, [2]), (0, 0, [1]), (3, 3, [2]), (6, 6, [3])],
+)
+def test_a_label_belongs_to_each_shot_that_it_overlaps(start_s, end_s, numbers):
+    sidecar = make_sidecar("a.mp4", [None] * 3)
+    sidecar.labels = [Label(start_s=start_s, end_s=end_s, text="dusk", stage=stage) for stage in ("one", "two")]
+    assert [view.number for view in AnnotatedVideo.of(sidecar).shots if view.label_texts == ["dusk"]] == numbers

@@ -116,13 +116,21 @@ def test_a_manifest_is_given_its_public_addresses(shotscribe, place):
     assert '"https://example.org/our%20films/news/a%20%231.mp4"' in ran.out
 
 
-def test_no_format_imports_torch(place):
+def test_no_format_imports_torch_or_opentimelineio(place):
     add_video(place.archive, "a.mp4", ["A dog."])
     edit(place.archive, "a.mp4", 0, caption="A fox.")
     script = (
         "import sys; from shotscribe.cli import app\n"
         "for name in sys.argv[1:]: app(['export', name, 'a.mp4', '--out', name], standalone_mode=False)\n"
-        "assert 'torch' not in sys.modules"
+        "assert not {'torch', 'opentimelineio'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", script, *FORMATS], cwd=place.folder, check=True)
     assert all((place.folder / name).stat().st_size for name in FORMATS)
+
+
+def test_a_decomposed_or_latin_1_name_is_exported_as_a_shell_gives_it(shotscribe, place):
+    for key in ("cafe\u0301.mp4", "caf%xE9.mp4"):
+        add_video(place.archive, key, ["A dog."], assets=False)
+    typed = ["caf\xe9.mp4", "caf\udce9.mp4"]
+    ran = shotscribe(place, "export", "edl", *typed, "--out", "-", "--videos-url", "https://example.org")
+    assert (ran.status, "example.org/cafe%CC%81.mp4" in ran.out, "example.org/caf%E9.mp4" in ran.out) == (0, True, True)

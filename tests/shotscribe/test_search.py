@@ -4,7 +4,8 @@ import pytest
 
 from archive import layout
 from captioner.sentences import ENCODER, SentenceEncoder
-from tests.archive.search.contract import correct
+from shotscribe.api import open_archive
+from tests.archive.search.contract import save_correction
 from tests.sidecars import add_video, shot
 from tests.sites import Site
 
@@ -84,5 +85,14 @@ def test_an_unreadable_sidecar_fails_index_but_not_search(shotscribe, site):
 def test_review_lists_doubtful_captions_until_they_are_corrected(shotscribe, site):
     heading, reasons = shotscribe(site, "review", "news/", "--limit", 1).out.splitlines()
     assert (heading.endswith(CAPTIONS[2]), bool(reasons.strip())) == (True, True)
-    correct(site.archive, "news/a.mp4", 5, caption="A bowl of noodles.")
+    save_correction(site.archive, "news/a.mp4", 5, caption="A bowl of noodles.")
     assert sorted(captions(shotscribe(site, "review", "--json"))) == sorted(CAPTIONS[:2])
+
+
+def test_the_python_api_answers_as_the_command_does(shotscribe, site):
+    add_video(site.archive, "b.mp4", [shot(labels=["jetliner"])], assets=False)
+    reader = open_archive(site.archive.annotations.root, videos=site.archive.videos.root)
+    assert reader.keys() == ["b.mp4", "news/a.mp4"]
+    assert [hit.key for hit in reader.search("jetliner", fields="labels")] == ["b.mp4"]
+    hits = [hit.model_dump(mode="json") for hit in reader.search("jetliner")]
+    assert hits == shotscribe(site, "search", "jetliner", "--json").json["hits"]

@@ -1,4 +1,4 @@
-"""The body of a request to OpenSearch's `_bulk`: the search index's own document for each shot."""
+"""Writes NDJSON for OpenSearch's `_bulk` API, with the search index's own document for each shot."""
 
 import json
 from typing import BinaryIO

@@ -17,7 +17,7 @@ from archive.sidecar import Box, Keyframe
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-HELD_OUT = 0.1
+VALIDATION_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -33,12 +33,13 @@ def write(export: Export, file: BinaryIO) -> None:
             raise InvalidInput("no caption of these videos has been corrected, so there is nothing to train on")
         # By video, so that near-identical frames seldom fall on both sides of the split.
         examples.sort(key=lambda example: example.image["file_name"])
-        split = len(examples) - math.ceil(HELD_OUT * len(examples))
+        split = len(examples) - math.ceil(VALIDATION_SHARE * len(examples))
         for name, part in {"captions": examples, "train": examples[: split or 1], "val": examples[split:]}.items():
             bundle.writestr(f"{name}.json", json.dumps(_document(part), indent=1))
 
 
 def _add_images(video: AnnotatedVideo, export: Export, bundle: ZipFile) -> Iterator[_Example]:
+    """Add each corrected keyframe to the ZIP, and yield it with its captions."""
     for view in video.shots:
         for index, captions in _corrections(view).items():
             keyframe = None if index is None else view.shot.keyframes[index]
@@ -53,9 +54,12 @@ def _add_images(video: AnnotatedVideo, export: Export, bundle: ZipFile) -> Itera
 
 
 def _corrections(view: ShotView) -> dict[int | None, list[str]]:
-    """By keyframe. Where shots have merged, each goes with a picture from the stretch that its author saw."""
+    """Group a shot's corrected captions by keyframe index. None collects those whose keyframe has gone.
+
+    Where shots have merged, each caption goes with a keyframe from the span that its author saw.
+    """
     captions: dict[int | None, list[str]] = {}
-    for edit in view.edits.in_force:
+    for edit in view.edits.active:
         if edit.field == "caption":
             seen = [
                 (abs(keyframe.time_s - edit.time_s), index)
@@ -67,7 +71,7 @@ def _corrections(view: ShotView) -> dict[int | None, list[str]]:
 
 
 def _cropped(picture: "Image", box: Box) -> "Image":
-    """Without black bars, as the model will see it in use."""
+    """Crop away black bars, as is done before the model sees a keyframe."""
     x, y, width, height = box
     left, top = int(x * picture.width), int(y * picture.height)
     size = max(round(width * picture.width), 1), max(round(height * picture.height), 1)

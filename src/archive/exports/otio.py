@@ -1,111 +1,140 @@
-"""OpenTimelineIO timelines, of whole videos cut at their shots and of decks."""
+"""Writes OpenTimelineIO timelines of whole videos, cut at their shots, and of decks.
 
+The JSON is written directly, because the OpenTimelineIO library has no wheel for the newest Python.
+"""
+
+import json
 from typing import Any, BinaryIO
 
 from archive.annotated import AnnotatedVideo, ShotView, read_video_if_readable
 from archive.decks import Deck, Slide
 from archive.documents import sanitize_line
-from archive.exports.base import Export, Links, file_name, label_of, title_of
+from archive.exports.base import Export, Links, export_title, file_name, shot_title
 from archive.exports.timecode import FALLBACK_RATE, FrameClock
 from archive.library import Archive
 from archive.sidecar import Sidecar, Span
 
 TEXT_SLIDE_S = 5
 
+Json = dict[str, Any]
+
 
 def write(export: Export, file: BinaryIO) -> None:
     videos = list(export.videos)
-    sequence = _Sequence(title_of(videos), export.links, FrameClock.native(videos[0].sidecar.video))
+    builder = _TimelineBuilder(export_title(videos), export.links, FrameClock.native(videos[0].sidecar.video))
     for video in videos:
         cuts, scene = FrameClock.native(video.sidecar.video).frames(video.sidecar.shots), None
         for view, frames in zip(video.shots, cuts, strict=True):
-            sequence.add_clip(video.sidecar, frames, label_of(view), _facts(video, view))
+            builder.add_clip(video.sidecar, frames, shot_title(view), _shot_metadata(video, view))
             if view.scene and view.scene is not scene:
                 scene = view.scene
-                sequence.mark(sanitize_line(scene.title))
-    file.write(sequence.to_bytes())
+                builder.mark(sanitize_line(scene.title))
+    file.write(builder.to_bytes())
 
 
 def deck_as_otio(archive: Archive, deck: Deck, links: Links | None = None) -> bytes:
-    """A slide of text is a marked gap, and one whose video has gone is an offline clip."""
+    """Return a deck as a timeline. A text slide is a marked gap, and a slide whose video has gone is offline."""
     keys = dict.fromkeys(slide.key for slide in deck.slides if slide.key)
     sidecars = {key: video.sidecar for key in keys if (video := read_video_if_readable(archive, key))}
     clock = next((FrameClock.native(sidecar.video) for sidecar in sidecars.values()), FrameClock(FALLBACK_RATE))
-    sequence = _Sequence(deck.title, links or Links(archive), clock)
+    builder = _TimelineBuilder(deck.title, links or Links(archive), clock)
     for slide in deck.slides:
-        _add_slide(sequence, slide, sidecars.get(slide.key or ""))
+        _add_slide(builder, slide, sidecars.get(slide.key or ""))
         if slide.heading or slide.text:
-            sequence.mark(slide.heading, slide.text)
-    return sequence.to_bytes()
+            builder.mark(slide.heading, slide.text)
+    return builder.to_bytes()
 
 
-def _add_slide(sequence: "_Sequence", slide: Slide, sidecar: Sidecar | None) -> None:
-    facts = {"key": slide.key, "heading": slide.heading, "text": slide.text}
+def _add_slide(builder: "_TimelineBuilder", slide: Slide, sidecar: Sidecar | None) -> None:
+    metadata = {"key": slide.key, "heading": slide.heading, "text": slide.text}
     if slide.key is None:
-        sequence.add_gap(TEXT_SLIDE_S, slide.heading)
+        builder.add_gap(TEXT_SLIDE_S, slide.heading)
     elif sidecar is None or slide.start_s >= sidecar.shots[-1].end_s:
-        sequence.add_offline(slide, facts)
+        builder.add_offline(slide, metadata)
     else:
         span = Span(start_s=slide.start_s, end_s=min(slide.end_s, sidecar.shots[-1].end_s))
         (frames,) = FrameClock.native(sidecar.video).frames([span])
-        caveat = " (video changed)" if slide.is_outdated(sidecar) else ""
-        sequence.add_clip(sidecar, frames, (slide.heading or file_name(slide.key)) + caveat, facts)
+        warning = " (video changed)" if slide.is_outdated(sidecar) else ""
+        builder.add_clip(sidecar, frames, (slide.heading or file_name(slide.key)) + warning, metadata)
 
 
-def _facts(video: AnnotatedVideo, view: ShotView) -> dict[str, Any]:
-    facts = {"key": video.key, "id": view.shot.id, "start_s": view.shot.start_s, "end_s": view.shot.end_s}
+def _shot_metadata(video: AnnotatedVideo, view: ShotView) -> dict[str, Any]:
+    metadata = {"key": video.key, "id": view.shot.id, "start_s": view.shot.start_s, "end_s": view.shot.end_s}
     edits = {"caption": view.caption, "corrected": view.corrected, "note": view.note, "tags": view.tags}
-    labels = [concept.label for concept in view.concepts]
-    return facts | edits | {"speech": view.speech, "screen_text": view.screen_text, "concepts": labels}
+    texts = {"speech": view.speech, "screen_text": view.screen_text, "labels": view.label_texts}
+    return metadata | edits | texts | {"concepts": [concept.label for concept in view.concepts]}
 
 
-class _Sequence:
-    """A picture track and a sound track, kept in step."""
+class _TimelineBuilder:
+    """Builds a timeline with a video track and an audio track of the same length."""
 
     def __init__(self, name: str, links: Links, clock: FrameClock) -> None:
-        from opentimelineio import opentime, schema
+        self._name, self._links, self._clock = name, links, FrameClock(clock.rate)
+        self._video_items: list[Json] = []
+        self._audio_items: list[Json] = []
+        self._has_audio = False
 
-        self._schema, self._opentime, self._links = schema, opentime, links
-        self._clock = FrameClock(clock.rate)
-        self._timeline = schema.Timeline(name, global_start_time=opentime.RationalTime(0, float(clock.rate)))
-        self._picture = schema.Track("V1", kind=schema.TrackKind.Video)
-        self._sound = schema.Track("A1", kind=schema.TrackKind.Audio)
-        self._audible = False
-
-    def add_clip(self, sidecar: Sidecar, frames: tuple[int, int], name: str, facts: dict[str, Any]) -> None:
+    def add_clip(self, sidecar: Sidecar, frames: tuple[int, int], name: str, metadata: Json) -> None:
+        """Append a video's frames, from the first up to the second, with its sound if it has any."""
         clock = FrameClock.native(sidecar.video)
-        whole = self._range(clock, clock.first_frame, max(clock.frame_at(sidecar.shots[-1].end_s), frames[1]))
-        media = self._schema.ExternalReference(self._links.media_url(sidecar.source), whole)
-        media.name = file_name(sidecar.source.key)
-        clip = self._schema.Clip(name, media, self._range(clock, *frames))
-        self._append(clip, clip.clone() if sidecar.video.audio_tracks else None)
-        clip.metadata["shotscribe"] = facts
+        whole = _time_range(clock, clock.first_frame, max(clock.frame_at(sidecar.shots[-1].end_s), frames[1]))
+        media = _media_reference("ExternalReference.1", sidecar.source.key, whole)
+        media["target_url"] = self._links.media_url(sidecar.source)
+        span = _time_range(clock, *frames)
+        audio = _clip(name, media, span, {}) if sidecar.video.audio_tracks else None
+        self._append(_clip(name, media, span, {"shotscribe": metadata}), audio)
 
-    def add_offline(self, slide: Slide, facts: dict[str, Any]) -> None:
+    def add_offline(self, slide: Slide, metadata: Json) -> None:
+        """Append a clip without media, for a slide whose video has gone."""
         (frames,) = self._clock.frames([Span(start_s=slide.start_s, end_s=slide.end_s)])
-        media = self._schema.MissingReference(file_name(slide.key or ""))
-        span = self._range(self._clock, *frames)
-        self._append(self._schema.Clip(slide.heading or media.name, media, span, {"shotscribe": facts}))
+        media = _media_reference("MissingReference.1", slide.key or "", None)
+        span = _time_range(self._clock, *frames)
+        self._append(_clip(slide.heading or media["name"], media, span, {"shotscribe": metadata}))
 
     def add_gap(self, duration_s: float, name: str) -> None:
-        self._append(self._schema.Gap(name, source_range=self._range(self._clock, 0, self._clock.frame_at(duration_s))))
+        self._append(_item("Gap.1", name, _time_range(self._clock, 0, self._clock.frame_at(duration_s))))
 
     def mark(self, name: str, comment: str = "") -> None:
-        """At the start of what was last added."""
-        item = self._picture[-1]
-        start = item.source_range.start_time
-        instant = self._opentime.TimeRange(start, self._opentime.RationalTime(0, start.rate))
-        item.markers.append(self._schema.Marker(name, instant, comment=comment))
+        """Put a marker at the start of the last item."""
+        item = self._video_items[-1]
+        instant = item["source_range"] | {"duration": item["source_range"]["duration"] | {"value": 0.0}}
+        item["markers"].append(_object("Marker.2", name, color="RED", marked_range=instant, comment=comment))
 
     def to_bytes(self) -> bytes:
-        self._timeline.tracks.extend([self._picture, self._sound] if self._audible else [self._picture])
-        return str(self._timeline.to_json_string(indent=1)).encode()
+        tracks = [_item("Track.1", "V1", children=self._video_items, kind="Video")]
+        tracks += [_item("Track.1", "A1", children=self._audio_items, kind="Audio")] if self._has_audio else []
+        stack = _item("Stack.1", "tracks", children=tracks)
+        timeline = _object("Timeline.1", self._name, global_start_time=_time(self._clock, 0), tracks=stack)
+        return json.dumps(timeline, indent=1, ensure_ascii=False).encode()
 
-    def _append(self, picture: Any, sound: Any = None) -> None:
-        self._picture.append(picture)
-        self._sound.append(self._schema.Gap(duration=picture.duration()) if sound is None else sound)
-        self._audible |= sound is not None
+    def _append(self, video: Json, audio: Json | None = None) -> None:
+        silence = video["source_range"] | {"start_time": video["source_range"]["start_time"] | {"value": 0.0}}
+        self._video_items.append(video)
+        self._audio_items.append(audio or _item("Gap.1", "", silence))
+        self._has_audio |= audio is not None
 
-    def _range(self, clock: FrameClock, start: int, end: int) -> Any:
-        first, duration = (self._opentime.RationalTime(frames, float(clock.rate)) for frames in (start, end - start))
-        return self._opentime.TimeRange(first, duration)
+
+def _object(schema: str, name: str, **fields: Any) -> Json:
+    return {"OTIO_SCHEMA": schema, "metadata": {}, "name": name, **fields}
+
+
+def _item(schema: str, name: str, source_range: Json | None = None, **fields: Any) -> Json:
+    """Return a clip, gap, track or stack: anything that takes up time."""
+    return _object(schema, name, source_range=source_range, effects=[], markers=[], enabled=True, **fields)
+
+
+def _clip(name: str, media: Json, source_range: Json, metadata: Json) -> Json:
+    references = {"media_references": {"DEFAULT_MEDIA": media}, "active_media_reference_key": "DEFAULT_MEDIA"}
+    return _item("Clip.2", name, source_range, metadata=metadata, **references)
+
+
+def _media_reference(schema: str, key: str, available_range: Json | None) -> Json:
+    return _object(schema, file_name(key), available_range=available_range, available_image_bounds=None)
+
+
+def _time(clock: FrameClock, frames: int) -> Json:
+    return {"OTIO_SCHEMA": "RationalTime.1", "rate": float(clock.rate), "value": float(frames)}
+
+
+def _time_range(clock: FrameClock, start: int, end: int) -> Json:
+    return {"OTIO_SCHEMA": "TimeRange.1", "duration": _time(clock, end - start), "start_time": _time(clock, start)}

@@ -1,3 +1,5 @@
+"""Reads and encodes keyframe images for the exports that embed them."""
+
 import io
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -10,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def read_picture(archive: Archive, keyframe: Keyframe) -> "Image | None":
-    """None if it is damaged or gone, as when the video has just been annotated again."""
+    """Read a keyframe as RGB. Return None if it is damaged or gone, as when its video was just annotated again."""
     from PIL import Image
 
     if blob := archive.annotations.read(keyframe.image):

@@ -11,7 +11,7 @@ from archive.documents import sanitize_text
 from archive.exports.base import Export
 from archive.exports.timecode import FrameClock
 
-CELL_UNITS = 32_767  # of UTF-16: the most that a cell of Excel holds
+MAX_CELL_UNITS = 32_767  # of UTF-16: the most that a cell of Excel holds
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@－＝＋＠]")
 
 
@@ -22,8 +22,8 @@ def write(export: Export, file: BinaryIO) -> None:
             table.writerow(row.keys())
         cells = {name: "'" + text if _FORMULA.match(text) else text for name, text in row.items()}
         for name, text in cells.items():
-            if len(units := text.encode("utf-16-le")) > 2 * CELL_UNITS:
-                cells[name] = units[: 2 * CELL_UNITS - 2].decode("utf-16-le", errors="ignore") + "…"
+            if len(units := text.encode("utf-16-le")) > 2 * MAX_CELL_UNITS:
+                cells[name] = units[: 2 * MAX_CELL_UNITS - 2].decode("utf-16-le", errors="ignore") + "…"
                 export.warn(f"{row['key']}: the {name} of shot {row['shot']} was cut to fit a spreadsheet's cell")
         table.writerow(cells.values())
 
@@ -54,4 +54,5 @@ def _rows(video: AnnotatedVideo) -> Iterator[dict[str, str]]:
             **{name: sanitize_text(text) for name, text in texts.items()},
             "image": view.poster.image,
             "id": view.shot.id,
+            "labels": sanitize_text("; ".join(view.label_texts)),
         }

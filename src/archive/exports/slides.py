@@ -9,20 +9,20 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from archive.annotated import AnnotatedVideo, read_video_if_readable
-from archive.decks import HEADING_CHARACTERS, Deck, Slide
+from archive.decks import MAX_HEADING_CHARACTERS, Deck, Slide
 from archive.documents import sanitize_line, sanitize_text
-from archive.exports.fitting import fit
 from archive.exports.pictures import as_jpeg, read_picture
+from archive.exports.text_layout import fit_text
 from archive.library import Archive
 from archive.sidecar import Keyframe
 
-CLIP_BYTES = 512 << 20  # for a whole deck, which is built in memory
+MAX_CLIP_BYTES = 512 << 20  # for a whole deck, which is built in memory
 EMU_PER_PT = 12_700
 TITLE_ONLY = 5  # among the layouts of python-pptx's template
 
 
 class Area(NamedTuple):
-    """In points."""
+    """A rectangle on a slide, in points."""
 
     left: float
     top: float
@@ -30,18 +30,19 @@ class Area(NamedTuple):
     height: float
 
     def emu(self) -> list[int]:
+        """Return the rectangle in English Metric Units, as PowerPoint stores it."""
         return [round(points * EMU_PER_PT) for points in self]
 
-    def holding(self, width: int, height: int) -> "Area":
-        """The largest part in that shape, centred."""
+    def fit_aspect(self, width: int, height: int) -> "Area":
+        """Return the largest centred part of this area that has the shape of `width` by `height`."""
         scale = min(self.width / width, self.height / height)
         spare_x, spare_y = self.width - scale * width, self.height - scale * height
         return Area(self.left + spare_x / 2, self.top + spare_y / 2, scale * width, scale * height)
 
 
 PAGE = Area(0, 0, 960, 540)
-HEADING, LONE_HEADING = Area(40, 20, 880, 72), Area(40, 170, 880, 200)
-BODY, PICTURE, BESIDE = Area(40, 104, 880, 392), Area(40, 104, 570, 392), Area(634, 104, 286, 392)
+HEADING, CENTRED_HEADING = Area(40, 20, 880, 72), Area(40, 170, 880, 200)
+BODY, PICTURE, BESIDE_PICTURE = Area(40, 104, 880, 392), Area(40, 104, 570, 392), Area(634, 104, 286, 392)
 CREDIT = Area(40, 504, 880, 24)
 HEADING_PT, TEXT_PT, CREDIT_PT = range(36, 9, -2), range(24, 13, -2), range(11, 8, -1)
 
@@ -49,27 +50,27 @@ Clip = Callable[[Slide], Path | None]
 
 
 def deck_as_pptx(archive: Archive, deck: Deck, clip: Clip | None = None) -> bytes:
-    """`clip` gives a slide's stretch of video as an H.264 MP4 to embed, or None for its poster alone."""
-    builder = _Builder(archive, deck.title, clip)
+    """Return a deck as PPTX. `clip` gives a slide's H.264 MP4 to embed, or None to show only its poster."""
+    builder = _PresentationBuilder(archive, deck.title, clip)
     for slide in deck.slides:
         builder.add(slide)
     builder.presentation.save(file := io.BytesIO())
     return file.getvalue()
 
 
-class _Builder:
+class _PresentationBuilder:
     def __init__(self, archive: Archive, title: str, clip: Clip | None) -> None:
         self.presentation = _blank_presentation(title)
         self._archive, self._clip, self._clip_bytes = archive, clip, 0
         self._video = cache(partial(read_video_if_readable, archive))
 
     def add(self, slide: Slide) -> None:
-        """Text that would have to be too small runs on to further pages."""
+        """Add a slide. Text that doesn't fit at the smallest size continues on further pages."""
         heading, text = sanitize_line(slide.heading), sanitize_text(slide.text)
-        page = self._page(heading, HEADING if text or slide.key else LONE_HEADING)
+        page = self._page(heading, HEADING if text or slide.key else CENTRED_HEADING)
         shown = self._add_footage(page, slide, slide.key, PICTURE if text else BODY) if slide.key else False
         if text:
-            text = _add_text(page, text, BESIDE if shown else BODY, TEXT_PT, centred=shown)
+            text = _add_text(page, text, BESIDE_PICTURE if shown else BODY, TEXT_PT, centred=shown)
         while text:
             text = _add_text(self._page(heading, HEADING), text, BODY, TEXT_PT)
 
@@ -78,21 +79,22 @@ class _Builder:
         title = page.shapes.title
         if heading:
             title.left, title.top, title.width, title.height = area.emu()
-            _fill(title.text_frame, heading, area, HEADING_PT)
+            _fill_text_frame(title.text_frame, heading, area, HEADING_PT)
         else:
             title.element.getparent().remove(title.element)
         return page
 
     def _add_footage(self, page: Any, slide: Slide, key: str, area: Area) -> bool:
+        """Add the slide's clip or poster and its credit line. Return whether a picture was added."""
         video = self._video(key)
         keyframe = _poster(video, slide) if video else None
         picture = read_picture(self._archive, keyframe) if keyframe else None
         times = " to ".join(str(timedelta(seconds=round(time_s))) for time_s in (slide.start_s, slide.end_s))
-        credit = f"{times}{_caveat(slide, video, keyframe, picture is not None)} in {sanitize_line(key)}"
+        credit = f"{times}{_source_warning(slide, video, keyframe, picture is not None)} in {sanitize_line(key)}"
         _add_text(page, credit, CREDIT, CREDIT_PT)
         if not (video and keyframe and picture):
             return False
-        place, poster = area.holding(*picture.size).emu(), io.BytesIO(as_jpeg(picture))
+        place, poster = area.fit_aspect(*picture.size).emu(), io.BytesIO(as_jpeg(picture))
         if movie := self._movie(slide):
             shape = page.shapes.add_movie(str(movie), *place, poster_frame_image=poster, mime_type="video/mp4")
         else:
@@ -101,12 +103,12 @@ class _Builder:
         return True
 
     def _movie(self, slide: Slide) -> Path | None:
-        path = self._clip(slide) if self._clip and self._clip_bytes < CLIP_BYTES else None
+        path = self._clip(slide) if self._clip and self._clip_bytes < MAX_CLIP_BYTES else None
         self._clip_bytes += path.stat().st_size if path else 0
-        return path if self._clip_bytes <= CLIP_BYTES else None
+        return path if self._clip_bytes <= MAX_CLIP_BYTES else None
 
 
-def _caveat(slide: Slide, video: AnnotatedVideo | None, keyframe: Keyframe | None, has_picture: bool) -> str:
+def _source_warning(slide: Slide, video: AnnotatedVideo | None, keyframe: Keyframe | None, has_picture: bool) -> str:
     if not (video and keyframe):
         return " (no longer in the archive)"
     if slide.is_outdated(video.sidecar):
@@ -127,7 +129,11 @@ def _blank_presentation(title: str) -> Any:
     presentation.slide_width, presentation.slide_height = width, height
     presentation.element.sldSz.attrib.pop("type", None)
     about = presentation.core_properties
-    about.title, about.comments, about.last_modified_by = sanitize_line(title)[:HEADING_CHARACTERS], "", "shotscribe"
+    about.title, about.comments, about.last_modified_by = (
+        sanitize_line(title)[:MAX_HEADING_CHARACTERS],
+        "",
+        "shotscribe",
+    )
     about.created = about.modified = datetime.now(UTC)
     return presentation
 
@@ -148,14 +154,14 @@ def _add_text(page: Any, text: str, area: Area, sizes_pt: range, *, centred: boo
 
     frame = page.shapes.add_textbox(*area.emu()).text_frame
     frame.vertical_anchor = MSO_ANCHOR.MIDDLE if centred else MSO_ANCHOR.TOP
-    return _fill(frame, text, area, sizes_pt)
+    return _fill_text_frame(frame, text, area, sizes_pt)
 
 
-def _fill(frame: Any, text: str, area: Area, sizes_pt: range) -> str:
-    """Returns what didn't fit."""
+def _fill_text_frame(frame: Any, text: str, area: Area, sizes_pt: range) -> str:
+    """Put text into a frame at the largest size that fits, and return what didn't fit."""
     from pptx.enum.text import MSO_AUTO_SIZE, PP_ALIGN
 
-    size_pt, frame.text, rest = fit(text, area.width, area.height, sizes_pt)
+    size_pt, frame.text, rest = fit_text(text, area.width, area.height, sizes_pt)
     frame.word_wrap, frame.auto_size = True, MSO_AUTO_SIZE.NONE
     frame.margin_left = frame.margin_top = frame.margin_right = frame.margin_bottom = 0
     for paragraph in frame.paragraphs:
@@ -163,12 +169,12 @@ def _fill(frame: Any, text: str, area: Area, sizes_pt: range) -> str:
         for run in paragraph.runs:
             run.font.size = size_pt * EMU_PER_PT
         element.get_or_add_endParaRPr().sz = size_pt * 100  # which sets the height of an empty line
-        if _reads_leftward(paragraph.text):
+        if _is_right_to_left(paragraph.text):
             paragraph.alignment = PP_ALIGN.RIGHT
             element.get_or_add_pPr().set("rtl", "1")
     return rest
 
 
-def _reads_leftward(text: str) -> bool:
+def _is_right_to_left(text: str) -> bool:
     directions = map(unicodedata.bidirectional, text)
     return next((direction for direction in directions if direction in ("L", "R", "AL")), "L") != "L"

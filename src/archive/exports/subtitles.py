@@ -6,21 +6,21 @@ from typing import BinaryIO
 
 from archive.annotated import AnnotatedVideo
 from archive.documents import sanitize_line, sanitize_text
-from archive.exports.base import Export, label_of
+from archive.exports.base import Export, shot_title
 from archive.sidecar import Span
 
 
 def write_speech(export: Export, file: BinaryIO) -> None:
     (video,) = export.videos
     if not video.sidecar.transcript:
-        export.warn(f"{video.key} has no subtitles, as {_why_none(video, 'speech')}")
+        export.warn(f"{video.key} has no subtitles, as {_why_empty(video, 'speech')}")
     _write(((speech, speech.text) for speech in video.sidecar.transcript), file)
 
 
 def write_descriptions(export: Export, file: BinaryIO) -> None:
     (video,) = export.videos
     if not any(view.caption for view in video.shots):
-        export.warn(f"{video.key} has no descriptions, as {_why_none(video, 'captions')}")
+        export.warn(f"{video.key} has no descriptions, as {_why_empty(video, 'captions')}")
     _write(((view.shot, view.caption) for view in video.shots), file)
 
 
@@ -29,11 +29,11 @@ def write_chapters(export: Export, file: BinaryIO) -> None:
     if scenes := video.sidecar.scenes:
         _write(((scene, sanitize_line(scene.title) or f"Scene {n}") for n, scene in enumerate(scenes, start=1)), file)
     else:
-        export.warn(f"{video.key} has a chapter for each shot, as {_why_none(video, 'scenes')}")
-        _write(((view.shot, label_of(view)) for view in video.shots), file)
+        export.warn(f"{video.key} has a chapter for each shot, as {_why_empty(video, 'scenes')}")
+        _write(((view.shot, shot_title(view)) for view in video.shots), file)
 
 
-def _why_none(video: AnnotatedVideo, stage: str) -> str:
+def _why_empty(video: AnnotatedVideo, stage: str) -> str:
     return f"the {stage} stage {'found none' if stage in video.sidecar.provenance.stages else 'has not run on it'}"
 
 

@@ -1,8 +1,19 @@
-"""Finding shots. docs/search.md says how queries are read and ranked."""
+"""Shot search, in an embedded index or in OpenSearch. docs/search.md says how queries are parsed and ranked."""
 
-from archive.search.embeddings import Encoder
+from archive.search.embeddings import QueryEncoder
 from archive.search.index import Index
 from archive.search.query import FIELDS, Query
-from archive.search.results import Counts, DoubtfulHit, Hit, Match, Report, VideoSummary
+from archive.search.results import Hit, IndexCounts, IndexReport, Match, ReviewHit, VideoSummary
 
-__all__ = ["FIELDS", "Counts", "DoubtfulHit", "Encoder", "Hit", "Index", "Match", "Query", "Report", "VideoSummary"]
+__all__ = [
+    "FIELDS",
+    "Hit",
+    "Index",
+    "IndexCounts",
+    "IndexReport",
+    "Match",
+    "Query",
+    "QueryEncoder",
+    "ReviewHit",
+    "VideoSummary",
+]

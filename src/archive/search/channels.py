@@ -1,72 +1,82 @@
-"""A shot as one line of tagged terms, such as `c_dog s_hello`, which is all that a backend needs to match.
+"""Flattens a shot into one line of tagged terms, such as `c_dog s_hello`, which is all that a backend matches.
 
-The tag names the channel that a term came by, and for a concept also its grade. So a backend knows nothing of fields,
-and reads no more postings than those of the channels asked for.
+A term's tag is its channel: the kind of text that it came from and, for a concept, its grade of score or prominence. So
+a backend needs no notion of fields, and reads only the postings of the channels that a query asks for.
 """
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from archive.search.documents import Document, Label
-from archive.search.words import terms
+from archive.search.documents import Document, IndexedConcept
+from archive.search.words import dictionary_terms, terms
 
-CAPTION, CORRECTION, NOTE, TAG, SPEECH, SPEECH_AFTER, SCREEN = "c", "e", "n", "t", "s", "a", "o"
-STATED = (CORRECTION, NOTE, TAG, SPEECH, SCREEN)  # what people wrote or said, as against what a model saw
+CAPTION, CORRECTION, NOTE, TAG, SPEECH, SPEECH_AFTER, SCREEN, LABEL = "c", "e", "n", "t", "s", "a", "o", "b"
+# Text that people wrote or said, or that a plugin added, as against the caption model's guesses.
+TEXT_CHANNELS = (CORRECTION, NOTE, TAG, SPEECH, SCREEN, LABEL)
 
-# Each grade's channel, and the least score or prominence that earns it.
-LIKELIHOODS = {"l0": 0.0, "l1": 0.15, "l2": 0.35, "l3": 0.65}
-PROMINENCES = {f"p{tenths}": (tenths + 0.5) / 10 for tenths in range(3, 9)}  # settings seldom reach 0.35
-LIKELY = 0.15  # a concept below this is mostly a look-alike, whose prominence is that of something else
+# Each grade's channel, and the minimum score or prominence that earns it.
+SCORE_CHANNELS = {"l0": 0.0, "l1": 0.15, "l2": 0.35, "l3": 0.65}
+PROMINENCE_CHANNELS = {f"p{tenths}": (tenths + 0.5) / 10 for tenths in range(3, 9)}  # settings seldom reach 0.35
+MIN_SUBJECT_SCORE = 0.15  # a concept below this is mostly a look-alike, whose prominence is that of something else
 
-BREAK = "_"  # no phrase runs across it
+PHRASE_BREAK = "_"  # ends a passage, so that no phrase matches across two
 
 Phrase = tuple[str, ...]  # tagged terms in a row
 
 
 class Passage(NamedTuple):
+    """One text of a shot, with the field that a match reports and the channel that its terms are tagged with."""
+
     field: str
     channel: str
     text: str
 
 
-def tagged(channel: str, words: Iterable[str]) -> Phrase:
+def tag_terms(channel: str, words: Iterable[str]) -> Phrase:
+    """Prefix each term with the channel's tag."""
     return tuple([f"{channel}_{word}" for word in words])
 
 
-def joined(words: Iterable[str]) -> tuple[str]:
-    """A subject's name is one term, so that a hot dog is not taken for a dog."""
+def join_terms(words: Iterable[str]) -> tuple[str]:
+    """Join a concept's terms into one, so that the subject "hot dog" doesn't match "dog"."""
     return ("".join(words),)
 
 
 def passages(document: Document) -> Iterator[Passage]:
-    """In the order in which they explain a hit."""
+    """Yield a shot's searchable texts, in the order in which matches are listed."""
     if document.corrected:
         yield Passage("correction", CORRECTION, document.caption)
     yield from (Passage("tags", TAG, tag) for tag in document.tags)
+    yield from (Passage("labels", LABEL, text) for text in document.labels)
     yield Passage("note", NOTE, document.note)
     yield Passage("screen_text", SCREEN, " ".join(document.screen_text))  # a title runs on from line to line
     yield Passage("speech", SPEECH, document.speech)
     if not document.corrected:
         yield from (Passage("caption", CAPTION, text) for text in (document.caption, *document.other_captions))
     for concept in document.concepts:
-        yield from (Passage("concepts", channel, concept.label) for channel in _grades(concept))
+        yield from (Passage("concepts", channel, concept.label) for channel in _concept_channels(concept))
 
 
-def line(document: Document) -> str:
+def term_line(document: Document) -> str:
+    """Return all of a shot's tagged terms, separated by spaces."""
     parts: list[str] = []
     for passage in passages(document):
         if passage.text:
             words = terms(passage.text)
-            parts += tagged(passage.channel, joined(words) if passage.channel in PROMINENCES else words)
-            parts += tagged(SPEECH_AFTER, terms(document.speech_after)) if passage.channel == SPEECH else ()
-            parts.append(BREAK)
+            parts += tag_terms(passage.channel, join_terms(words) if passage.channel in PROMINENCE_CHANNELS else words)
+            parts += tag_terms(SPEECH_AFTER, terms(document.speech_after)) if passage.channel == SPEECH else ()
+            parts.append(PHRASE_BREAK)
+            parts += (
+                tag_terms(passage.channel, dictionary_terms(passage.text)) if passage.channel in TEXT_CHANNELS else ()
+            )
     return " ".join(parts)
 
 
-def _grades(concept: Label) -> Iterator[str]:
-    prominence = concept.prominence if concept.score >= LIKELY else 0
-    for grades, value in ((LIKELIHOODS, concept.score), (PROMINENCES, prominence)):
-        for channel, least in reversed(grades.items()):
-            if value >= least:
+def _concept_channels(concept: IndexedConcept) -> Iterator[str]:
+    """Yield the channel for a concept's score and, if it is prominent enough, the one for its prominence."""
+    prominence = concept.prominence if concept.score >= MIN_SUBJECT_SCORE else 0
+    for grades, value in ((SCORE_CHANNELS, concept.score), (PROMINENCE_CHANNELS, prominence)):
+        for channel, minimum in reversed(grades.items()):
+            if value >= minimum:
                 yield channel
                 break

@@ -1,4 +1,4 @@
-"""A pair of indexes on an OpenSearch cluster: one of shots, and one that says which videos they came from."""
+"""Connects to OpenSearch and manages two indexes there: one of shots, and one of the videos that they came from."""
 
 import logging
 import re
@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
+import boto3
 import opensearchpy
+from botocore.exceptions import BotoCoreError, ClientError
 
 from archive.errors import InvalidInput, Refused, StoreError
-from archive.search.backend import FORMAT, IndexLost
-from archive.search.embeddings import WIDTH
+from archive.search.backend import INDEX_VERSION, IndexLost, IndexOutdated
+from archive.search.embeddings import VECTOR_DIMENSIONS
 
 DEFAULT_NAME = "shotscribe"
 TIMEOUT_S = 120
@@ -21,7 +23,7 @@ Json = dict[str, Any]
 
 _KEYWORD, _TEXT, _NUMBER = {"type": "keyword"}, {"type": "text"}, {"type": "double"}
 SHOT_FIELDS: Json = {
-    **dict.fromkeys(("id", "key", "revision"), _KEYWORD),
+    **dict.fromkeys(("id", "key", "nfc_key", "revision"), _KEYWORD),
     **dict.fromkeys(("start_s", "end_s", "doubt"), _NUMBER),
     "number": {"type": "integer"},
     "line": {"type": "text", "analyzer": "whitespace", "norms": False},
@@ -29,115 +31,177 @@ SHOT_FIELDS: Json = {
     **dict.fromkeys(("scene", "caption", "other_captions", "note", "speech", "screen_text"), _TEXT),
     "corrected": {"type": "boolean"},
     "tags": _KEYWORD,
+    "labels": _KEYWORD | {"ignore_above": 1024},
     "concepts": {"properties": {"label": _KEYWORD}},
 }
 VIDEO_FIELDS: Json = {"summary": {"properties": {"duration_s": _NUMBER, "shots": {"type": "integer"}}}}
-GRAPH_VECTOR: Json = {
+KNN_VECTOR: Json = {
     "type": "knn_vector",
-    "dimension": WIDTH,
+    "dimension": VECTOR_DIMENSIONS,
     "data_type": "byte",
     "method": {"name": "hnsw", "engine": "lucene", "space_type": "cosinesimil"},
 }
-PLAIN_VECTOR: Json = {"type": "binary", "doc_values": True}
+BINARY_VECTOR: Json = {"type": "binary", "doc_values": True}
+
+# A domain's endpoint, such as search-films-abc.eu-west-1.es.amazonaws.com; those on .aos. are dual-stack.
+_AMAZON_DOMAIN = re.compile(
+    r".+\.(?:([a-z0-9-]+)\.es\.amazonaws\.com(?:\.cn)?|aos\.([a-z0-9-]+)\.on\.(?:aws|amazonwebservices\.com\.cn))"
+)
+_AMAZON_SERVERLESS = re.compile(r".+\.aoss(?:-fips)?\.(?:amazonaws\.com(?:\.cn)?|[a-z0-9-]+\.on\.aws)")
 
 logging.getLogger("opensearch").setLevel(logging.ERROR)  # it logs a traceback with each error that it also raises
 
 
 @dataclass(frozen=True)
 class Address:
+    """A parsed OpenSearch URL. Its string form has no password."""
+
     server: str
     name: str
-    graph: bool  # whether an index that is made should use the k-NN plugin
+    uses_knn: bool  # whether a new index should use the k-NN plugin
     credentials: tuple[str, str] | None = field(repr=False)
+    aws_region: str | None = None  # set where requests are signed with AWS credentials
 
     @classmethod
     def parse(cls, url: str) -> "Address":
-        """The password is taken out first and may hold any character, so that no message can quote a part of it."""
+        """Parse a URL, or raise `InvalidInput`.
+
+        The password is taken out first, so it may hold any character and no error message can quote a part of it.
+        """
         scheme, _, rest = url.partition("://")
-        login, _, place = rest.rpartition("@")
+        login, _, location = rest.rpartition("@")
         user, _, password = login.partition(":")
         with suppress(ValueError):
-            parts = urlsplit(f"{scheme}://{place}")
+            parts = urlsplit(f"{scheme}://{location}")
             folder, _, name = parts.path.rstrip("/").rpartition("/")
-            sound = re.fullmatch(r"([a-z0-9][a-z0-9._-]*)?", name) and parts.query in ("", "knn")
-            if sound and parts.scheme in ("http", "https") and parts.hostname:
+            options = dict(parse_qsl(parts.query, keep_blank_values=True))
+            is_valid = re.fullmatch(r"([a-z0-9][a-z0-9._-]*)?", name) and not options.get("knn")
+            if (
+                is_valid
+                and options.keys() <= {"knn", "aws_region"}
+                and parts.scheme in ("http", "https")
+                and parts.hostname
+            ):
                 port = "" if parts.port else ":443" if parts.scheme == "https" else ":80"
                 credentials = (unquote(user), unquote(password)) if login else None
                 server = f"{parts.scheme}://{parts.netloc}{port}{folder}"
-                return cls(server, name or DEFAULT_NAME, bool(parts.query), credentials)
-        raise InvalidInput("give OpenSearch's address as http[s]://[user:password@]host:port[/lower-case-name][?knn]")
+                region = options.get("aws_region") or _amazon_region(parts.hostname)
+                return cls(server, name or DEFAULT_NAME, "knn" in options, credentials, None if login else region)
+        raise InvalidInput(
+            "give OpenSearch's address as http[s]://[user:password@]host:port[/lower-case-name][?knn&aws_region=REGION]"
+        )
 
     def __str__(self) -> str:
         return f"{self.server}/{self.name}"
 
 
+def _amazon_region(host: str) -> str | None:
+    """Return the region of an Amazon OpenSearch Service domain, or None for any other host."""
+    if _AMAZON_SERVERLESS.fullmatch(host):
+        raise InvalidInput(
+            "OpenSearch Serverless lacks the refresh, scroll and delete-by-query operations that keep the index up to "
+            "date. Use an Amazon OpenSearch Service domain"
+        )
+    domain = _AMAZON_DOMAIN.fullmatch(host)
+    return domain[1] or domain[2] if domain else None
+
+
+def _authentication(address: Address) -> object:
+    """Return the client's `http_auth`: a user and password, a SigV4 signer whose credentials renew, or None."""
+    if not address.aws_region:
+        return address.credentials
+    try:
+        credentials = boto3.Session().get_credentials()
+    except (BotoCoreError, ClientError) as error:
+        raise StoreError(f"can't sign requests to {address}: {error}") from error
+    if credentials is None:  # a domain that is open to its VPC takes unsigned requests
+        return None
+    return opensearchpy.Urllib3AWSV4SignerAuth(credentials, address.aws_region, "es")
+
+
 class Cluster:
+    """The OpenSearch client, and the names and version checks of the two indexes."""
+
     def __init__(self, url: str, encoder: str, root: str) -> None:
         self.address = Address.parse(url)
         self.shots, self.videos = self.address.name, f"{self.address.name}-videos"
-        self._label = {"format": FORMAT, "encoder": encoder, "root": root}
+        self._metadata = {"format": INDEX_VERSION, "encoder": encoder, "root": root}
         self._client = opensearchpy.OpenSearch(
-            self.address.server, http_auth=self.address.credentials, timeout=TIMEOUT_S, pool_maxsize=16
+            self.address.server, http_auth=_authentication(self.address), timeout=TIMEOUT_S, pool_maxsize=16
         )
 
     @contextmanager
     def client(self) -> Iterator[opensearchpy.OpenSearch]:
+        """Yield the client, and turn its errors into `StoreError`."""
         try:
             yield self._client
         except opensearchpy.ConnectionError as error:
             raise StoreError(f"can't reach OpenSearch at {self.address}: {error.error}") from error
         except (opensearchpy.AuthenticationException, opensearchpy.AuthorizationException) as error:
-            raise StoreError(f"OpenSearch at {self.address} refuses this user or password") from error
+            who = "these AWS credentials, or their absence" if self.address.aws_region else "this user or password"
+            raise StoreError(f"OpenSearch at {self.address} refuses {who}") from error
         except opensearchpy.OpenSearchException as error:
             raise StoreError(f"OpenSearch at {self.address} answered: {str(error)[:500]}") from error
 
     def check(self, *, writing: bool = False) -> bool:
-        """Whether the vectors are in a graph. Raises `IndexLost` unless both indexes are there and of this version."""
-        labels = self._labels(writing)
-        if not self._are_current(labels):
-            raise IndexLost(f"{self.address} is missing or of an earlier version: run `shotscribe index --opensearch`")
-        return bool(labels[self.shots]["graph"])
+        """Return whether the index uses the k-NN plugin. Raises `IndexLost` unless both indexes are current."""
+        metadata_by_index = self._read_metadata(writing)
+        if not self._are_current(metadata_by_index):
+            lost = IndexOutdated if len(metadata_by_index) == 2 else IndexLost
+            raise lost(f"{self.address} is missing or of an earlier version: run `shotscribe index --opensearch`")
+        return bool(metadata_by_index[self.shots]["graph"])
 
     def ensure(self) -> None:
-        labels = self._labels(writing=True)
-        graph = self.address.graph
-        if self._are_current(labels):
-            if graph and not labels[self.shots]["graph"]:
+        """Create both indexes, replacing any of an earlier version."""
+        metadata_by_index = self._read_metadata(writing=True)
+        uses_knn = self.address.uses_knn
+        if self._are_current(metadata_by_index):
+            if uses_knn and not metadata_by_index[self.shots]["graph"]:
                 raise Refused(f"{self.address} was made without ?knn: delete it, or give the address another name")
             return
         with self.client() as client:
-            for name in sorted(labels, reverse=True):  # the videos first, as their stamps vouch for the shots
+            for name in sorted(
+                metadata_by_index, reverse=True
+            ):  # the videos first, so that no stamp outlives its shots
                 client.indices.delete(index=name, ignore=404)
-            self._create(self.shots, SHOT_FIELDS | {"vector": GRAPH_VECTOR if graph else PLAIN_VECTOR}, graph=graph)
+            self._create(
+                self.shots, SHOT_FIELDS | {"vector": KNN_VECTOR if uses_knn else BINARY_VECTOR}, uses_knn=uses_knn
+            )
             self._create(self.videos, VIDEO_FIELDS)
 
-    def _create(self, name: str, fields: Json, *, graph: bool = False) -> None:
-        mappings = {"_meta": {"shotscribe": self._label | {"graph": graph}}, "dynamic": False, "properties": fields}
+    def _create(self, name: str, fields: Json, *, uses_knn: bool = False) -> None:
+        mappings = {
+            "_meta": {"shotscribe": self._metadata | {"graph": uses_knn}},
+            "dynamic": False,
+            "properties": fields,
+        }
         try:
             self._client.indices.create(
-                index=name, body={"settings": {"knn": True} if graph else {}, "mappings": mappings}
+                index=name, body={"settings": {"knn": True} if uses_knn else {}, "mappings": mappings}
             )
         except opensearchpy.RequestError as error:
-            if error.error != "resource_already_exists_exception":  # another process was sooner
+            if error.error != "resource_already_exists_exception":  # another process created it first
                 raise
 
-    def _are_current(self, labels: dict[str, Json]) -> bool:
-        versions = [(label["format"], label["encoder"]) for label in labels.values()]
-        return versions == [(FORMAT, self._label["encoder"])] * 2
+    def _are_current(self, metadata_by_index: dict[str, Json]) -> bool:
+        versions = [(metadata["format"], metadata["encoder"]) for metadata in metadata_by_index.values()]
+        return versions == [(INDEX_VERSION, self._metadata["encoder"])] * 2
 
-    def _labels(self, writing: bool) -> dict[str, Json]:
-        """Of the indexes that exist. Refuses those that aren't ours to use."""
+    def _read_metadata(self, writing: bool) -> dict[str, Json]:
+        """Return the `_meta` of each existing index. Raises `Refused` for an index that isn't ours to use."""
         with self.client() as client:
             found = client.indices.get_mapping(index=[self.shots, self.videos], ignore_unavailable=True)
         if not isinstance(found, dict):
             raise StoreError(f"{self.address.server} is no OpenSearch server")
-        labels = {name: index["mappings"].get("_meta", {}).get("shotscribe") for name, index in found.items()}
+        metadata_by_index = {
+            name: index["mappings"].get("_meta", {}).get("shotscribe") for name, index in found.items()
+        }
         advice = f"End the address with another name, as in {self.address.server}/other"
-        for name, label in labels.items():
-            if not label or name not in (self.shots, self.videos):
+        for name, metadata in metadata_by_index.items():
+            if not metadata or name not in (self.shots, self.videos):
                 raise Refused(f"the index {name} was not made by `shotscribe index`, and is left alone. {advice}")
-            if label["format"] > FORMAT:
+            if metadata["format"] > INDEX_VERSION:
                 raise Refused(f"the index {name} was made by a later release. {advice}")
-            if writing and label["root"] != self._label["root"]:
-                raise Refused(f"the index {name} is of {label['root']}, not of {self._label['root']}. {advice}")
-        return labels
+            if writing and metadata["root"] != self._metadata["root"]:
+                raise Refused(f"the index {name} is of {metadata['root']}, not of {self._metadata['root']}. {advice}")
+        return metadata_by_index

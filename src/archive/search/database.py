@@ -1,4 +1,4 @@
-"""The embedded index's SQLite file. It holds nothing that the archive doesn't, so a bad one is simply replaced."""
+"""The embedded index's SQLite file. It can be rebuilt from the archive, so a damaged file is replaced."""
 
 import sqlite3
 import zlib
@@ -13,7 +13,7 @@ from archive.search.backend import IndexLost
 
 BUSY_TIMEOUT_S = 120
 # SQLITE_ERROR is a missing table or a bad FTS5 header, as our statements don't vary.
-DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT)
+CORRUPTION_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT)
 
 SCHEMA = """
 CREATE TABLE state (generation BLOB NOT NULL);
@@ -23,15 +23,17 @@ CREATE TABLE videos (
     duration_s REAL NOT NULL, summary TEXT NOT NULL
 );
 CREATE TABLE vectors (video INTEGER PRIMARY KEY, matrix BLOB NOT NULL);
-CREATE TABLE shots (row INTEGER PRIMARY KEY, id TEXT NOT NULL, key TEXT NOT NULL, doubt REAL, document TEXT NOT NULL);
+CREATE TABLE shots (
+    row INTEGER PRIMARY KEY, id TEXT NOT NULL, nfc_key TEXT NOT NULL, doubt REAL, document TEXT NOT NULL
+);
 CREATE INDEX shots_by_id ON shots (id);
-CREATE INDEX shots_by_doubt ON shots (doubt DESC, key) WHERE doubt IS NOT NULL;
+CREATE INDEX shots_by_doubt ON shots (doubt DESC, nfc_key) WHERE doubt IS NOT NULL;
 CREATE VIRTUAL TABLE lines USING fts5(line, tokenize = "ascii tokenchars '_'", columnsize = 0);
 """
 
 
 class Database:
-    """Each use has a connection of its own, so threads share nothing and a replaced file is noticed at once."""
+    """Opens the file with a new connection for each use, so threads share nothing and notice a replaced file."""
 
     def __init__(self, path: Path, version: str) -> None:
         self.path = path.absolute()
@@ -43,23 +45,24 @@ class Database:
             if self._is_current():
                 return
             self._remove()
-            with self._faults(), closing(sqlite3.connect(self.path, timeout=BUSY_TIMEOUT_S)) as connection:
+            with self._translate_errors(), closing(sqlite3.connect(self.path, timeout=BUSY_TIMEOUT_S)) as connection:
                 connection.execute("PRAGMA journal_mode = WAL")
                 connection.executescript(f"BEGIN; {SCHEMA} PRAGMA user_version = {self._version}; COMMIT;")
 
     @contextmanager
     def transaction(self, *, writing: bool = False) -> Iterator[sqlite3.Connection]:
+        """Yield a connection in a transaction. A missing or damaged file is replaced, and raises `IndexLost`."""
         if not self._is_current():
             self.ensure()
             raise IndexLost(f"the index in {self.path} was missing, damaged or of another version")
-        with self._faults():
+        with self._translate_errors():
             try:
                 with closing(self._connect()) as connection, connection:
                     connection.execute("PRAGMA synchronous = NORMAL")
                     connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
                     yield connection
             except (sqlite3.DatabaseError, ValueError, LookupError) as error:
-                if not _is_damage(error):
+                if not _is_corruption(error):
                     raise
                 with self._lock():
                     self._remove()
@@ -67,12 +70,12 @@ class Database:
                 raise IndexLost(f"the index in {self.path} was damaged ({error})") from error
 
     def _is_current(self) -> bool:
-        with self._faults():
+        with self._translate_errors():
             try:
                 with closing(self._connect()) as connection:
                     return bool(connection.execute("PRAGMA user_version").fetchone()[0] == self._version)
             except sqlite3.DatabaseError as error:
-                if _is_damage(error) or not self.path.exists():
+                if _is_corruption(error) or not self.path.exists():
                     return False
                 raise
 
@@ -85,11 +88,11 @@ class Database:
 
     @contextmanager
     def _lock(self) -> Iterator[None]:
-        with self._faults(), FileLock(f"{self.path}.lock", timeout=BUSY_TIMEOUT_S):
+        with self._translate_errors(), FileLock(f"{self.path}.lock", timeout=BUSY_TIMEOUT_S):
             yield
 
     @contextmanager
-    def _faults(self) -> Iterator[None]:
+    def _translate_errors(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
@@ -98,6 +101,6 @@ class Database:
             ) from error
 
 
-def _is_damage(error: Exception) -> bool:
-    """An error without a code is of what was read: text that isn't UTF-8, a bad document, a missing row."""
-    return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in DAMAGE
+def _is_corruption(error: Exception) -> bool:
+    """Return whether an error means a damaged file. One with no SQLite code comes from bad stored data, so it does."""
+    return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in CORRUPTION_CODES

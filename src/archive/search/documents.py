@@ -1,4 +1,4 @@
-"""What is known of one shot, flat: both backends store this, and the bulk export writes it."""
+"""The flat search document of one shot. Both backends store it, and the bulk export writes it."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -6,13 +6,13 @@ from itertools import islice
 from pydantic import BaseModel
 
 from archive.annotated import AnnotatedVideo, ShotView
-from archive.search.uncertainty import doubt
+from archive.search.uncertainty import caption_uncertainty
 from archive.search.words import terms, tokens
 
-FOLLOWING_TERMS = 24  # how far past a cut a spoken phrase may run
+MAX_FOLLOWING_TERMS = 24  # how far past a cut a spoken phrase may run
 
 
-class Label(BaseModel):
+class IndexedConcept(BaseModel):
     label: str
     score: float
     prominence: float
@@ -37,14 +37,17 @@ class Document(BaseModel):
     speech_after: str
     """The next words spoken, in which a phrase that began in this shot may end."""
     screen_text: list[str]
-    concepts: list[Label]
+    concepts: list[IndexedConcept]
+    labels: list[str]
+    """The texts of the plugins' labels that overlap the shot."""
     doubt: float | None
     doubt_reasons: list[str]
 
 
 def documents(video: AnnotatedVideo) -> Iterator[Document]:
+    """Yield a search document for each shot of a video."""
     for view in video.shots:
-        doubted = None if view.corrected else doubt(view.poster)
+        uncertainty = None if view.corrected else caption_uncertainty(view.poster)
         yield Document(
             id=view.shot.id,
             key=video.key,
@@ -62,22 +65,24 @@ def documents(video: AnnotatedVideo) -> Iterator[Document]:
             speech_after=_speech_after(video, view) if view.speech else "",
             screen_text=view.screen_text,
             concepts=_concepts(view),
-            doubt=doubted.score if doubted else None,
-            doubt_reasons=doubted.reasons if doubted else [],
+            labels=view.label_texts,
+            doubt=uncertainty.score if uncertainty else None,
+            doubt_reasons=uncertainty.reasons if uncertainty else [],
         )
 
 
-def _concepts(view: ShotView) -> list[Label]:
-    """Without those that the model's caption named and a person took out of it."""
-    struck = set(terms(" ".join(view.model_captions))) - set(terms(view.caption)) if view.corrected else set()
+def _concepts(view: ShotView) -> list[IndexedConcept]:
+    """Return the shot's concepts, except those that a person's correction removed from the model's caption."""
+    removed_terms = set(terms(" ".join(view.model_captions))) - set(terms(view.caption)) if view.corrected else set()
     return [
-        Label(label=concept.label, score=concept.score, prominence=concept.prominence)
+        IndexedConcept(label=concept.label, score=concept.score, prominence=concept.prominence)
         for concept in view.concepts
-        if not (struck and struck.intersection(terms(concept.label)))
+        if not (removed_terms and removed_terms.intersection(terms(concept.label)))
     ]
 
 
 def _speech_after(video: AnnotatedVideo, view: ShotView) -> str:
-    following = video.shots[view.number : view.number + FOLLOWING_TERMS]
+    """Return the first words spoken after the shot, up to `MAX_FOLLOWING_TERMS`."""
+    following = video.shots[view.number : view.number + MAX_FOLLOWING_TERMS]
     text = " ".join(later.speech for later in following if later.speech)
-    return text[: max((token.end for token in islice(tokens(text), FOLLOWING_TERMS)), default=0)]
+    return text[: max((token.end for token in islice(tokens(text), MAX_FOLLOWING_TERMS)), default=0)]

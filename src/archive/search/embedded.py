@@ -12,14 +12,15 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from usearch.index import search  # onnxruntime crashes if imported after it, so keep it out of the model process
 
-from archive.search.backend import FORMAT, NEAREST, Clause, Entry, IndexedVideo, Plan
-from archive.search.channels import Phrase, line
+from archive.search.backend import INDEX_VERSION, MAX_NEIGHBOURS, Clause, IndexedShot, IndexedVideo, SearchPlan
+from archive.search.channels import Phrase, term_line
 from archive.search.database import Database
 from archive.search.documents import Document
-from archive.search.embeddings import WIDTH, Floats
-from archive.search.results import Counts, VideoSummary
+from archive.search.embeddings import VECTOR_DIMENSIONS, Floats
+from archive.search.neighbours import nearest_neighbours
+from archive.search.results import IndexCounts, VideoSummary
+from archive.stores.names import compose
 
 SHOT_BITS = 24  # a shot's row in SQLite is its video's number, then its own in these low bits
 LAST_CHARACTER = "\U0010ffff"
@@ -27,10 +28,12 @@ LAST_CHARACTER = "\U0010ffff"
 Integers = NDArray[np.int64]
 
 
-class Embedded:
+class EmbeddedBackend:
+    """A `Backend` in one SQLite file."""
+
     def __init__(self, path: Path, encoder: str) -> None:
-        self._database = Database(path, f"{FORMAT} {encoder}")
-        self._shots: Shots | None = None
+        self._database = Database(path, f"{INDEX_VERSION} {encoder}")
+        self._shots: ShotVectors | None = None
         self._loading = threading.Lock()
         self._database.ensure()
 
@@ -42,39 +45,43 @@ class Embedded:
         with self._database.transaction() as sql:
             return next((stamp for (stamp,) in sql.execute("SELECT stamp FROM videos WHERE key = ?", [key])), None)
 
-    def write(self, videos: Sequence[IndexedVideo], gone: Sequence[str]) -> dict[str, str]:
-        lines = [[line(entry.document) for entry in video.entries] for video in videos]  # before others must wait
+    def write(self, videos: Sequence[IndexedVideo], removed_keys: Sequence[str]) -> dict[str, str]:
+        lines = [
+            [term_line(entry.document) for entry in video.entries] for video in videos
+        ]  # before taking the write lock
         with self._database.transaction(writing=True) as sql:
-            for key in [*gone, *(video.key for video in videos)]:
+            for key in [*removed_keys, *(video.key for video in videos)]:
                 _delete(sql, key)
-            for video, its_lines in zip(videos, lines, strict=True):
-                _insert(sql, video, its_lines)
+            for video, video_lines in zip(videos, lines, strict=True):
+                _insert(sql, video, video_lines)
             sql.execute("UPDATE state SET generation = randomblob(8)")
         return {}
 
-    def frequencies(self, groups: Sequence[Sequence[Phrase]]) -> tuple[int, list[int]]:
+    def document_frequencies(self, groups: Sequence[Sequence[Phrase]]) -> tuple[int, list[int]]:
         with self._database.transaction() as sql:
             counting = "SELECT count(*) FROM lines WHERE lines MATCH ?"
-            return len(self._loaded(sql).rows), [sql.execute(counting, [_any(g)]).fetchone()[0] for g in groups]
+            return len(self._shot_vectors(sql).rows), [
+                sql.execute(counting, [_fts_query(g)]).fetchone()[0] for g in groups
+            ]
 
-    def best(self, plan: Plan, limit: int, offset: int) -> list[tuple[float, Entry]]:
+    def top_hits(self, plan: SearchPlan, limit: int, offset: int) -> list[tuple[float, IndexedShot]]:
         with self._database.transaction() as sql:
-            shots = self._loaded(sql)
+            shots = self._shot_vectors(sql)
             scores = _scores(sql, shots, plan)
             hits = np.flatnonzero(scores > 0)
-            places = hits[np.argsort(-scores[hits], kind="stable")[offset : offset + limit]]
-            return [(float(scores[place]), shots.entry(sql, place)) for place in places]
+            positions = hits[np.argsort(-scores[hits], kind="stable")[offset : offset + limit]]
+            return [(float(scores[place]), shots.entry(sql, place)) for place in positions]
 
-    def entry(self, shot_id: str) -> Entry | None:
+    def shot_by_id(self, shot_id: str) -> IndexedShot | None:
         with self._database.transaction() as sql:
-            shots = self._loaded(sql)
-            return next((shots.entry(sql, place) for place in shots.named(sql, shot_id)), None)
+            shots = self._shot_vectors(sql)
+            return next((shots.entry(sql, place) for place in shots.with_id(sql, shot_id)), None)
 
-    def doubtful(self, prefix: str, limit: int, offset: int) -> list[Document]:
+    def most_uncertain(self, prefix: str, limit: int, offset: int) -> list[Document]:
         with self._database.transaction() as sql:
             found = sql.execute(
-                "SELECT document FROM shots WHERE doubt IS NOT NULL AND key >= ? AND key < ? "
-                "ORDER BY doubt DESC, key, row LIMIT ? OFFSET ?",
+                "SELECT document FROM shots WHERE doubt IS NOT NULL AND nfc_key >= ? AND nfc_key < ? "
+                "ORDER BY doubt DESC, nfc_key, row LIMIT ? OFFSET ?",
                 [prefix, prefix + LAST_CHARACTER, limit, offset],
             )
             return [Document.model_validate_json(document) for (document,) in found]
@@ -84,88 +91,97 @@ class Embedded:
             found = (row for key in keys for row in sql.execute("SELECT key, summary FROM videos WHERE key = ?", [key]))
             return {key: VideoSummary.model_validate_json(summary) for key, summary in found}
 
-    def counts(self) -> Counts:
+    def counts(self) -> IndexCounts:
         with self._database.transaction() as sql:
             videos, shots, duration_s = sql.execute(
                 "SELECT count(*), total(shots), total(duration_s) FROM videos"
             ).fetchone()
-        return Counts(videos=videos, shots=shots, duration_s=duration_s)
+        return IndexCounts(videos=videos, shots=shots, duration_s=duration_s)
 
-    def _loaded(self, sql: sqlite3.Connection) -> "Shots":
+    def _shot_vectors(self, sql: sqlite3.Connection) -> "ShotVectors":
+        """Return the vectors in memory, loading them again if the file has changed."""
         generation = sql.execute("SELECT generation FROM state").fetchall()[0][0]
         with self._loading:
             if self._shots is None or self._shots.generation != generation:
-                self._shots = Shots(sql, generation)
+                self._shots = ShotVectors(sql, generation)
             return self._shots
 
 
-class Shots:
-    """Every shot's vector, in memory. Their places go by key and then time, so a prefix is one slice."""
+class ShotVectors:
+    """Every shot's vector in memory, ordered by key and then time, so that a key prefix is one slice."""
 
     def __init__(self, sql: sqlite3.Connection, generation: bytes) -> None:
         self.generation = generation
-        videos = sql.execute("SELECT number, key, shots FROM videos ORDER BY key").fetchall()
-        self._keys = [key for _, key, _ in videos]
+        videos = sql.execute("SELECT number, key, shots FROM videos").fetchall()
+        videos.sort(key=lambda video: (compose(video[1]), video[1]))
+        self._keys = [compose(key) for _, key, _ in videos]
         numbers, sizes = (np.array([video[column] for video in videos], np.int64) for column in (0, 2))
         self._starts = np.concatenate([[0], sizes.cumsum()])
         self._start_of = np.zeros(numbers.max(initial=0) + 1, np.int64)
         self._start_of[numbers] = self._starts[:-1]
         self.rows = np.repeat((numbers << SHOT_BITS) - self._starts[:-1], sizes) + np.arange(self._starts[-1])
-        self.vectors = np.zeros((len(self.rows), WIDTH), np.int8)  # all 0 for a shot without one
+        self.vectors = np.zeros((len(self.rows), VECTOR_DIMENSIONS), np.int8)  # all 0 for a shot without one
         for number, matrix in sql.execute("SELECT video, matrix FROM vectors"):
-            start = self._start_of[number] * WIDTH
+            start = self._start_of[number] * VECTOR_DIMENSIONS
             self.vectors.reshape(-1)[start : start + len(matrix)] = np.frombuffer(matrix, np.int8)
 
     def under(self, prefix: str) -> slice:
+        """Return the positions of the shots whose key starts with the prefix."""
         return slice(*(self._starts[bisect_left(self._keys, key)] for key in (prefix, prefix + LAST_CHARACTER)))
 
-    def holding(self, sql: sqlite3.Connection, phrases: Iterable[Phrase]) -> Integers:
-        return self._places(sql.execute("SELECT group_concat(rowid) FROM lines WHERE lines MATCH ?", [_any(phrases)]))
+    def matching(self, sql: sqlite3.Connection, phrases: Iterable[Phrase]) -> Integers:
+        """Return the positions of the shots that contain any of the phrases."""
+        return self._positions(
+            sql.execute("SELECT group_concat(rowid) FROM lines WHERE lines MATCH ?", [_fts_query(phrases)])
+        )
 
-    def named(self, sql: sqlite3.Connection, shot_id: str) -> Integers:
-        return self._places(sql.execute("SELECT group_concat(row) FROM shots WHERE id = ?", [shot_id]))
+    def with_id(self, sql: sqlite3.Connection, shot_id: str) -> Integers:
+        return self._positions(sql.execute("SELECT group_concat(row) FROM shots WHERE id = ?", [shot_id]))
 
-    def entry(self, sql: sqlite3.Connection, place: int) -> Entry:
+    def entry(self, sql: sqlite3.Connection, place: int) -> IndexedShot:
         found = sql.execute("SELECT document FROM shots WHERE row = ?", [int(self.rows[place])]).fetchall()
         vector = self.vectors[place]
-        return Entry(Document.model_validate_json(found[0][0]), vector if vector.any() else None)
+        return IndexedShot(Document.model_validate_json(found[0][0]), vector if vector.any() else None)
 
-    def _places(self, listing: sqlite3.Cursor) -> Integers:
-        """Rows come as one string, many times sooner than as a tuple each."""
+    def _positions(self, listing: sqlite3.Cursor) -> Integers:
+        """Turn a comma-separated string of rows into positions. One string is much faster than a tuple a row."""
         rows = np.fromstring(listing.fetchone()[0] or "", np.int64, sep=",")
-        places: Integers = self._start_of[rows >> SHOT_BITS] + (rows & ((1 << SHOT_BITS) - 1))
-        return places
+        positions: Integers = self._start_of[rows >> SHOT_BITS] + (rows & ((1 << SHOT_BITS) - 1))
+        return positions
 
 
-def _scores(sql: sqlite3.Connection, shots: Shots, plan: Plan) -> Floats:
+def _scores(sql: sqlite3.Connection, shots: ShotVectors, plan: SearchPlan) -> Floats:
+    """Return every shot's score under the plan, with 0 for those that it rules out."""
     scores, allowed = np.zeros(len(shots.rows), np.float32), np.zeros(len(shots.rows), bool)
     under = shots.under(plan.prefix)
     allowed[under] = True
-    allowed[shots.named(sql, plan.without)] = False
+    allowed[shots.with_id(sql, plan.excluded_id)] = False
     for clause in plan.clauses:
-        earned = _earned(sql, shots, clause)
-        scores += earned
+        clause_scores = _clause_scores(sql, shots, clause)
+        scores += clause_scores
         if clause.required:
-            allowed &= earned > 0
+            allowed &= clause_scores > 0
     if plan.vector is not None and allowed.any():
         # Under a required clause, the nearest are sought among the shots that meet it.
         narrowed = any(clause.required for clause in plan.clauses)
-        places = np.flatnonzero(allowed) if narrowed else np.arange(under.start, under.stop)
-        vectors = shots.vectors[places if narrowed else under]
-        nearest = search(vectors, plan.vector, min(NEAREST, len(vectors)), exact=True, threads=1)  # by cosine
-        scores[places[nearest.keys]] += np.maximum(1 - nearest.distances - plan.floor, 0)
+        positions = np.flatnonzero(allowed) if narrowed else np.arange(under.start, under.stop)
+        vectors = shots.vectors[positions if narrowed else under]
+        nearest, cosines = nearest_neighbours(vectors, plan.vector, MAX_NEIGHBOURS)
+        scores[positions[nearest]] += np.maximum(cosines - plan.min_similarity, 0)
     return scores * allowed
 
 
-def _earned(sql: sqlite3.Connection, shots: Shots, clause: Clause) -> Floats:
-    earned = np.zeros(len(shots.rows), np.float32)
+def _clause_scores(sql: sqlite3.Connection, shots: ShotVectors, clause: Clause) -> Floats:
+    clause_scores = np.zeros(len(shots.rows), np.float32)
     for weight in sorted(set(clause.weights.values())):
-        earned[shots.holding(sql, (phrase for phrase, its in clause.weights.items() if its == weight))] = weight
-    return earned
+        clause_scores[shots.matching(sql, (phrase for phrase, value in clause.weights.items() if value == weight))] = (
+            weight
+        )
+    return clause_scores
 
 
-def _any(phrases: Iterable[Phrase]) -> str:
-    """In FTS5's syntax. A term holds no quotation mark."""
+def _fts_query(phrases: Iterable[Phrase]) -> str:
+    """Return an FTS5 query for any of the phrases. Terms have no quotation marks, so they need no escaping."""
     return " OR ".join(f'"{" ".join(phrase)}"' for phrase in phrases)
 
 
@@ -185,9 +201,11 @@ def _insert(sql: sqlite3.Connection, video: IndexedVideo, lines: list[str]) -> N
     shots = enumerate((entry.document for entry in video.entries), number << SHOT_BITS)
     sql.executemany(
         "INSERT INTO shots VALUES (?, ?, ?, ?, ?)",
-        ((row, shot.id, shot.key, shot.doubt, shot.model_dump_json()) for row, shot in shots),
+        ((row, shot.id, compose(shot.key), shot.doubt, shot.model_dump_json()) for row, shot in shots),
     )
     sql.executemany("INSERT INTO lines (rowid, line) VALUES (?, ?)", enumerate(lines, number << SHOT_BITS))
     if any(entry.vector is not None for entry in video.entries):
-        matrix = b"".join(bytes(WIDTH) if vector is None else vector.tobytes() for _, vector in video.entries)
+        matrix = b"".join(
+            bytes(VECTOR_DIMENSIONS) if vector is None else vector.tobytes() for _, vector in video.entries
+        )
         sql.execute("INSERT INTO vectors VALUES (?, ?)", [number, matrix])

@@ -1,4 +1,4 @@
-"""Vectors: of a query's sentence, and of a shot's pictures."""
+"""Makes the 8-bit vectors that search compares: one for a query's sentence, and one for each shot's keyframes."""
 
 import io
 import logging
@@ -14,7 +14,7 @@ from archive.errors import Unusable
 from archive.library import Archive
 from archive.search.backend import Vector
 
-WIDTH = 384
+VECTOR_DIMENSIONS = 384
 RETRY_S = 300
 
 Floats = NDArray[np.float32]
@@ -23,33 +23,34 @@ Embed = Callable[[Sequence[str]], Floats]
 logger = logging.getLogger(__name__)
 
 
-class Encoder:
-    """A sentence encoder that is loaded when first needed, and done without if `load` raises `Unusable`."""
+class QueryEncoder:
+    """Encodes sentences with a model that loads on first use. If `load` raises `Unusable`, search uses words alone."""
 
     def __init__(self, name: str, load: Callable[[], Embed]) -> None:
         self.name = name
-        self.problem = ""
+        self.load_error = ""
         self._load = load
         self._embed: Embed | None = None
         self._retry_at = -np.inf
         self._loading = threading.Lock()
 
     def vector(self, sentence: str) -> Vector | None:
+        """Return the sentence's vector, or None while the model can't be loaded."""
         with self._loading:
             if self._embed is None and time.monotonic() >= self._retry_at:
                 self._try_loading()
-        return quantised(self._embed([sentence])[0]) if self._embed else None
+        return quantise(self._embed([sentence])[0]) if self._embed else None
 
     def _try_loading(self) -> None:
         try:
-            self._embed, self.problem = self._load(), ""
+            self._embed, self.load_error = self._load(), ""
         except Unusable as error:
-            self.problem, self._retry_at = str(error), time.monotonic() + RETRY_S
+            self.load_error, self._retry_at = str(error), time.monotonic() + RETRY_S
             logger.warning("searching by words alone: %s", error)
 
 
 def picture_vectors(archive: Archive, video: AnnotatedVideo) -> list[Vector | None]:
-    """For each shot, the mean of its keyframes'."""
+    """Return the mean keyframe vector of each shot. Raises `Unusable` if the vectors file is missing or damaged."""
     assert video.sidecar.vectors
     name = video.sidecar.vectors.file
     blob = archive.annotations.read(name)
@@ -58,14 +59,14 @@ def picture_vectors(archive: Archive, video: AnnotatedVideo) -> list[Vector | No
     shots = [[k.vector_row for k in view.shot.keyframes if k.vector_row is not None] for view in video.shots]
     try:
         matrix = np.lib.format.read_array(io.BytesIO(blob.data)).astype(np.float32)
-        matrix = matrix.reshape(len(matrix), WIDTH)
-        return [quantised(matrix[rows].sum(axis=0)) for rows in shots]
+        matrix = matrix.reshape(len(matrix), VECTOR_DIMENSIONS)
+        return [quantise(matrix[rows].sum(axis=0)) for rows in shots]
     except (ValueError, IndexError, TypeError) as error:
         raise Unusable(f"{name} is damaged ({error})") from error
 
 
-def quantised(vector: Floats) -> Vector | None:
-    """A byte a number, which moves a cosine by less than 0.002. None for one that points nowhere."""
+def quantise(vector: Floats) -> Vector | None:
+    """Scale a vector to 8-bit integers, which moves a cosine by under 0.002. None if it is zero or not finite."""
     largest = np.abs(vector).max()
     return np.rint(vector * (127 / largest)).astype(np.int8) if 0 < largest < np.inf else None
 

@@ -1,4 +1,4 @@
-"""The backend for large archives. A script scans its vectors, unless they are in a graph of the k-NN plugin."""
+"""The OpenSearch backend, for large archives. Vectors are compared by a script, or by the k-NN plugin if asked for."""
 
 import base64
 from collections.abc import Iterable, Sequence
@@ -8,18 +8,19 @@ from opensearchpy import helpers
 
 from archive import layout
 from archive.errors import StoreError
-from archive.search.backend import NEAREST, Clause, Entry, IndexedVideo, Plan, Vector
-from archive.search.channels import Phrase, line
+from archive.search.backend import MAX_NEIGHBOURS, Clause, IndexedShot, IndexedVideo, SearchPlan, Vector
+from archive.search.channels import Phrase, term_line
 from archive.search.cluster import Cluster, Json
 from archive.search.documents import Document
-from archive.search.results import Counts, VideoSummary
+from archive.search.results import IndexCounts, VideoSummary
+from archive.stores.names import compose
 
-IN_ORDER = ["key", "number"]
-LEAST_SCORE = 1e-6
-BULK_BYTES = 5 << 20
+TIE_BREAKERS = ["nfc_key", "key", "number"]
+MIN_SCORE = 1e-6
+MAX_BULK_BYTES = 5 << 20
 
-GRAPH_LIKENESS = "Math.max(2 * _score - 1 - params.floor, 0)"  # Lucene scores a cosine as (1 + cosine) / 2
-SCANNED_LIKENESS = """
+KNN_SIMILARITY_SCRIPT = "Math.max(2 * _score - 1 - params.floor, 0)"  # Lucene scores a cosine as (1 + cosine) / 2
+EXACT_SIMILARITY_SCRIPT = """
 BytesRef stored = doc['vector'].value;
 byte[] bytes = stored.bytes;
 int offset = stored.offset;
@@ -34,7 +35,9 @@ return Math.max(dot / Math.sqrt(square) / params.length - params.floor, 0);
 """
 
 
-class OpenSearch:
+class OpenSearchBackend:
+    """A `Backend` on an OpenSearch cluster."""
+
     def __init__(self, url: str, encoder: str, root: str) -> None:
         self._cluster = Cluster(url, encoder, root)
 
@@ -46,111 +49,127 @@ class OpenSearch:
             return {video["_source"]["key"]: video["_source"]["stamp"] for video in found}
 
     def stamp(self, key: str) -> str | None:
-        return next((record["stamp"] for record in self._records([key])), None)
+        return next((record["stamp"] for record in self._video_records([key])), None)
 
-    def write(self, videos: Sequence[IndexedVideo], gone: Sequence[str]) -> dict[str, str]:
-        """There are no transactions, so a video's stamp is blank from before its shots change until after."""
-        graph = self._cluster.check(writing=True)
+    def write(self, videos: Sequence[IndexedVideo], removed_keys: Sequence[str]) -> dict[str, str]:
+        """Replace and remove videos. OpenSearch has no transactions, so a stamp is blank while its shots change."""
+        uses_knn = self._cluster.check(writing=True)
         refused: dict[str, str] = {}
-        blanked = self._bulk([(video.key, self._record(video, "")) for video in videos], refused)
-        blanked |= self._bulk([(key, self._blanking(key)) for key in gone], refused)
-        videos, gone = [video for video in videos if video.key in blanked], [key for key in gone if key in blanked]
-        self._bulk([(v.key, self._shot(v, entry, graph)) for v in videos for entry in v.entries], refused)
-        self._sweep([*gone, *(video.key for video in videos)], spare=[_revision(video) for video in videos])
-        self._vouch([video for video in videos if video.key not in refused], blanked)
-        self._bulk([(key, self._blanking(key) | {"_op_type": "delete"}) for key in gone], refused)
+        cleared = self._bulk([(video.key, self._video_action(video, "")) for video in videos], refused)
+        cleared |= self._bulk([(key, self._clear_stamp_action(key)) for key in removed_keys], refused)
+        videos, removed_keys = (
+            [video for video in videos if video.key in cleared],
+            [key for key in removed_keys if key in cleared],
+        )
+        self._bulk([(v.key, self._shot_action(v, entry, uses_knn)) for v in videos for entry in v.entries], refused)
+        self._delete_stale_shots(
+            [*removed_keys, *(video.key for video in videos)], keep_revisions=[_revision(video) for video in videos]
+        )
+        self._commit_stamps([video for video in videos if video.key not in refused], cleared)
+        self._bulk([(key, self._clear_stamp_action(key) | {"_op_type": "delete"}) for key in removed_keys], refused)
         with self._cluster.client() as client:
             client.indices.refresh(index=self._cluster.videos)
         return refused
 
-    def frequencies(self, groups: Sequence[Sequence[Phrase]]) -> tuple[int, list[int]]:
+    def document_frequencies(self, groups: Sequence[Sequence[Phrase]]) -> tuple[int, list[int]]:
         self._cluster.check()
-        queries = [{"match_all": {}}, *({"bool": {"should": list(map(_holding, group))}} for group in groups)]
+        queries = [{"match_all": {}}, *({"bool": {"should": list(map(_phrase_query, group))}} for group in groups)]
         requests = [part for query in queries for part in ({}, {"size": 0, "track_total_hits": True, "query": query})]
         with self._cluster.client() as client:
             answers = client.msearch(index=self._cluster.shots, body=requests)["responses"]
-        shots, *counts = (_whole(answer)["hits"]["total"]["value"] for answer in answers)
+        shots, *counts = (_check_shards(answer)["hits"]["total"]["value"] for answer in answers)
         return shots, counts
 
-    def best(self, plan: Plan, limit: int, offset: int) -> list[tuple[float, Entry]]:
-        graph = self._cluster.check()
+    def top_hits(self, plan: SearchPlan, limit: int, offset: int) -> list[tuple[float, IndexedShot]]:
+        uses_knn = self._cluster.check()
         allowed = {
-            "filter": [_under(plan.prefix), *(_earned(clause) for clause in plan.clauses if clause.required)],
-            "must_not": {"term": {"id": plan.without}},
+            "filter": _prefix_filter(plan.prefix),
+            "must": [_clause_query(clause) for clause in plan.clauses if clause.required],
+            "must_not": {"term": {"id": plan.excluded_id}},
         }
-        scored = [_earned(clause) for clause in plan.clauses]
-        scored += [] if plan.vector is None else [_likeness(plan.vector, plan.floor, allowed, graph)]
-        query = {"bool": allowed | {"should": scored, "minimum_should_match": 1}}
-        found = self._search(query, limit, offset, sort=["_score", *IN_ORDER], min_score=LEAST_SCORE)
+        optional = [_clause_query(clause) for clause in plan.clauses if not clause.required]
+        optional += (
+            [] if plan.vector is None else [_similarity_query(plan.vector, plan.min_similarity, allowed, uses_knn)]
+        )
+        query = {"bool": allowed | {"should": optional, "minimum_should_match": 0 if allowed["must"] else 1}}
+        found = self._search(query, limit, offset, sort=["_score", *TIE_BREAKERS], min_score=MIN_SCORE)
         return [(hit["sort"][0], _entry(hit)) for hit in found]
 
-    def entry(self, shot_id: str) -> Entry | None:
+    def shot_by_id(self, shot_id: str) -> IndexedShot | None:
         self._cluster.check()
         return next(map(_entry, self._search({"term": {"id": shot_id}}, 1, 0)), None)
 
-    def doubtful(self, prefix: str, limit: int, offset: int) -> list[Document]:
+    def most_uncertain(self, prefix: str, limit: int, offset: int) -> list[Document]:
         self._cluster.check()
-        query = {"bool": {"filter": [_under(prefix), {"exists": {"field": "doubt"}}]}}
-        return [_entry(hit).document for hit in self._search(query, limit, offset, sort=[{"doubt": "desc"}, *IN_ORDER])]
+        query = {"bool": {"filter": [_prefix_filter(prefix), {"exists": {"field": "doubt"}}]}}
+        return [
+            _entry(hit).document for hit in self._search(query, limit, offset, sort=[{"doubt": "desc"}, *TIE_BREAKERS])
+        ]
 
     def summaries(self, keys: Sequence[str]) -> dict[str, VideoSummary]:
-        return {record["key"]: VideoSummary(**record["summary"]) for record in self._records(keys)}
+        return {record["key"]: VideoSummary(**record["summary"]) for record in self._video_records(keys)}
 
-    def counts(self) -> Counts:
+    def counts(self) -> IndexCounts:
         self._cluster.check()
         sums = {name: {"sum": {"field": f"summary.{name}"}} for name in ("shots", "duration_s")}
         with self._cluster.client() as client:
             found = client.search(index=self._cluster.videos, body={"size": 0, "track_total_hits": True, "aggs": sums})
-        totals = {name: _whole(found)["aggregations"][name]["value"] for name in sums}
-        return Counts(videos=found["hits"]["total"]["value"], **totals)
+        totals = {name: _check_shards(found)["aggregations"][name]["value"] for name in sums}
+        return IndexCounts(videos=found["hits"]["total"]["value"], **totals)
 
     def _search(self, query: Json, limit: int, offset: int, **options: object) -> list[Json]:
         body = {"query": query, "size": limit, "from": offset, "_source": {"excludes": ["line"]}, **options}
         with self._cluster.client() as client:
             found = client.search(index=self._cluster.shots, body=body | {"track_total_hits": False})
-        return list(_whole(found)["hits"]["hits"])
+        return list(_check_shards(found)["hits"]["hits"])
 
-    def _records(self, keys: Sequence[str]) -> list[Json]:
+    def _video_records(self, keys: Sequence[str]) -> list[Json]:
         self._cluster.check()
         with self._cluster.client() as client:
             found = client.mget(index=self._cluster.videos, body={"ids": list(map(layout.digest, keys))})
         return [record["_source"] for record in found["docs"] if record.get("found")]
 
-    def _record(self, video: IndexedVideo, stamp: str) -> Json:
+    def _video_action(self, video: IndexedVideo, stamp: str) -> Json:
         source = {"key": video.key, "stamp": stamp, "summary": video.summary.model_dump()}
         return {"_index": self._cluster.videos, "_id": layout.digest(video.key), "_source": source}
 
-    def _blanking(self, key: str) -> Json:
+    def _clear_stamp_action(self, key: str) -> Json:
         return {"_op_type": "update", "_index": self._cluster.videos, "_id": layout.digest(key), "doc": {"stamp": ""}}
 
-    def _shot(self, video: IndexedVideo, entry: Entry, graph: bool) -> Json:
-        source = entry.document.model_dump() | {"line": line(entry.document), "revision": _revision(video)}
+    def _shot_action(self, video: IndexedVideo, entry: IndexedShot, uses_knn: bool) -> Json:
+        source = entry.document.model_dump() | {"line": term_line(entry.document), "revision": _revision(video)}
+        source["nfc_key"] = compose(video.key)
         if entry.vector is not None:
-            source["vector"] = entry.vector.tolist() if graph else base64.b64encode(entry.vector.tobytes()).decode()
+            source["vector"] = entry.vector.tolist() if uses_knn else base64.b64encode(entry.vector.tobytes()).decode()
         return {"_index": self._cluster.shots, "_id": entry.document.id, "_source": source}
 
-    def _sweep(self, keys: list[str], spare: list[str]) -> None:
-        """Delete these videos' shots, but for those of the revisions just written."""
-        stale = {"bool": {"filter": {"terms": {"key": keys}}, "must_not": {"terms": {"revision": spare}}}}
+    def _delete_stale_shots(self, keys: list[str], keep_revisions: list[str]) -> None:
+        """Delete these videos' shots, except those of the revisions just written."""
+        stale = {"bool": {"filter": {"terms": {"key": keys}}, "must_not": {"terms": {"revision": keep_revisions}}}}
         with self._cluster.client() as client:
             client.indices.refresh(index=self._cluster.shots)  # a query sees no others
             client.delete_by_query(index=self._cluster.shots, body={"query": stale}, conflicts="proceed", refresh=True)
 
-    def _vouch(self, videos: list[IndexedVideo], blanked: dict[str, Json]) -> None:
-        """Where another process wrote the same video meanwhile, its shots may be a mixture, so it stays due."""
+    def _commit_stamps(self, videos: list[IndexedVideo], cleared: dict[str, Json]) -> None:
+        """Store the videos' stamps. One that another process wrote meanwhile stays blank, to be indexed again."""
         raced: dict[str, str] = {}
-        self._bulk([(video.key, self._record(video, video.stamp) | blanked[video.key]) for video in videos], raced)
-        self._bulk([(video.key, self._record(video, "")) for video in videos if video.key in raced], {})
+        self._bulk(
+            [(video.key, self._video_action(video, video.stamp) | cleared[video.key]) for video in videos], raced
+        )
+        self._bulk([(video.key, self._video_action(video, "")) for video in videos if video.key in raced], {})
 
     def _bulk(self, actions: list[tuple[str, Json]], refused: dict[str, str]) -> dict[str, Json]:
-        """Each action comes with its video's key. Returns, by key, the condition that nobody has written since."""
+        """Run bulk actions, each paired with its video's key, and add the failures to `refused`.
+
+        Returns, by key, the `if_seq_no` and `if_primary_term` that make a later write conditional on no other writer.
+        """
         keys = {action["_id"]: key for key, action in actions}
         written = {}
         with self._cluster.client() as client:
             for done, item in helpers.streaming_bulk(
                 client,
                 (action for _, action in actions),
-                max_chunk_bytes=BULK_BYTES,
+                max_chunk_bytes=MAX_BULK_BYTES,
                 raise_on_error=False,
                 max_retries=3,
             ):
@@ -167,36 +186,44 @@ def _revision(video: IndexedVideo) -> str:
     return layout.digest(f"{video.stamp}\0{video.key}")
 
 
-def _under(prefix: str) -> Json:
-    return {"prefix": {"key": prefix}} if prefix else {"match_all": {}}
+def _prefix_filter(prefix: str) -> Json:
+    return {"prefix": {"nfc_key": prefix}} if prefix else {"match_all": {}}
 
 
-def _holding(phrase: Phrase) -> Json:
+def _phrase_query(phrase: Phrase) -> Json:
     return {"match_phrase": {"line": " ".join(phrase)}}
 
 
-def _earned(clause: Clause) -> Json:
-    each = [{"constant_score": {"filter": _holding(phrase), "boost": its}} for phrase, its in clause.weights.items()]
+def _clause_query(clause: Clause) -> Json:
+    each = [
+        {"constant_score": {"filter": _phrase_query(phrase), "boost": value}}
+        for phrase, value in clause.weights.items()
+    ]
     return {"dis_max": {"queries": each}} if each else {"match_none": {}}
 
 
-def _likeness(vector: Vector, floor: float, allowed: Json, graph: bool) -> Json:
-    if graph:
-        among = {"knn": {"vector": {"vector": vector.tolist(), "k": NEAREST, "filter": {"bool": allowed}}}}
-        return {"script_score": {"query": among, "script": {"source": GRAPH_LIKENESS, "params": {"floor": floor}}}}
-    values = {"vector": vector.tolist(), "length": float(np.linalg.norm(vector)), "floor": floor}
-    script = {"source": SCANNED_LIKENESS, "params": values}
+def _similarity_query(vector: Vector, min_similarity: float, allowed: Json, uses_knn: bool) -> Json:
+    if uses_knn:
+        among = {"knn": {"vector": {"vector": vector.tolist(), "k": MAX_NEIGHBOURS, "filter": {"bool": allowed}}}}
+        return {
+            "script_score": {
+                "query": among,
+                "script": {"source": KNN_SIMILARITY_SCRIPT, "params": {"floor": min_similarity}},
+            }
+        }
+    values = {"vector": vector.tolist(), "length": float(np.linalg.norm(vector)), "floor": min_similarity}
+    script = {"source": EXACT_SIMILARITY_SCRIPT, "params": values}
     return {"script_score": {"query": {"exists": {"field": "vector"}}, "script": script}}
 
 
-def _entry(hit: Json) -> Entry:
+def _entry(hit: Json) -> IndexedShot:
     stored = hit["_source"].get("vector")
     vector = np.frombuffer(base64.b64decode(stored), np.int8) if isinstance(stored, str) else stored
-    return Entry(Document(**hit["_source"]), None if vector is None else np.asarray(vector, np.int8))
+    return IndexedShot(Document(**hit["_source"]), None if vector is None else np.asarray(vector, np.int8))
 
 
-def _whole(answer: Json) -> Json:
-    """OpenSearch answers 200 with what some shards found, even if others failed."""
+def _check_shards(answer: Json) -> Json:
+    """Return the response, or raise `StoreError` if a shard failed. OpenSearch answers 200 with partial results."""
     failures: Iterable[Json] = [answer["error"]] if "error" in answer else answer["_shards"].get("failures", [])
     for failure in failures:
         raise StoreError(f"OpenSearch failed to search: {failure}")

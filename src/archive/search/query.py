@@ -1,4 +1,4 @@
-"""What is asked, and how its text is read. No text is an error."""
+"""A search request, and the parser of its text. Any text is a valid query."""
 
 import re
 from dataclasses import dataclass
@@ -7,17 +7,18 @@ import regex
 
 from archive.errors import InvalidInput
 from archive.search import channels
-from archive.search.words import Token, tokens
+from archive.search.words import Token, needs_dictionary, split_words
 
-QUERY_CHARACTERS = 1000
-QUERY_TERMS = 32
-DEEPEST = 10_000  # OpenSearch's own limit on offset + limit
+MAX_QUERY_CHARACTERS = 1000
+MAX_QUERY_WORDS = 32
+MAX_RESULT_WINDOW = 10_000  # OpenSearch's own limit on offset + limit
 
 FIELDS: dict[str, tuple[str, ...]] = {
     "caption": (channels.CAPTION, channels.CORRECTION),
     "speech": (channels.SPEECH,),
     "screen_text": (channels.SCREEN,),
-    "concepts": tuple(channels.LIKELIHOODS),
+    "concepts": tuple(channels.SCORE_CHANNELS),
+    "labels": (channels.LABEL,),
     "edits": (channels.CORRECTION, channels.NOTE, channels.TAG),
     "picture": (),
 }
@@ -25,11 +26,19 @@ FIELDS: dict[str, tuple[str, ...]] = {
 _QUOTES = '"“”„‟«»「」『』＂'
 _QUOTED = re.compile(f"[{_QUOTES}]([^{_QUOTES}]*)[{_QUOTES}]")
 
-Words = tuple[str, ...]  # terms in a row
+Terms = tuple[str, ...]  # terms in a row
+
+
+def check_fields(names: tuple[str, ...]) -> None:
+    """Raise `InvalidInput` unless each name is a field that can be searched."""
+    if unknown := [name for name in names if name not in FIELDS]:
+        raise InvalidInput(f"{unknown[0]!r} is no field to search; choose from {', '.join(FIELDS)}")
 
 
 @dataclass(frozen=True)
 class Query:
+    """The text, filters and page of one search."""
+
     text: str = ""
     prefix: str = ""  # of the video's key
     fields: tuple[str, ...] = ()  # none: all
@@ -39,8 +48,7 @@ class Query:
     offset: int = 0
 
     def __post_init__(self) -> None:
-        if unknown := [name for name in self.fields if name not in FIELDS]:
-            raise InvalidInput(f"{unknown[0]!r} is no field to search; choose from {', '.join(FIELDS)}")
+        check_fields(self.fields)
         if self.limit < 0 or self.offset < 0:
             raise InvalidInput("a search's limit and offset can't be negative")
 
@@ -48,53 +56,71 @@ class Query:
         return not self.fields or field in self.fields
 
     def channels(self) -> set[str]:
+        """Return the channels of the fields that are searched."""
         return {channel for field, members in FIELDS.items() if self.searches(field) for channel in members}
 
 
 @dataclass(frozen=True)
-class Reading:
-    words: list[Words]  # each adds to a shot's score
-    quoted: list[Words]  # each must be there
-    whole: Words  # all of it, which is better still found in a row; empty if the words or the quotes say as much
-    sentence: str  # for the sentence encoder; empty if it could make nothing of it
+class ParsedQuery:
+    """A query's text as words, quoted phrases and a sentence."""
+
+    words: list[Terms]  # each adds to a shot's score
+    quoted: list[Terms]  # each must be there
+    whole: Terms  # the whole text as an optional phrase; empty if that would add nothing
+    sentence: str  # for the sentence encoder; empty if the text has no Latin letter
 
 
-def read(text: str) -> Reading:
-    text = text.strip()[:QUERY_CHARACTERS]
-    found = list(tokens(text))[:QUERY_TERMS]
+def parse_query(text: str, max_words: int = MAX_QUERY_WORDS) -> ParsedQuery:
+    """Parse the first `max_words` words of a query's text."""
+    text = text.strip()[:MAX_QUERY_CHARACTERS]
+    split = split_words(text)[:max_words]
+    found = [token for word in split for token in word]
     quoted = [
         phrase
         for quote in _QUOTED.finditer(text)
         if (phrase := _terms([token for token in found if quote.start() < token.start < quote.end()]))
     ]
-    telling = [token for token in found if not token.stop]
-    words, whole = list(dict.fromkeys(_words(telling))), _terms(found)
-    if not telling:  # "to be or not to be" is worth finding, but not every "to"
-        return Reading([], quoted or ([whole] if whole else []), (), "")
-    idiom = len(words) > 1 or len(whole) > 3  # "a dog" is no more than "dog"
-    legible = any(regex.search(r"\p{Latin}", token.term) for token in telling)
-    sentence = " ".join(regex.sub(rf"[{_QUOTES}\p{{C}}]", " ", text).split()) if legible else ""
-    return Reading(words, list(dict.fromkeys(quoted)), whole if idiom and whole not in quoted else (), sentence)
+    content_words = [word for word in split if not _is_stop_word(word)]
+    words, whole = list(dict.fromkeys(_words(content_words))), _terms(found)
+    if not content_words:  # "to be or not to be" is worth finding, but not every "to"
+        return ParsedQuery([], quoted or ([whole] if whole else []), (), "")
+    is_phrase = len(words) > 1 or len(split) > 3  # "a dog" is no more than "dog"
+    has_latin = any(regex.search(r"\p{Latin}", word[0].term) for word in content_words)
+    sentence = " ".join(regex.sub(rf"[{_QUOTES}\p{{C}}]", " ", text).split()) if has_latin else ""
+    return ParsedQuery(words, list(dict.fromkeys(quoted)), whole if is_phrase and whole not in quoted else (), sentence)
 
 
-def _words(found: list[Token]) -> list[Words]:
-    """Where no spaces mark the words, any few characters in a row may be one: two in Chinese, more in Thai."""
-    words: list[Words] = []
-    for run in _runs(found):
-        size = min(len(run), 2 if regex.search(r"[\p{Han}\p{Hangul}]", "".join(run)) else 3)
-        words += [run[start : start + size] for start in range(len(run) - size + 1)]
-    return words
+def _is_stop_word(word: list[Token]) -> bool:
+    """Return whether a word counts only within a phrase. A bare Thai letter is mostly the remnant of a split name."""
+    first = word[0]
+    return first.stop or (len(word) == len(first.term) == 1 and needs_dictionary(first.term))
 
 
-def _runs(found: list[Token]) -> list[Words]:
+def _words(words: list[list[Token]]) -> list[Terms]:
+    """Return the terms to match for each word. Chinese and Korean are matched by twos, and kana by threes."""
+    units: list[Terms] = []
+    for run in _runs(words):
+        text = "".join(run)
+        longest = len(run) if needs_dictionary(text) else 2 if regex.search(r"[\p{Han}\p{Hangul}]", text) else 3
+        size = min(len(run), longest)
+        units += [run[start : start + size] for start in range(len(run) - size + 1)]
+    return units
+
+
+def _runs(words: list[list[Token]]) -> list[Terms]:
+    """Join neighbouring Chinese, Japanese and Korean characters, and leave other words as they are."""
     runs: list[list[Token]] = []
-    for token in found:
-        if runs and token.unspaced and runs[-1][-1].unspaced and runs[-1][-1].end == token.start:
-            runs[-1].append(token)
+    for word in words:
+        if runs and _is_cjk(word[0]) and _is_cjk(runs[-1][-1]) and runs[-1][-1].end == word[0].start:
+            runs[-1] += word
         else:
-            runs.append([token])
+            runs.append(list(word))
     return [_terms(run) for run in runs]
 
 
-def _terms(found: list[Token]) -> Words:
+def _is_cjk(token: Token) -> bool:
+    return token.unspaced and not needs_dictionary(token.term)
+
+
+def _terms(found: list[Token]) -> Terms:
     return tuple(token.term for token in found)

@@ -1,9 +1,9 @@
-"""Why a shot matched: the same phrases that scored it, found again in its text."""
+"""Explains a hit by finding the query's phrases again in the shot's texts."""
 
 from collections.abc import Iterable
 
-from archive.search.backend import Entry, Plan
-from archive.search.channels import SPEECH, SPEECH_AFTER, Passage, Phrase, passages, tagged
+from archive.search.backend import IndexedShot, SearchPlan
+from archive.search.channels import SPEECH, SPEECH_AFTER, Passage, Phrase, passages, tag_terms
 from archive.search.documents import Document
 from archive.search.embeddings import cosine
 from archive.search.results import Match
@@ -15,7 +15,8 @@ LEAD_IN_CHARACTERS = 60
 Span = tuple[int, int]
 
 
-def matches(entry: Entry, plan: Plan) -> list[Match]:
+def find_matches(entry: IndexedShot, plan: SearchPlan) -> list[Match]:
+    """Return the texts that matched, with their spans, and the picture's similarity if that added to the score."""
     phrases: dict[str, set[Phrase]] = {}  # by their first term
     for clause in plan.clauses:
         for phrase in clause.weights:
@@ -23,21 +24,21 @@ def matches(entry: Entry, plan: Plan) -> list[Match]:
     found = (_match(entry.document, passage, phrases) for passage in passages(entry.document))
     reasons = list({(match.field, match.text): match for match in found if match}.values())
     if plan.vector is not None and entry.vector is not None:
-        likeness = cosine(plan.vector, entry.vector)
-        if likeness > plan.floor or not reasons:
-            reasons.append(Match(field="picture", text=f"similarity {likeness:.2f}", spans=[]))
+        similarity = cosine(plan.vector, entry.vector)
+        if similarity > plan.min_similarity or not reasons:
+            reasons.append(Match(field="picture", text=f"similarity {similarity:.2f}", spans=[]))
     return reasons
 
 
 def _match(document: Document, passage: Passage, phrases: dict[str, set[Phrase]]) -> Match | None:
-    if phrases.keys().isdisjoint(tagged(passage.channel, terms(passage.text))):
+    if phrases.keys().isdisjoint(tag_terms(passage.channel, terms(passage.text))):
         return None
     text = f"{passage.text} {document.speech_after}" if passage.channel == SPEECH else passage.text
     found = list(tokens(text))
     own = sum(token.start < len(passage.text) for token in found)
     words = [token.term for token in found]
-    line = tagged(passage.channel, words[:own]) + tagged(SPEECH_AFTER, words[own:])
-    spans = _merged(
+    line = tag_terms(passage.channel, words[:own]) + tag_terms(SPEECH_AFTER, words[own:])
+    spans = _merge_spans(
         (found[place].start, found[place + len(phrase) - 1].end)
         for place, term in enumerate(line)
         for phrase in phrases.get(term, ())
@@ -46,7 +47,7 @@ def _match(document: Document, passage: Passage, phrases: dict[str, set[Phrase]]
     return _excerpt(passage.field, text[: max(len(passage.text), spans[-1][1])], spans) if spans else None
 
 
-def _merged(spans: Iterable[Span]) -> list[Span]:
+def _merge_spans(spans: Iterable[Span]) -> list[Span]:
     merged: list[Span] = []
     for start, end in sorted(spans):
         if merged and start <= merged[-1][1]:
@@ -57,7 +58,7 @@ def _merged(spans: Iterable[Span]) -> list[Span]:
 
 
 def _excerpt(field: str, text: str, spans: list[Span]) -> Match:
-    """Of a long text, the part round the longest span, cut at spaces where it has any."""
+    """Make a match, shortening a long text to the part around its longest span. The text is cut at spaces if any."""
     if len(text) <= EXCERPT_CHARACTERS:
         return Match(field=field, text=text, spans=spans)
     first, last = max(spans, key=lambda span: span[1] - span[0])

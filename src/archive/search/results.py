@@ -1,4 +1,4 @@
-"""What an index answers."""
+"""The results that an index returns."""
 
 from pydantic import BaseModel
 
@@ -7,13 +7,15 @@ class Match(BaseModel):
     """One reason for a hit."""
 
     field: str
-    """caption, correction, note, tags, speech, screen_text, concepts or picture."""
+    """caption, correction, note, tags, speech, screen_text, concepts, labels or picture."""
     text: str
     spans: list[tuple[int, int]]
     """The parts of the text that matched, in code points, with exclusive ends."""
 
 
 class Hit(BaseModel):
+    """A shot that a search found."""
+
     id: str
     key: str
     start_s: float
@@ -25,12 +27,16 @@ class Hit(BaseModel):
     matches: list[Match]
 
 
-class DoubtfulHit(Hit):
+class ReviewHit(Hit):
+    """A shot whose caption may be wrong. `doubt` is its uncertainty, from 0 to 1."""
+
     doubt: float
     reasons: list[str]
 
 
 class VideoSummary(BaseModel):
+    """What a list of videos shows of each."""
+
     duration_s: float
     shots: int
     poster: str
@@ -38,22 +44,26 @@ class VideoSummary(BaseModel):
     warnings: list[str]
 
 
-class Counts(BaseModel):
+class IndexCounts(BaseModel):
+    """The size of an index."""
+
     videos: int
     shots: int
     duration_s: float
 
 
-class Problem(BaseModel):
+class IndexFailure(BaseModel):
+    """A video that an update left out, or indexed only in part."""
+
     key: str
     reason: str
 
 
-class Report(BaseModel):
-    """What an update did, in videos."""
+class IndexReport(BaseModel):
+    """The numbers of videos that an update indexed, removed and left unchanged."""
 
     indexed: int = 0
     removed: int = 0
     unchanged: int = 0
-    failed: list[Problem] = []
+    failed: list[IndexFailure] = []
     """Left out, or indexed only in part. Each update tries them again."""

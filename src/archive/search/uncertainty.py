@@ -1,4 +1,4 @@
-"""How likely a caption is to be wrong, judged from its sidecar alone. docs/concepts.md has how well this ranks."""
+"""Estimates from a sidecar how likely a caption is to be wrong, to order the review list."""
 
 from dataclasses import dataclass
 
@@ -7,31 +7,36 @@ from archive.sidecar import Concept, Keyframe
 
 LOW_CONFIDENCE = 0.5  # a quarter of the shipped model's captions of photographs are below this
 SUBJECT_WEIGHT = 0.2  # confidence has the rest
-CLEAR_LEAD = 1.5
+MIN_SUBJECT_LEAD = 1.5
 
 
 @dataclass(frozen=True)
-class Doubt:
+class Uncertainty:
     score: float  # from 0 to 1
     reasons: list[str]
 
 
-def doubt(keyframe: Keyframe) -> Doubt | None:
-    """None where there is no caption. A change here needs a new `archive.search.backend.FORMAT`."""
+def caption_uncertainty(keyframe: Keyframe) -> Uncertainty | None:
+    """Score a caption by its confidence and by whether it names the most salient concept. None without a caption.
+
+    The index stores the result, so a change here needs a new `INDEX_VERSION`.
+    """
     if keyframe.caption is None:
         return None
     confidence = keyframe.caption.confidence
     reasons = ["the model was unsure"] if confidence < LOW_CONFIDENCE else []
     if not keyframe.concepts:
-        return Doubt(1 - confidence, reasons)
+        return Uncertainty(1 - confidence, reasons)
     said = set(terms(keyframe.caption.text))
-    named = max((_draw(each) for each in keyframe.concepts if said.issuperset(terms(each.label))), default=0.0)
-    subject = max(keyframe.concepts, key=_draw)
-    if _draw(subject) > CLEAR_LEAD * named:
+    mentioned = max(
+        (_expected_saliency(each) for each in keyframe.concepts if said.issuperset(terms(each.label))), default=0.0
+    )
+    subject = max(keyframe.concepts, key=_expected_saliency)
+    if _expected_saliency(subject) > MIN_SUBJECT_LEAD * mentioned:
         reasons.append(f"it leaves out “{subject.label}”, which draws the eye")
-    return Doubt(1 - (1 - SUBJECT_WEIGHT) * confidence - SUBJECT_WEIGHT * named, reasons)
+    return Uncertainty(1 - (1 - SUBJECT_WEIGHT) * confidence - SUBJECT_WEIGHT * mentioned, reasons)
 
 
-def _draw(concept: Concept) -> float:
-    """The share of saliency that can be expected to fall on it."""
+def _expected_saliency(concept: Concept) -> float:
+    """Return the share of the frame's saliency that can be expected to fall on the concept."""
     return concept.score * concept.prominence

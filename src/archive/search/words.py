@@ -1,15 +1,17 @@
-"""Text becomes terms, in one way for shots and queries and for every backend."""
+"""Tokenises text into case-folded, stemmed terms, in the same way for shots, queries and both backends."""
 
 import threading
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
 import regex
 import Stemmer
+from icu4py.breakers import WordBreaker
 
-TERM_CHARACTERS = 48
+MAX_TERM_CHARACTERS = 48
 STOP_WORDS = frozenset(
     "a an and are as at be been being but by d for from had has have he her his i in into is it its ll m of on onto "  # noqa: SIM905
     "or re she so some than that the their them then there these they this those to ve was we were while with you "
@@ -27,6 +29,8 @@ PLURALS = {
 
 # Scripts that put no spaces between words, and Korean, which puts none before its particles.
 _UNSPACED = r"[[\p{Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]&&[\p{L}\p{Nl}]]"
+# Those among them that have an alphabet, so that only a dictionary can tell where a word ends.
+_DICTIONARY_RUN = regex.compile(r"(?V1)[[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]&&[\p{L}\p{M}]]+")
 _LETTER = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
 _TOKEN = regex.compile(
     rf"(?V1)(?<unspaced>\p{{Hangul_Syllable_Type=L}}\X|{_UNSPACED}[\p{{M}}ﾞﾟ]*)"
@@ -35,7 +39,7 @@ _TOKEN = regex.compile(
     r"|[\p{Extended_Pictographic}--[©®™]]"
 )
 # Accents, and the vowel points of Arabic and Hebrew. The marks of Indic scripts and of kana are part of the spelling.
-_OPTIONAL = regex.compile(
+_IGNORED_MARKS = regex.compile(
     r"(?V1)[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\ufe00-\ufe0f]|['’]s$|[^\p{L}\p{N}\p{M}\p{So}]"
 )
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe"})
@@ -45,6 +49,8 @@ _stemming = threading.Lock()
 
 
 class Token(NamedTuple):
+    """A term, and its start and end in the text in code points."""
+
     term: str
     start: int
     end: int
@@ -53,6 +59,7 @@ class Token(NamedTuple):
 
 
 def tokens(text: str) -> Iterator[Token]:
+    """Yield a text's tokens. In a script without spaces, each letter with its marks is one."""
     for found in _TOKEN.finditer(text):
         term, stop = _term(found[0])
         if term:
@@ -60,18 +67,51 @@ def tokens(text: str) -> Iterator[Token]:
 
 
 def terms(text: str) -> list[str]:
+    """Return the terms of `tokens`, faster."""
     return [term for piece in text.split() for term in _piece_terms(piece)]
+
+
+def split_words(text: str) -> list[list[Token]]:
+    """Group a text's tokens into words. A Thai, Lao, Khmer or Burmese word has several tokens; any other has one."""
+    inside_word: set[int] = set()
+    for run in _DICTIONARY_RUN.finditer(text):
+        boundaries = set(accumulate(map(len, WordBreaker(run[0], "und")), initial=run.start()))
+        inside_word.update(set(range(run.start(), run.end())) - boundaries)
+    words: list[list[Token]] = []
+    for token in tokens(text):
+        if token.start in inside_word and words and words[-1][-1].unspaced:
+            words[-1].append(token)
+        else:
+            words.append([token])
+    return words
+
+
+def needs_dictionary(text: str) -> bool:
+    """Return whether the text has any Thai, Lao, Khmer or Burmese letter."""
+    return not text.isascii() and _DICTIONARY_RUN.search(text) is not None
+
+
+def dictionary_term(letters: Sequence[str]) -> str:
+    """Return the one term for a whole Thai, Lao, Khmer or Burmese word. The `w` sets it apart from a letter's term."""
+    return f"w{''.join(letters)}"[:MAX_TERM_CHARACTERS]
+
+
+def dictionary_terms(text: str) -> list[str]:
+    """Return a `dictionary_term` for each Thai, Lao, Khmer or Burmese word of the text."""
+    words = split_words(text) if needs_dictionary(text) else []
+    return [dictionary_term([token.term for token in word]) for word in words if needs_dictionary(word[0].term)]
 
 
 @lru_cache(1 << 16)
 def _piece_terms(piece: str) -> tuple[str, ...]:
-    """Most of what stands between two spaces has been seen before."""
+    """Return the terms of a piece without spaces. Most pieces recur, so they are cached."""
     return tuple(token.term for token in tokens(piece))
 
 
 @lru_cache(1 << 16)
 def _term(word: str) -> tuple[str, bool]:
-    bare = _OPTIONAL.sub("", unicodedata.normalize("NFKD", word).casefold()).translate(_PLAIN_LETTERS)
-    bare = unicodedata.normalize("NFC", bare)[:TERM_CHARACTERS]
+    """Return a word's term, and whether it is a stop word."""
+    bare = _IGNORED_MARKS.sub("", unicodedata.normalize("NFKD", word).casefold()).translate(_PLAIN_LETTERS)
+    bare = unicodedata.normalize("NFC", bare)[:MAX_TERM_CHARACTERS]
     with _stemming:
         return _stemmer.stemWord(PLURALS.get(bare, bare)), bare in STOP_WORDS

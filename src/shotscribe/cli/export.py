@@ -14,8 +14,7 @@ import typer
 from archive import exports
 from archive.annotated import AnnotatedVideo, read_video
 from archive.errors import Forbidden, InvalidInput, Unusable
-from archive.exports.base import below
-from archive.jobs.status import printable
+from archive.exports.base import urls_under, video_urls_under
 from archive.library import Archive
 from archive.paths import expand_home
 from shotscribe.cli import flags
@@ -25,13 +24,13 @@ from shotscribe.settings import load_settings
 STANDARD_OUTPUT = "-"
 
 
-def _known_format(name: str) -> str:
+def _parse_format(name: str) -> str:
     if name.lower() not in exports.FORMATS:
         raise typer.BadParameter(f"{plain(name)} is none of {', '.join(exports.FORMATS)}")
     return name.lower()
 
 
-def _web_address(url: str | None) -> str | None:
+def _parse_url(url: str | None) -> str | None:
     if url is None:
         return None
     with suppress(ValueError):
@@ -44,14 +43,14 @@ Url = str | None
 
 
 def export(
-    name: Annotated[str, typer.Argument(metavar="FORMAT", callback=_known_format, help=", ".join(exports.FORMATS))],
+    name: Annotated[str, typer.Argument(metavar="FORMAT", callback=_parse_format, help=", ".join(exports.FORMATS))],
     out: Annotated[str, typer.Option(metavar="FILE", help="The file to write, or - for standard output.")],
     keys: Annotated[list[str] | None, typer.Argument(metavar="KEY...", help="Paths below the videos root.")] = None,
     prefix: Annotated[str | None, typer.Option(help="Every annotated video whose key starts with this.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Every annotated video.")] = False,
-    videos_url: Annotated[Url, typer.Option(callback=_web_address, help="Where the videos root is served.")] = None,
-    annotations_url: Annotated[Url, typer.Option(callback=_web_address, help="Likewise the annotations root.")] = None,
-    manifest_url: Annotated[Url, typer.Option(callback=_web_address, help="Where a IIIF manifest will be.")] = None,
+    videos_url: Annotated[Url, typer.Option(callback=_parse_url, help="Where the videos root is served.")] = None,
+    annotations_url: Annotated[Url, typer.Option(callback=_parse_url, help="Likewise the annotations root.")] = None,
+    manifest_url: Annotated[Url, typer.Option(callback=_parse_url, help="Where a IIIF manifest will be.")] = None,
     index: Annotated[str | None, typer.Option(help="The OpenSearch index that a bulk file names.")] = None,
     videos: flags.Videos = None,
     annotations: flags.Annotations = None,
@@ -63,11 +62,13 @@ def export(
         raise typer.BadParameter("name a video's key, or give --prefix or --all")
     _check_destination(out, name, json)
     archive = load_settings(videos=videos, annotations=annotations).open_archive()
+    named = [archive.resolve_key(key) for key in keys or []]
     listed = [] if prefix is None else sorted(key for key, _ in archive.list_sidecars(prefix))
-    reader = _Reader(archive)
-    video, asset = (below(url) if url else None for url in (videos_url, annotations_url))
+    reader = _VideoReader(archive)
+    video = video_urls_under(videos_url, archive) if videos_url else None
+    asset = urls_under(annotations_url) if annotations_url else None
     links = exports.Links(archive, video, asset, manifest_url)
-    written = _write(name, exports.Export(reader.read([*(keys or []), *listed]), links, reader.warn, index), out)
+    written = _write(name, exports.Export(reader.read([*named, *listed]), links, reader.warn, index), out)
     if json:
         done = {"out": out if written else None, "exported": reader.done if written else []}
         print_json(done | {"failed": reader.failed, "warnings": reader.warnings})
@@ -77,8 +78,8 @@ def export(
         raise typer.Exit(FAILED)
 
 
-class _Reader:
-    """Reads videos as a format asks for them, and keeps the account."""
+class _VideoReader:
+    """Reads videos as a format asks for them, and records successes, failures and warnings."""
 
     def __init__(self, archive: Archive) -> None:
         self._archive = archive
@@ -91,7 +92,7 @@ class _Reader:
             try:
                 video = self._video(key)
             except (Unusable, Forbidden) as error:
-                self.failed.append({"key": printable(key), "reason": str(error)})
+                self.failed.append({"key": key, "reason": str(error)})
                 complain(plain(f"{key}: {error}"))
             else:
                 self.done.append(key)
@@ -102,7 +103,7 @@ class _Reader:
         note(f"warning: {text}")
 
     def _video(self, key: str) -> AnnotatedVideo:
-        video = read_video(self._archive, key) if key == printable(key) else None
+        video = read_video(self._archive, key)
         if video is None:
             root = self._archive.annotations.uri()
             raise Unusable(f"{root} has no sidecar for it. A key is an annotated video's path below the videos root")
@@ -122,10 +123,11 @@ def _check_destination(out: str, name: str, json: bool) -> None:
 
 
 def _write(name: str, job: exports.Export, out: str) -> bool:
+    """Write the export, or print why not. Return whether it was written."""
     try:
-        with _whole_or_not_at_all(out) as file:
+        with _atomic_output(out) as file:
             exports.write(name, job, file)
-    except exports.Unmixable as error:
+    except exports.IncompatibleVideos as error:
         complain(plain(str(error)))
         raise typer.Exit(WRONG_USAGE) from None
     except InvalidInput as error:
@@ -138,7 +140,8 @@ def _write(name: str, job: exports.Export, out: str) -> bool:
 
 
 @contextmanager
-def _whole_or_not_at_all(out: str) -> Iterator[BinaryIO]:
+def _atomic_output(out: str) -> Iterator[BinaryIO]:
+    """Yield a file whose contents reach `out` only if the block succeeds."""
     path = expand_home(out)
     if out == STANDARD_OUTPUT or (path.exists() and not path.is_file()):  # a pipe or a device can't be replaced
         with tempfile.TemporaryFile() as spool, ExitStack() as stack:
@@ -149,12 +152,12 @@ def _whole_or_not_at_all(out: str) -> Iterator[BinaryIO]:
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    temporary = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        with draft.open("xb") as file:
+        with temporary.open("xb") as file:
             yield file
         if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
+            shutil.copymode(path, temporary)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)

@@ -1,15 +1,18 @@
-"""Keeping the search index in step with the archive."""
+"""`shotscribe index`, and the index update that `search` and `review` start with."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from shotscribe.cli import flags
 from shotscribe.cli.terminal import FAILED, complain, count, err, note, print_json, say
+from shotscribe.searching import IndexedArchive
 from shotscribe.settings import Settings, load_settings
 
 if TYPE_CHECKING:
-    from archive.search import Index, Report
+    from archive.search.updater import Progress
 
 OpenSearchUrl = Annotated[
     str | None,
@@ -24,12 +27,10 @@ def index(
     json: flags.Json = False,
 ) -> None:
     """Bring the search index up to date."""
-    from shotscribe.searching import open_index
-
-    settings = load_settings(videos=videos, annotations=annotations, opensearch_url=opensearch)
-    opened = open_index(settings)
-    report = _update(opened, settings)
-    shots = opened.counts().shots
+    source = IndexedArchive(load_settings(videos=videos, annotations=annotations, opensearch_url=opensearch))
+    with _progress_display() as progress:
+        report = source.refresh(progress)
+    shots = source.index.counts().shots
     for problem in report.failed:
         complain(f"{problem.key}: {problem.reason}")
     if json:
@@ -41,18 +42,19 @@ def index(
         raise typer.Exit(FAILED)
 
 
-def current_index(settings: Settings) -> "Index":
-    """The embedded index, brought up to date; or OpenSearch's as it stands, whose archive may take long to list."""
-    from shotscribe.searching import open_index
-
-    opened = open_index(settings)
-    for problem in [] if settings.opensearch_url else _update(opened, settings).failed:
+def open_for_search(settings: Settings) -> IndexedArchive:
+    """Open the archive and get its index ready to search, showing progress and warnings on standard error."""
+    source = IndexedArchive(settings)
+    with _progress_display() as progress:
+        report = source.prepare_for_search(progress)
+    for problem in report.failed if report else []:
         note(f"warning: {problem.key}: {problem.reason}")
-    if not opened.counts().shots:
+    if not source.index.counts().shots:
         note(f"The index is empty: it holds no annotated video of {settings.annotations_root}")
-    return opened
+    return source
 
 
-def _update(opened: "Index", settings: Settings) -> "Report":
+@contextmanager
+def _progress_display() -> "Iterator[Progress]":
     with err.status("Updating the index") as status:
-        return opened.update(settings.open_archive(), lambda done, due: status.update(f"Indexed {done:,} of {due:,}"))
+        yield lambda done, total: status.update(f"Indexed {done:,} of {total:,}")

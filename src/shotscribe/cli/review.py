@@ -1,8 +1,8 @@
-"""The captions that most need a person's eye."""
+"""`shotscribe review`."""
 
 from shotscribe.cli import flags
-from shotscribe.cli.index import OpenSearchUrl, current_index
-from shotscribe.cli.search import Limit, Offset, heading
+from shotscribe.cli.index import OpenSearchUrl, open_for_search
+from shotscribe.cli.search import Limit, Offset, format_hit
 from shotscribe.cli.terminal import note, print_json, say
 from shotscribe.settings import load_settings
 
@@ -17,13 +17,13 @@ def review(
     json: flags.Json = False,
 ) -> None:
     """List the captions that are most likely to be wrong."""
-    index = current_index(load_settings(videos=videos, annotations=annotations, opensearch_url=opensearch))
-    hits = index.doubtful(prefix, limit, offset)
+    source = open_for_search(load_settings(videos=videos, annotations=annotations, opensearch_url=opensearch))
+    hits = source.index.most_uncertain(prefix, limit, offset)
     if json:
         print_json({"hits": [hit.model_dump() for hit in hits]})
         return
     for hit in hits:
-        say(heading(hit))
+        say(format_hit(hit))
         if hit.reasons:
             say(f"    {'; '.join(hit.reasons)}")
     if not hits:

@@ -1,3 +1,5 @@
+"""`shotscribe serve`."""
+
 import errno
 import socket
 import threading
@@ -10,10 +12,11 @@ from shotscribe.cli import flags
 from shotscribe.cli.index import OpenSearchUrl
 from shotscribe.cli.terminal import note
 from shotscribe.errors import SettingsError
+from shotscribe.searching import IndexedArchive
 from shotscribe.settings import Settings, load_settings
 
-TOKEN_CHARACTERS = 16
-GRACE_S = 2  # a paused player holds its connection open for ever
+MIN_TOKEN_CHARACTERS = 16
+SHUTDOWN_TIMEOUT_S = 2  # a paused player holds its connection open for ever
 
 
 def serve(
@@ -29,30 +32,32 @@ def serve(
     """Run the web interface and the JSON API."""
     import uvicorn
 
-    from shotscribe.searching import open_index
     from shotscribe.web.app import create_app
-    from shotscribe.web.site import GB, Limits, Site
+    from shotscribe.web.state import GB, Limits, ServerState
 
     settings = load_settings(videos=videos, annotations=annotations, uploads=uploads, opensearch_url=opensearch)
     _check_token(settings, host)
     limits = Limits(upload_bytes=round(upload_limit_gb * GB), playback_cache_bytes=round(playback_cache_gb * GB))
-    index = open_index(settings)
-    app = create_app(Site(settings, settings.open_archive(), index, limits))
-    config = uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=GRACE_S)
+    source = IndexedArchive(settings)
+    app = create_app(ServerState(source, limits))
+    config = uvicorn.Config(
+        app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=SHUTDOWN_TIMEOUT_S
+    )
     with _listen(host, port) as listener, suppress(KeyboardInterrupt):
         shown = f"[{host}]" if ":" in host else host
         note(f"Serving {settings.annotations_root} at http://{shown}:{listener.getsockname()[1]}/ (Ctrl-C stops it)")
-        threading.Thread(target=index.encoder.vector, args=["loaded before the first search"], daemon=True).start()
+        threading.Thread(target=source.index.encoder.vector, args=["warm-up"], daemon=True).start()
         uvicorn.Server(config).run([listener])
 
 
 def _check_token(settings: Settings, host: str) -> None:
-    from shotscribe.web.guard import is_loopback
+    """Refuse to listen beyond loopback without a long enough token."""
+    from shotscribe.web.security import is_loopback
 
     token = settings.token.get_secret_value() if settings.token else ""
-    if not is_loopback(host) and len(token) < TOKEN_CHARACTERS:
+    if not is_loopback(host) and len(token) < MIN_TOKEN_CHARACTERS:
         raise SettingsError(
-            f"other machines can reach {host!r}, so set SHOTSCRIBE_TOKEN to a secret of {TOKEN_CHARACTERS} or more "
+            f"other machines can reach {host!r}, so set SHOTSCRIBE_TOKEN to a secret of {MIN_TOKEN_CHARACTERS} or more "
             "characters, such as one from: openssl rand -hex 16"
         )
 

@@ -1,4 +1,4 @@
-"""Puts the routes, the guard and the background work together."""
+"""Builds the FastAPI application from the routes, the security middleware and the background tasks."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -8,18 +8,18 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from shotscribe.web.api import decks, edits, library, media, search, videos
-from shotscribe.web.guard import Guard
+from shotscribe.web.errors import add_error_handlers
+from shotscribe.web.pages import auth, lists, reference, video
 from shotscribe.web.pages import decks as deck_pages
-from shotscribe.web.pages import door, lists, reference, video
-from shotscribe.web.problems import explain_problems
 from shotscribe.web.rendering import FOLDER
-from shotscribe.web.site import Site
+from shotscribe.web.security import SecurityMiddleware
+from shotscribe.web.state import ServerState
 
 
-def create_app(site: Site) -> FastAPI:
+def create_app(server: ServerState) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with site.running():
+        with server.running():
             yield
 
     app = FastAPI(
@@ -30,12 +30,14 @@ def create_app(site: Site) -> FastAPI:
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.site = site
+    app.state.server = server
     for api in (search, library, videos, edits, media, decks):
         app.include_router(api.router)
-    for pages in (lists, video, deck_pages, door, reference):
+    for pages in (lists, video, deck_pages, auth, reference):
         app.include_router(pages.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=FOLDER / "static"))
-    app.add_middleware(Guard, token=site.settings.token.get_secret_value() if site.settings.token else "")
-    explain_problems(app)
+    app.add_middleware(
+        SecurityMiddleware, token=server.settings.token.get_secret_value() if server.settings.token else ""
+    )
+    add_error_handlers(app)
     return app

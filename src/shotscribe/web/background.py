@@ -1,4 +1,4 @@
-"""Work that is done at the start and then over and over, beside the requests."""
+"""Runs a function periodically in a background thread."""
 
 import asyncio
 import logging
@@ -9,19 +9,24 @@ from typing import Generic, TypeVar
 
 from archive.errors import ArchiveError
 
-REST_PER_WORKING_SECOND = 10  # listing a large bucket costs money
+PAUSE_PER_WORKING_SECOND = 10  # listing a large bucket costs money
+IDLE_AFTER_S = 600  # without a request
+IDLE_INTERVAL_S = 300
 
 Result = TypeVar("Result")
 logger = logging.getLogger(__name__)
 
 
-class Repeating(Generic[Result]):
+class PeriodicTask(Generic[Result]):
+    """Runs `work` at the start and then at intervals, and keeps its latest result. Slow work runs less often."""
+
     def __init__(self, name: str, work: Callable[[], Result], interval_s: float) -> None:
-        self.latest: Result | None = None  # of the last round that succeeded
-        self.problem = ""  # why the last round failed
+        self.latest: Result | None = None  # of the last run that succeeded
+        self.last_error = ""  # why the last run failed
         self._name, self._work, self._interval_s = name, work, interval_s
-        self._tried, self._woken = threading.Event(), threading.Event()
+        self._has_run, self._woken = threading.Event(), threading.Event()
         self._stopped = False
+        self._last_request_at = time.monotonic()
 
     def start(self) -> None:
         threading.Thread(target=self._repeat, name=self._name, daemon=True).start()
@@ -31,33 +36,44 @@ class Repeating(Generic[Result]):
         self.wake()
 
     def wake(self) -> None:
+        """Start the next run without waiting for the interval."""
         self._woken.set()
 
-    def wait(self, patience_s: float) -> Result | None:
-        """The latest result. Waits only while the first round is going on."""
-        self._tried.wait(patience_s)
+    def note_request(self) -> None:
+        """Record that the server is in use. If it was idle, run at once and go back to the usual interval."""
+        was_idle, self._last_request_at = self._is_idle(), time.monotonic()
+        if was_idle:
+            self.wake()
+
+    def wait(self, timeout_s: float) -> Result | None:
+        """Return the latest result, waiting up to `timeout_s` for the first run to end."""
+        self._has_run.wait(timeout_s)
         return self.latest
 
-    async def first_round(self, patience_s: float) -> None:
-        """Waits like `wait`, but holds none of the threads that other requests need."""
-        deadline = time.monotonic() + patience_s
-        while not self._tried.is_set() and time.monotonic() < deadline:
+    async def await_first_run(self, timeout_s: float) -> None:
+        """Wait as `wait` does, but without blocking a thread that other requests need."""
+        deadline = time.monotonic() + timeout_s
+        while not self._has_run.is_set() and time.monotonic() < deadline:
             await asyncio.sleep(0.1)
 
     def _repeat(self) -> None:
         while not self._stopped:
             self._woken.clear()
             started = time.monotonic()
-            self._once()
-            self._tried.set()
-            self._woken.wait(max(self._interval_s, REST_PER_WORKING_SECOND * (time.monotonic() - started)))
+            self._run_once()
+            self._has_run.set()
+            interval_s = max(self._interval_s, IDLE_INTERVAL_S if self._is_idle() else 0)
+            self._woken.wait(max(interval_s, PAUSE_PER_WORKING_SECOND * (time.monotonic() - started)))
 
-    def _once(self) -> None:
+    def _is_idle(self) -> bool:
+        return time.monotonic() - self._last_request_at >= IDLE_AFTER_S
+
+    def _run_once(self) -> None:
         try:
-            self.latest, self.problem = self._work(), ""
-        except Exception as error:  # the next round may succeed, so nothing ends the thread
-            problem = str(error) or type(error).__name__
-            if problem != self.problem and not self._stopped:
+            self.latest, self.last_error = self._work(), ""
+        except Exception as error:  # the next run may succeed, so nothing ends the thread
+            last_error = str(error) or type(error).__name__
+            if last_error != self.last_error and not self._stopped:
                 unforeseen = not isinstance(error, ArchiveError | OSError)
-                logger.warning("could not refresh the %s: %s", self._name, problem, exc_info=unforeseen)
-            self.problem = problem
+                logger.warning("could not refresh the %s: %s", self._name, last_error, exc_info=unforeseen)
+            self.last_error = last_error

@@ -1,11 +1,11 @@
-"""Addresses. A key always travels in the query, where no browser or proxy tidies its slashes and dots."""
+"""Builds URLs. A key always goes in the query string, where no browser or proxy normalises its slashes and dots."""
 
 from pathlib import PurePosixPath
 from urllib.parse import quote, urlencode
 
 
 def link(path: str, **query: object) -> str:
-    """Leaves out what is None, empty or False, but keeps a zero."""
+    """Add a query string to a path, leaving out values that are None, empty or False. A zero is kept."""
     given = {name: value for name, value in query.items() if value is not None and value is not False and value != ""}
     return f"{path}?{urlencode(given, doseq=True, quote_via=quote, safe='/')}".removesuffix("?") if given else path
 
@@ -19,7 +19,7 @@ def thumbnail(path: str) -> str:
 
 
 def attachment(name: str) -> dict[str, str]:
-    """The header that names a download (RFC 6266)."""
+    """Return the Content-Disposition header that names a download (RFC 6266)."""
     return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from archive.annotated import read_video
 from archive.exports import Links, export
-from tests.archive.exports.awkward import KEY, TEXT
+from tests.archive.exports.special_characters import KEY, TEXT
 from tests.sidecars import add_video, edit, folder_archive, shot
 
 
@@ -12,7 +12,7 @@ def archive(tmp_path):
     archive = folder_archive(tmp_path)
     shots = [
         shot("A dog.", speech="Good evening", scene="<Opening>", screen_text=["NEWS"], concepts={"dog": (0.9, 0.5)}),
-        shot("A bus.", seconds=3),
+        shot("A bus.", seconds=3, labels=[TEXT, "dusk"]),
         shot(kind="black", scene=TEXT),
     ]
     add_video(archive, KEY, shots, timecode="10:00:00:00", audio_tracks=1)

@@ -3,7 +3,7 @@ import urllib.request
 
 import pytest
 
-from tests.archive.exports.awkward import KEY, TEXT
+from tests.archive.exports.special_characters import KEY, TEXT
 from tests.archive.search.test_opensearch import node  # noqa: F401
 from tests.sidecars import edit
 

@@ -10,7 +10,7 @@ from pycocotools.coco import COCO
 from archive.errors import InvalidInput
 from captioner.data.captions import read_captions
 from captioner.data.files import find_files
-from tests.archive.exports.awkward import KEY, TEXT
+from tests.archive.exports.special_characters import KEY, TEXT
 from tests.sidecars import add_video, edit, shot, write_sidecar
 
 

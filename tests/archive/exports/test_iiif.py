@@ -3,8 +3,8 @@ from urllib.parse import unquote, urlsplit
 
 from iiif_prezi3 import Manifest
 
-from archive.exports.base import below
-from tests.archive.exports.awkward import KEY, TEXT
+from archive.exports.base import urls_under
+from tests.archive.exports.special_characters import KEY, TEXT
 from tests.sidecars import spoken, write_sidecar
 
 
@@ -29,21 +29,22 @@ def test_a_manifest_is_valid_with_web_addresses_that_are_each_used_once(exported
 
 
 def test_annotations_and_ranges_follow_shots_and_scenes(exported):
-    urls = {"video": below("https://example.org/v/"), "document": "https://example.org/m?key=a"}
+    urls = {"video": urls_under("https://example.org/v/"), "document": "https://example.org/m?key=a"}
     manifest = json.loads(exported("iiif", KEY, **urls))
     (canvas,) = manifest["items"]
     assert unquote(urlsplit(canvas["items"][0]["items"][0]["body"]["id"]).path) == f"/v/{KEY}"
-    shots, speech = canvas["annotations"]
-    assert said(shots) == [
-        ("describing", "t=0,2", "A dog."),
-        ("supplementing", "t=0,2", "NEWS"),
-        ("describing", "t=2,5", TEXT),
-        ("commenting", "t=2,5", "one\n\n* LOC: two"),
-        ("tagging", "t=2,5", "@home"),
-        ("tagging", "t=2,5", "Ελλάδα"),
+    describing, tagging = ["describing", "commenting"], ["tagging", "commenting"]
+    assert [(page["label"]["en"][0], said(page)) for page in canvas["annotations"]] == [
+        ("Speech", [("supplementing", "t=0,2", "Good evening")]),
+        ("Shot descriptions", [(describing, "t=0,2", "A dog."), (describing, "t=2,5", TEXT)]),
+        (
+            "Notes and tags",
+            [("commenting", "t=2,5", "one\n\n* LOC: two"), (tagging, "t=2,5", "@home"), (tagging, "t=2,5", "Ελλάδα")],
+        ),
+        ("On-screen text", [("supplementing", "t=0,2", "NEWS")]),
+        ("Labels", [(tagging, "t=2,5", TEXT), (tagging, "t=2,5", "dusk")]),
     ]
-    assert said(speech) == [("supplementing", "t=0,2", "Good evening")]
-    assert {each["body"]["format"] for each in shots["items"]} == {"text/plain"}
+    assert {each["body"]["format"] for page in canvas["annotations"] for each in page["items"]} == {"text/plain"}
     opening, ending = manifest["structures"][0]["items"][0]["items"]
     assert [each["items"][0]["id"] for each in opening["items"]] == [f"{canvas['id']}#t={t}" for t in ("0,2", "2,5")]
     assert (opening["label"], ending["label"]) == ({"none": ["<Opening> "]}, {"none": [TEXT]})

@@ -8,8 +8,8 @@ import pytest
 
 from archive.decks import Deck, Slide
 from archive.exports import deck_as_pptx, slides
-from archive.exports.fitting import fit
-from tests.archive.exports.awkward import KEY, TEXT
+from archive.exports.text_layout import fit_text
+from tests.archive.exports.special_characters import KEY, TEXT
 from tests.sidecars import add_video
 
 
@@ -42,7 +42,7 @@ def test_slides_hold_their_text_as_text_and_their_posters_in_shape(archive):
 
 
 def test_clips_are_embedded_up_to_a_limit_and_posters_stand_in_for_the_rest(archive, tmp_path, monkeypatch):
-    monkeypatch.setattr(slides, "CLIP_BYTES", 15)
+    monkeypatch.setattr(slides, "MAX_CLIP_BYTES", 15)
     (clip := tmp_path / "clip.mp4").write_bytes(b"0123456789")
     package, pages = unpack(archive, *[Slide(key=KEY, end_s=2)] * 2, clip=lambda _: clip)
     assert [(len(page.findall(".//{*}pic")), len(page.findall(".//{*}videoFile"))) for page in pages] == [
@@ -61,6 +61,6 @@ def test_long_text_runs_on_to_further_slides_and_none_is_lost(archive, text):
 
 
 def test_type_shrinks_only_as_far_as_it_must_and_the_longest_heading_fits():
-    sizes = [fit("word " * count, 286, 392, slides.TEXT_PT)[0] for count in (5, 80, 400)]
+    sizes = [fit_text("word " * count, 286, 392, slides.TEXT_PT)[0] for count in (5, 80, 400)]
     assert 24 == sizes[0] > sizes[1] > sizes[2] == 14
-    assert fit("東" * 200, slides.HEADING.width, slides.HEADING.height, slides.HEADING_PT)[2] == ""
+    assert fit_text("東" * 200, slides.HEADING.width, slides.HEADING.height, slides.HEADING_PT)[2] == ""

@@ -8,10 +8,10 @@ import av
 import pytest
 
 from archive.annotated import read_video
-from archive.exports import FORMATS, Unmixable
+from archive.exports import FORMATS, IncompatibleVideos
 from archive.search.documents import Document, documents
 from archive.sidecar import Speech
-from tests.archive.exports.awkward import KEY, TEXT
+from tests.archive.exports.special_characters import KEY, TEXT
 from tests.sidecars import add_video, edit, shot, write_sidecar
 
 
@@ -32,7 +32,7 @@ def cues(data):
 def test_a_video_with_shots_alone_exports_and_only_webvtt_refuses_a_second(exported, name):
     assert exported(name, "bare.mp4") == exported(name, "bare.mp4") != b""
     if FORMATS[name].suffix == ".vtt":
-        with pytest.raises(Unmixable, match="one key at a time"):
+        with pytest.raises(IncompatibleVideos, match="one key at a time"):
             exported(name, KEY, "bare.mp4")
     else:
         assert b"bare.mp4" in exported(name, KEY, "bare.mp4")
@@ -96,3 +96,11 @@ def test_bulk_pairs_an_action_with_the_indexs_own_document(archive, exported):
     assert [json.loads(line) for line in lines[:-1:2]] == [{"index": {"_id": each.id}} for each in expected]
     assert [Document.model_validate_json(line) for line in lines[1::2]] == expected
     assert (lines[-1], expected[1].caption) == ("", TEXT)
+
+
+def test_labels_are_the_last_column_and_in_bulk_documents(exported):
+    assert [list(row.items())[-1] for row in rows(exported("csv", KEY))[:2]] == [
+        ("labels", ""),
+        ("labels", f"'{TEXT}; dusk"),
+    ]
+    assert json.loads(exported("bulk", KEY).splitlines()[3])["labels"] == [TEXT, "dusk"]

@@ -6,15 +6,16 @@ import re
 from fractions import Fraction
 from urllib.parse import unquote, urlsplit
 
-import opentimelineio as otio
 import pycmx
 import pytest
 
 from archive.annotated import AnnotatedVideo
 from archive.decks import Deck, Slide
-from archive.exports import Links, Unmixable, deck_as_otio, export
-from tests.archive.exports.awkward import KEY, TEXT
+from archive.exports import IncompatibleVideos, Links, deck_as_otio, export
+from tests.archive.exports.special_characters import KEY, TEXT
 from tests.sidecars import make_sidecar, shot
+
+otio = pytest.importorskip("opentimelineio", reason="the independent reader has no wheel for this Python")
 
 NTSC = "30000/1001"
 
@@ -105,7 +106,7 @@ def test_each_video_has_a_legal_reel_of_its_own():
 
 
 def test_two_kinds_of_timecode_share_no_edl():
-    with pytest.raises(Unmixable, match=r"29\.97 fps drop-frame and b\.mp4 at 29\.97 fps\."):
+    with pytest.raises(IncompatibleVideos, match=r"29\.97 fps drop-frame and b\.mp4 at 29\.97 fps\."):
         written("edl", of_frames([5], NTSC, "01:00:00;00"), of_frames([5], NTSC, key="b.mp4"))
 
 
@@ -130,6 +131,7 @@ def test_a_timeline_has_source_ranges_scenes_edits_and_sound_in_step(exported):
     picture, sound = otio.adapters.read_from_string(data.decode()).tracks
     assert picture.duration() == sound.duration()
     assert (picture[1].name, list(picture[1].metadata["shotscribe"]["tags"])) == (TEXT, ["@home", "Ελλάδα"])
+    assert list(picture[1].metadata["shotscribe"]["labels"]) == [TEXT, "dusk"]
     assert [marker.name for clip in picture for marker in clip.markers] == ["<Opening>", TEXT]
     assert all(clip.available_range().contains(clip.source_range.start_time) for clip in picture)
 

@@ -1,6 +1,7 @@
 """What every backend must do. Each backend's test file inherits these, and gives them an `index`."""
 
 import shutil
+import sys
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,7 +12,7 @@ from archive import layout
 from archive.annotated import read_video
 from archive.edits import edits_path, save_edit
 from archive.errors import InvalidInput, StoreError, Unusable
-from archive.search import Encoder, Query
+from archive.search import Query, QueryEncoder
 from tests.sidecars import add_video, shot
 
 SYNONYMS = {"puppy": "dog", "zeppelin": "plane", "ruin": "arch"}
@@ -27,24 +28,24 @@ def _direction(word):
     return np.random.default_rng(zlib.crc32(word.encode())).normal(size=384)
 
 
-def seen(caption, picture=None, **rest):
+def shot_with_vector(caption, picture=None, **rest):
     return shot(caption, vector=embed([picture or caption])[0], **rest)
 
 
 def encoder(name="test"):
-    return Encoder(name, lambda: embed)
+    return QueryEncoder(name, lambda: embed)
 
 
-def correct(archive, key, time_s, **values):
+def save_correction(archive, key, time_s, **values):
     save_edit(archive, key, time_s, seen=read_video(archive, key).shot_at(time_s).revision, **values)
 
 
-def found(index, text="", **options):
+def search_ids(index, text="", **options):
     """Each hit as its key and its shot's place, such as a.mp4#0."""
     return [f"{hit.key}#{hit.start_s / 2:.0f}" for hit in index.search(Query(text, **options))]
 
 
-def marked(hit):
+def highlighted(hit):
     return [(match.field, match.text[start:end]) for match in hit.matches for start, end in match.spans]
 
 
@@ -52,20 +53,20 @@ def add(archive, key, shots, **facts):
     return add_video(archive, key, shots, assets=False, **facts)
 
 
-def fill(archive):
+def fill_archive(archive):
     add(archive, "pets/a.mp4", [
-        seen("A dog on a sofa.", concepts={"dog": (0.9, 0.8), "sofa": (0.6, 0.1)}, confidence=0.9),
-        seen("A sofa and a dog.", concepts={"dog": (0.9, 0.1), "sofa": (0.9, 0.7)}, confidence=0.2),
-        seen("An animal.", "dog", confidence=0.1),
-        seen("A plane.", confidence=0.5),
+        shot_with_vector("A dog on a sofa.", concepts={"dog": (0.9, 0.8), "sofa": (0.6, 0.1)}, confidence=0.9),
+        shot_with_vector("A sofa and a dog.", concepts={"dog": (0.9, 0.1), "sofa": (0.9, 0.7)}, confidence=0.2),
+        shot_with_vector("An animal.", "dog", confidence=0.1),
+        shot_with_vector("A plane.", confidence=0.5),
     ])  # fmt: skip
     add(archive, "news/b.mp4", [
-        seen("A man at a desk.", speech="Good evening. We shall fight"),
-        seen("Two women.", speech="on the"),
-        seen("A crowd.", speech="beaches, said Churchill of the zeppelin"),
-        shot(screen_text=["THE NIGHT", "MAIL 1936"]),
-        seen("A clock tower.", concepts={"clock": (0.9, 0.6), "sky": (0.5, 0.1)}, confidence=0.05),
-        seen("A street.", "dog street", speech="To be or not to be"),
+        shot_with_vector("A man at a desk.", speech="Good evening. We shall fight"),
+        shot_with_vector("Two women.", speech="on the"),
+        shot_with_vector("A crowd.", speech="beaches, said Churchill of the zeppelin"),
+        shot(screen_text=["THE NIGHT", "MAIL 1936"], labels=["Low-key light", "dusk"]),
+        shot_with_vector("A clock tower.", concepts={"clock": (0.9, 0.6), "sky": (0.5, 0.1)}, confidence=0.05),
+        shot_with_vector("A street.", "dog street", speech="To be or not to be"),
     ])  # fmt: skip
     add(archive, "news_%/c.mp4", [
         shot(speech="Le café de Zoë à Łódź, Straße 5"),
@@ -73,11 +74,13 @@ def fill(archive):
         shot(speech="서울에서 ภาษาไทยง่าย Москва हिन्दी"),
         shot("A boy's kite.", speech="blah " * 200 + "the needle is here " + "blah " * 200),
     ])  # fmt: skip
-    correct(archive, "news/b.mp4", 9, caption="A Roman arch.", note="Filmed by Ōta 🎉", tags=["Italy", "to check"])
+    save_correction(
+        archive, "news/b.mp4", 9, caption="A Roman arch.", note="Filmed by Ōta 🎉", tags=["Italy", "to check"]
+    )
 
 
-class Finding:
-    """Needs `filled`, an index of what `fill` stores."""
+class SearchContract:
+    """Needs `filled`, an index of what `fill_archive` stores."""
 
     @pytest.mark.parametrize(
         ("text", "where", "field", "mark"),
@@ -91,6 +94,8 @@ class Finding:
             ("ota", "news/b.mp4#4", "note", "Ōta"),
             ("🎉", "news/b.mp4#4", "note", "🎉"),
             ("italy", "news/b.mp4#4", "tags", "Italy"),
+            ("dusk", "news/b.mp4#3", "labels", "dusk"),
+            ('"low key"', "news/b.mp4#3", "labels", "Low-key"),
             ("sky", "news/b.mp4#4", "concepts", "sky"),
             ("to be or not to be", "news/b.mp4#5", "speech", "To be or not to be"),
             ("to be", "news/b.mp4#5", "speech", "To be"),
@@ -111,8 +116,8 @@ class Finding:
         ],
     )
     def test_finds_words_and_marks_them(self, filled, text, where, field, mark):
-        assert found(filled, text) == [where]
-        assert marked(filled.search(Query(text))[0])[0] == (field, mark)
+        assert search_ids(filled, text) == [where]
+        assert highlighted(filled.search(Query(text))[0])[0] == (field, mark)
 
     def test_a_long_text_is_excerpted(self, filled):
         (match,) = filled.search(Query("needle"))[0].matches
@@ -123,16 +128,16 @@ class Finding:
     @pytest.mark.parametrize("text", ['"fight on the beaches"', "“fight on the beaches”", "fight on the beaches"])
     def test_a_phrase_across_cuts_is_found_where_it_begins(self, filled, text):
         first, *others = filled.search(Query(text))
-        assert (first.start_s, marked(first)) == (0, [("speech", "fight on the beaches")])
+        assert (first.start_s, highlighted(first)) == (0, [("speech", "fight on the beaches")])
         assert len(others) == text.startswith("fight")
 
     def test_a_phrase_is_not_found_in_the_shots_before_it(self, filled):
-        assert found(filled, '"said Churchill"') == ["news/b.mp4#2"]
+        assert search_ids(filled, '"said Churchill"') == ["news/b.mp4#2"]
 
     def test_quotes_are_required_and_ordered(self, filled):
-        assert found(filled, 'sofa "dog on a sofa"') == ["pets/a.mp4#0"]
-        assert found(filled, '"Churchill said"') == found(filled, '"Italy to check"') == []
-        assert found(filled, 'churchill"') == ["news/b.mp4#2"]
+        assert search_ids(filled, 'sofa "dog on a sofa"') == ["pets/a.mp4#0"]
+        assert search_ids(filled, '"Churchill said"') == search_ids(filled, '"Italy to check"') == []
+        assert search_ids(filled, 'churchill"') == ["news/b.mp4#2"]
 
     def test_pictures_are_found_by_meaning(self, filled):
         hits = filled.search(Query("puppy"))
@@ -146,60 +151,68 @@ class Finding:
         assert dog["A dog on a sofa."] > puppy["A dog on a sofa."]
 
     def test_a_rare_spoken_word_outranks_any_likeness(self, filled):
-        assert found(filled, "zeppelin") == ["news/b.mp4#2", "pets/a.mp4#3"]
+        assert search_ids(filled, "zeppelin") == ["news/b.mp4#2", "pets/a.mp4#3"]
 
     def test_a_chance_mention_does_not_outrank_a_description(self, filled):
-        assert found(filled, "a good dog on a sofa")[0] == "pets/a.mp4#0"
-        assert "news/b.mp4#0" in found(filled, "a good dog on a sofa")
+        assert search_ids(filled, "a good dog on a sofa")[0] == "pets/a.mp4#0"
+        assert "news/b.mp4#0" in search_ids(filled, "a good dog on a sofa")
 
     def test_a_correction_replaces_what_the_model_took_it_for(self, filled):
-        assert found(filled, "clock tower") == []
+        assert search_ids(filled, "clock tower") == []
         assert [hit.caption for hit in filled.search(Query("ruin"))] == ["A Roman arch."]
 
     def test_filters_hold_for_pictures_too(self, filled):
-        assert found(filled, "puppy", prefix="news/", limit=1) == ["news/b.mp4#5"]
-        assert found(filled, "puppy", prefix="news_%") == found(filled, "puppy", prefix="NEWS") == []
-        assert found(filled, "zeppelin", fields=("speech",)) == ["news/b.mp4#2"]
-        assert found(filled, "zeppelin", fields=("picture",)) == ["pets/a.mp4#3"]
-        assert found(filled, '"zeppelin"', fields=("caption", "screen_text")) == []
-        assert found(filled, "arch", fields=("caption",)) == found(filled, "italy", fields=("edits",)) != []
+        assert search_ids(filled, "puppy", prefix="news/", limit=1) == ["news/b.mp4#5"]
+        assert search_ids(filled, "puppy", prefix="news_%") == search_ids(filled, "puppy", prefix="NEWS") == []
+        assert search_ids(filled, "zeppelin", fields=("speech",)) == ["news/b.mp4#2"]
+        assert search_ids(filled, "zeppelin", fields=("picture",)) == ["pets/a.mp4#3"]
+        assert search_ids(filled, '"zeppelin"', fields=("caption", "screen_text")) == []
+        assert search_ids(filled, "arch", fields=("caption",)) == search_ids(filled, "italy", fields=("edits",)) != []
+
+    def test_labels_are_a_field_of_their_own(self, filled):
+        assert search_ids(filled, "dusk dog", fields=("labels",)) == ["news/b.mp4#3"]
+        assert (
+            search_ids(filled, "dusk", fields=("caption", "edits", "concepts"))
+            == search_ids(filled, '"light dusk"')
+            == []
+        )
 
     def test_the_subject_is_not_the_background(self, filled):
-        assert found(filled, "dogs", subject=True) == ["pets/a.mp4#0"]
-        assert found(filled, "sofa", subject=True) == ["pets/a.mp4#1"]
-        assert found(filled, "dog", subject=True, fields=("caption",)) == ["pets/a.mp4#0"]
-        assert found(filled, "dog", subject=True, fields=("speech",)) == []
+        assert search_ids(filled, "dogs", subject=True) == ["pets/a.mp4#0"]
+        assert search_ids(filled, "sofa", subject=True) == ["pets/a.mp4#1"]
+        assert search_ids(filled, "dog", subject=True, fields=("caption",)) == ["pets/a.mp4#0"]
+        assert search_ids(filled, "dog", subject=True, fields=("speech",)) == []
 
     def test_more_like_this(self, filled):
         (example,) = filled.search(Query('"dog on a sofa"'))
-        assert found(filled, like=example.id)[0] == "pets/a.mp4#1"
-        assert "pets/a.mp4#0" not in found(filled, like=example.id)
-        assert found(filled, like=example.id, prefix="news_") == []
+        assert search_ids(filled, like=example.id)[0] == "pets/a.mp4#1"
+        assert "pets/a.mp4#0" not in search_ids(filled, like=example.id)
+        assert search_ids(filled, like=example.id, prefix="news_") == []
         with pytest.raises(InvalidInput, match="no shot has the id"):
-            found(filled, like="gone\ud800")
+            search_ids(filled, like="gone\ud800")
 
     def test_pages_join_up(self, filled):
-        pages = [found(filled, "dog", limit=3, offset=offset) for offset in (0, 3, 6, 10**30)]
+        pages = [search_ids(filled, "dog", limit=3, offset=offset) for offset in (0, 3, 6, 10**30)]
         assert [len(page) for page in pages] == [3, 1, 0, 0]
-        assert pages[0] + pages[1] == found(filled, "dog", limit=10**30)
+        assert pages[0] + pages[1] == search_ids(filled, "dog", limit=10**30)
 
     @pytest.mark.parametrize(
         "text", ["", " ", '"', '""', "\0", "\ud800", "*", "NEAR(x y)", "line:x OR -y^", "\\", "🦕", "xyzzy", "'); --"]
     )
     def test_any_text_is_a_query_and_nonsense_finds_nothing(self, filled, text):
-        assert found(filled, text) == found(filled, "dog", prefix=f"x{text}") == []
-        assert found(filled, f"{text} churchill") == ["news/b.mp4#2"]
+        assert search_ids(filled, text) == search_ids(filled, "dog", prefix=f"x{text}") == []
+        assert search_ids(filled, f"{text} churchill") == ["news/b.mp4#2"]
 
     def test_a_very_long_query_is_cut_short(self, filled):
-        assert found(filled, "churchill " + " ".join(f"w{n}" for n in range(100_000))) == ["news/b.mp4#2"]
-        assert found(filled, f'"{"the " * 100}" {"x" * 10**6}', subject=True) == []
+        assert search_ids(filled, "churchill " + " ".join(f"w{n}" for n in range(100_000))) == ["news/b.mp4#2"]
+        assert search_ids(filled, f'"{"the " * 100}" {"x" * 10**6}', subject=True) == []
 
     def test_doubts_leave_out_what_people_corrected(self, filled):
-        doubtful = filled.doubtful("", 100, 0)
-        assert doubtful[0].caption == "An animal."
-        assert [hit.doubt for hit in doubtful] == sorted((hit.doubt for hit in doubtful), reverse=True)
-        assert len(doubtful) == 9
-        assert filled.doubtful("pets/", 2, 1) == [hit for hit in doubtful if hit.key == "pets/a.mp4"][1:3]
+        most_uncertain = filled.most_uncertain("", 100, 0)
+        assert most_uncertain[0].caption == "An animal."
+        assert [hit.doubt for hit in most_uncertain] == sorted((hit.doubt for hit in most_uncertain), reverse=True)
+        assert len(most_uncertain) == 9
+        assert filled.most_uncertain("pets/", 2, 1) == [hit for hit in most_uncertain if hit.key == "pets/a.mp4"][1:3]
 
     def test_summaries(self, filled):
         assert filled.counts().model_dump() == {"videos": 3, "shots": 14, "duration_s": 28}
@@ -207,7 +220,7 @@ class Finding:
         assert {key: (its.shots, its.duration_s) for key, its in summaries.items()} == {"pets/a.mp4": (4, 8)}
 
 
-class Updating:
+class UpdateContract:
     """Needs `archive`, and `open_index(encoder)`, which opens the same index each time."""
 
     @pytest.fixture
@@ -218,61 +231,114 @@ class Updating:
         def update():
             return list(index.update(archive).model_dump().values())
 
-        assert (update(), found(index, "dog"), index.doubtful()) == ([0, 0, 0, []], [], [])
-        add(archive, "b.mp4", [seen("A dog.")])
-        add(archive, "a.mp4", [seen("A dog."), seen("A dog.")])
+        assert (update(), search_ids(index, "dog"), index.most_uncertain()) == ([0, 0, 0, []], [], [])
+        add(archive, "b.mp4", [shot_with_vector("A dog.")])
+        add(archive, "a.mp4", [shot_with_vector("A dog."), shot_with_vector("A dog.")])
         assert update() == [2, 0, 0, []]
         assert update() == [0, 0, 2, []]
         reader = open_index(encoder())
-        assert found(reader, "puppy") == ["a.mp4#0", "a.mp4#1", "b.mp4#0"]
+        assert search_ids(reader, "puppy") == ["a.mp4#0", "a.mp4#1", "b.mp4#0"]
 
-        add(archive, "a.mp4", [seen("A cat.")], version="v2")
+        add(archive, "a.mp4", [shot_with_vector("A cat.")], version="v2")
         assert update() == [1, 0, 1, []]
-        assert (found(reader, "dog"), found(reader, "cat")) == (["b.mp4#0"], ["a.mp4#0"])
+        assert (search_ids(reader, "dog"), search_ids(reader, "cat")) == (["b.mp4#0"], ["a.mp4#0"])
 
-        correct(archive, "b.mp4", 1, caption="A fox.")
+        save_correction(archive, "b.mp4", 1, caption="A fox.")
         assert index.update_video(archive, "b.mp4").indexed == 1
-        assert (update(), found(reader, "dog"), found(reader, "fox")) == ([0, 0, 2, []], [], ["b.mp4#0"])
+        assert (update(), search_ids(reader, "dog"), search_ids(reader, "fox")) == ([0, 0, 2, []], [], ["b.mp4#0"])
 
         archive.annotations.delete(edits_path("b.mp4"))
         archive.annotations.delete(layout.sidecar("a.mp4"))
         assert update() == [1, 1, 0, []]
-        assert (found(reader, "dog cat fox"), reader.counts().shots) == (["b.mp4#0"], 1)
+        assert (search_ids(reader, "dog cat fox"), reader.counts().shots) == (["b.mp4#0"], 1)
 
     def test_bad_files_are_reported_and_spoil_nothing_else(self, archive, index):
-        sidecars = {key: add(archive, key, [seen("A dog.")]) for key in "abcd"}
+        sidecars = {key: add(archive, key, [shot_with_vector("A dog.")]) for key in "abcd"}
         index.update(archive)
         vectors = archive.annotations.read(sidecars["b"].vectors.file).data
         archive.annotations.write(layout.sidecar("a"), b"{")
         archive.annotations.write(layout.sidecar("._d"), b"\0")
-        archive.annotations.write(layout.sidecar("\udcff"), sidecars["d"].model_dump_json().encode())
-        add(archive, "b", [seen("A dog.")])
+        add(archive, "b", [shot_with_vector("A dog.")])
         archive.annotations.write(sidecars["b"].vectors.file, vectors[:200])
         archive.annotations.write(edits_path("c"), b"[]")
         for indexed in (2, 0):
             report = index.update(archive)
-            assert (report.indexed, [problem.key for problem in report.failed]) == (indexed, ["\\xff", "a", "b", "c"])
-        assert (found(index, "dog"), found(index, "puppy")) == (["c#0", "d#0", "b#0"], ["c#0", "d#0"])
+            assert (report.indexed, [problem.key for problem in report.failed]) == (indexed, ["a", "b", "c"])
+        assert (search_ids(index, "dog"), search_ids(index, "puppy")) == (["c#0", "d#0", "b#0"], ["c#0", "d#0"])
         archive.annotations.write(sidecars["b"].vectors.file, vectors)
         index.update(archive)
-        assert "b#0" in found(index, "puppy")
+        assert "b#0" in search_ids(index, "puppy")
+
+    def test_decomposed_escaped_and_very_long_names_are_ordinary(self, archive, index):
+        keys = ["cafe\u0301/a.mp4", "caf%xE9/a.mp4", "n" * 249 + ".mp4"]
+        for key in keys:
+            add(archive, key, ["A dog."])
+        assert (index.update(archive).indexed, index.update_video(archive, keys[2]).unchanged) == (3, 1)
+        for prefix, key in (("caf\xe9", keys[0]), ("cafe\u0301/", keys[0]), ("caf\udce9", keys[1]), ("n", keys[2])):
+            assert search_ids(index, "dog", prefix=prefix) == [f"{key}#0"]
+            assert [hit.key for hit in index.most_uncertain(prefix)] == [key]
 
     def test_a_subject_is_matched_by_its_whole_name(self, archive, index):
         add(archive, "a", [shot(concepts={"hot dog": (0.9, 0.9)}), shot(concepts={"dog": (0.9, 0.5)})])
         index.update(archive)
-        assert (found(index, "dog", subject=True), found(index, "hot dogs", subject=True)[0]) == (["a#1"], "a#0")
+        assert (search_ids(index, "dog", subject=True), search_ids(index, "hot dogs", subject=True)[0]) == (
+            ["a#1"],
+            "a#0",
+        )
 
     def test_punctuation_within_a_word_does_not_matter(self, archive, index):
         add(archive, "a", [shot(speech="O’Brien flew 1,000 miles across the U.S. in 5,6 days")])
         index.update(archive)
         for text in ("obrien", "O'Brien's", "1000", "1,000", "US", "u.s", '"the US in"', "6"):
-            assert found(index, text) == ["a#0"], text
+            assert search_ids(index, text) == ["a#0"], text
+
+    def test_words_are_found_in_sentences_without_spaces(self, archive, index):
+        sentences = {
+            "thai": ("ผมชอบกินข้าวผัดที่กรุงเทพมหานคร", ["ข้าว", "กรุงเทพ"]),
+            "lao": ("ຂ້ອຍມັກກິນເຂົ້າໜຽວຢູ່ວຽງຈັນ", ["ເຂົ້າ", "ວຽງຈັນ"]),
+            "burmese": ("ကျွန်တော်ရန်ကုန်မြို့မှာနေပါတယ်", ["ရန်ကုန်", "မြို့"]),
+            "khmer": ("ខ្ញុំរស់នៅទីក្រុងភ្នំពេញ", ["ក្រុង", "ភ្នំពេញ"]),
+        }
+        for key, (sentence, _) in sentences.items():
+            add(archive, key, [shot(speech=f"🎬{sentence}")])
+        add(archive, "rank", [shot(speech="หมาเห่า"), shot(speech="เขามาแล้ว")])
+        index.update(archive)
+        for key, (sentence, words) in sentences.items():
+            for word in (*words, sentence):
+                (hit,) = index.search(Query(word))
+                assert (hit.key, highlighted(hit)) == (key, [("speech", word)])
+        assert highlighted(index.search(Query("ข้าวชอบ"))[0]) == [("speech", "ชอบ"), ("speech", "ข้าว")]
+        assert search_ids(index, "มหาสมุทร") == []  # "ocean" only shares letters with the name of Bangkok
+        assert search_ids(index, "มา") == ["rank#1", "rank#0"]  # "come" as a word, then as the end of "dog"
+
+    def test_the_longest_queries_keep_within_opensearchs_1024_clauses(self, archive, index):
+        words = [f"word{number}" for number in range(32)]
+        text = " ".join(words)
+        everywhere = shot_with_vector(text, speech=text, concepts=dict.fromkeys(words, (0.9, 0.9)))
+        add(archive, "a", [everywhere, shot(speech="word31"), shot(speech="ชอบกินข้าว" * 80)])
+        index.update(archive)
+        for query in (text, " ".join(f'"{word}"' for word in words)):
+            for options in ({}, {"fields": ("caption", "speech", "edits", "labels")}):
+                assert search_ids(index, query, subject=True, **options) == ["a#0"]
+        assert search_ids(index, text) == ["a#0", "a#1"]
+        assert search_ids(index, "ชอบกินข้าว" * 100) == ["a#2"]
+
+    def test_an_index_of_an_earlier_format_is_rebuilt(self, archive, open_index, monkeypatch):
+        add(archive, "a", [shot(labels=["dusk"])])
+        with monkeypatch.context() as earlier:
+            earlier.setattr(sys.modules[type(open_index(encoder()).backend).__module__], "term_line", lambda _: "")
+            for module in ("cluster", "embedded"):
+                earlier.setattr(f"archive.search.{module}.INDEX_VERSION", 1)
+            old = open_index(encoder())
+            assert (old.update(archive).indexed, search_ids(old, "dusk")) == (1, [])
+        index = open_index(encoder())
+        assert (index.update(archive).indexed, search_ids(index, "dusk")) == (1, ["a#0"])
 
     def test_a_correction_in_any_script_replaces_the_vector(self, archive, index):
-        add(archive, "a", [seen("A clock tower.")])
-        correct(archive, "a", 1, caption="Римская арка")
+        add(archive, "a", [shot_with_vector("A clock tower.")])
+        save_correction(archive, "a", 1, caption="Римская арка")
         index.update(archive)
-        assert (found(index, "clock tower"), found(index, "арка")) == ([], ["a#0"])
+        assert (search_ids(index, "clock tower"), search_ids(index, "арка")) == ([], ["a#0"])
 
     def test_a_missing_disk_does_not_empty_the_index(self, archive, index):
         for number in range(11):
@@ -286,54 +352,54 @@ class Updating:
     def test_an_edit_during_an_update_is_not_overwritten(self, archive, index, monkeypatch):
         def edit_then_write(*batch):
             monkeypatch.undo()
-            correct(archive, "a", 1, caption="A fox.")
+            save_correction(archive, "a", 1, caption="A fox.")
             index.update_video(archive, "a")
             return index.backend.write(*batch)
 
         add(archive, "a", ["A dog."])
         monkeypatch.setattr(index.backend, "write", edit_then_write)
         index.update(archive)
-        assert found(index, "fox") == ["a#0"]
+        assert search_ids(index, "fox") == ["a#0"]
 
     def test_a_copied_sidecar_is_a_video_of_its_own(self, archive, index):
         archive.annotations.write(layout.sidecar("b"), add(archive, "a", ["A dog."]).model_dump_json().encode())
         index.update(archive)
         hits = index.search(Query("dog"))
         assert [hit.key for hit in hits] == ["a", "b"]
-        assert found(index, like=hits[0].id) == ["b#0"]  # by its caption, for want of a vector
+        assert search_ids(index, like=hits[0].id) == ["b#0"]  # by its caption, for want of a vector
 
     def test_vectors_of_another_encoder_are_not_compared(self, archive, index, open_index):
-        add(archive, "a", [seen("A dog.")])
-        add(archive, "b", [seen("A dog.")], encoder="other")
+        add(archive, "a", [shot_with_vector("A dog.")])
+        add(archive, "b", [shot_with_vector("A dog.")], encoder="other")
         index.update(archive)
-        assert (found(index, "puppy"), found(index, "dog")) == (["a#0"], ["a#0", "b#0"])
+        assert (search_ids(index, "puppy"), search_ids(index, "dog")) == (["a#0"], ["a#0", "b#0"])
         assert "other's" in index.videos(["b"])["b"].warnings[0]
         later = open_index(encoder("other"))
-        assert (later.update(archive).indexed, found(later, "puppy")) == (2, ["b#0"])
+        assert (later.update(archive).indexed, search_ids(later, "puppy")) == (2, ["b#0"])
 
     def test_words_work_without_the_encoder(self, archive, open_index, caplog):
         def fail():
             raise Unusable("no weights")
 
-        add(archive, "a", [seen("A dog."), seen("A tower.")])
-        correct(archive, "a", 3, caption="An arch.")
-        index = open_index(Encoder("test", fail))
+        add(archive, "a", [shot_with_vector("A dog."), shot_with_vector("A tower.")])
+        save_correction(archive, "a", 3, caption="An arch.")
+        index = open_index(QueryEncoder("test", fail))
         index.update(archive)
-        assert [found(index, text) for text in ("dog", "arch", "puppy")] == [["a#0"], ["a#1"], []]
+        assert [search_ids(index, text) for text in ("dog", "arch", "puppy")] == [["a#0"], ["a#1"], []]
         assert caplog.messages == ["searching by words alone: no weights"]
         mended = open_index(encoder())
         mended.update(archive)
-        assert found(mended, "ruin") == ["a#1"]
+        assert search_ids(mended, "ruin") == ["a#1"]
 
     def test_racing_updates_and_searches_settle(self, archive, index, open_index):
-        add(archive, "still", [seen("A cat.")])
+        add(archive, "still", [shot_with_vector("A cat.")])
         index.update(archive)
 
         def write(number):
             for turn in range(2):
-                add(archive, "a", [seen("A dog.")] * 3, version=f"{number}-{turn}")
+                add(archive, "a", [shot_with_vector("A dog.")] * 3, version=f"{number}-{turn}")
                 open_index(encoder()).update(archive)
-                assert found(index, "cat") == ["still#0"]
+                assert search_ids(index, "cat") == ["still#0"]
 
         with ThreadPoolExecutor(3) as pool:
             list(pool.map(write, range(3)))

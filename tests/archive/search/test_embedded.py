@@ -1,6 +1,8 @@
 import multiprocessing
 import os
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -9,16 +11,24 @@ from hypothesis import strategies as st
 
 from archive.errors import Forbidden, StoreError
 from archive.search import Index, Query, embedded, words
-from archive.search.embedded import Embedded
-from tests.archive.search.contract import Finding, Updating, add, encoder, fill, found, seen
+from archive.search.embedded import EmbeddedBackend
+from tests.archive.search.contract import (
+    SearchContract,
+    UpdateContract,
+    add,
+    encoder,
+    fill_archive,
+    search_ids,
+    shot_with_vector,
+)
 from tests.sidecars import folder_archive
 
 
 @pytest.fixture(scope="module")
 def filled(tmp_path_factory):
     folder = tmp_path_factory.mktemp("filled")
-    fill(archive := folder_archive(folder))
-    index = Index(Embedded(folder / "index", "test"), encoder())
+    fill_archive(archive := folder_archive(folder))
+    index = Index(EmbeddedBackend(folder / "index", "test"), encoder())
     index.update(archive)
     return index
 
@@ -30,18 +40,18 @@ def path(tmp_path):
 
 @pytest.fixture
 def open_index(path):
-    return lambda encoder: Index(Embedded(path, encoder.name), encoder)
+    return lambda encoder: Index(EmbeddedBackend(path, encoder.name), encoder)
 
 
 @pytest.fixture
 def index(archive, open_index):
-    add(archive, "a", [seen("A dog.")])
+    add(archive, "a", [shot_with_vector("A dog.")])
     index = open_index(encoder())
     index.update(archive)
     return index
 
 
-class TestContract(Finding, Updating):
+class TestContract(SearchContract, UpdateContract):
     pass
 
 
@@ -58,7 +68,7 @@ def run(path, statement):
         sql.execute(statement)
 
 
-HARMS = {
+CORRUPTIONS = {
     "deleted": lambda path: path.unlink(),
     "folder deleted": lambda path: path.parent.rename(path.parent.with_name("moved")),
     "emptied": lambda path: path.write_bytes(b""),
@@ -71,14 +81,14 @@ HARMS = {
 }
 
 
-@pytest.mark.parametrize("harm", HARMS)
+@pytest.mark.parametrize("corruption", CORRUPTIONS)
 @pytest.mark.parametrize("reopened", [False, True])
-def test_rebuilds_itself(archive, index, open_index, path, harm, reopened):
-    HARMS[harm](path)
+def test_rebuilds_itself(archive, index, open_index, path, corruption, reopened):
+    CORRUPTIONS[corruption](path)
     if reopened:
         index = open_index(encoder())
         index.update(archive)
-    assert found(index, "dog") == found(index, "puppy") == ["a#0"]
+    assert search_ids(index, "dog") == search_ids(index, "puppy") == ["a#0"]
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
@@ -88,12 +98,12 @@ def test_a_process_that_dies_while_writing_changes_nothing(archive, index):
         embedded._insert = lambda *arguments: (insert(*arguments), os._exit(9))
         index.update(archive)
 
-    add(archive, "a", [seen("A cat.")], version="v2")
+    add(archive, "a", [shot_with_vector("A cat.")], version="v2")
     writer = multiprocessing.get_context("fork").Process(target=die_after_inserting)
     writer.start()
     writer.join()
-    assert (writer.exitcode, found(index, "puppy"), found(index, "cat")) == (9, ["a#0"], [])
-    assert (index.update(archive).indexed, found(index, "puppy"), found(index, "cat")) == (1, [], ["a#0"])
+    assert (writer.exitcode, search_ids(index, "puppy"), search_ids(index, "cat")) == (9, ["a#0"], [])
+    assert (index.update(archive).indexed, search_ids(index, "puppy"), search_ids(index, "cat")) == (1, [], ["a#0"])
 
 
 def test_a_writer_holds_up_no_search(archive, index, open_index, path):
@@ -101,7 +111,7 @@ def test_a_writer_holds_up_no_search(archive, index, open_index, path):
         sql.execute("BEGIN IMMEDIATE")
         sql.execute("DELETE FROM videos")
         other = open_index(encoder())
-        assert (other.update(archive).unchanged, found(other, "dog")) == (1, ["a#0"])
+        assert (other.update(archive).unchanged, search_ids(other, "dog")) == (1, ["a#0"])
 
 
 def test_a_sidecar_without_permission_stops_no_other(archive, index, monkeypatch):
@@ -113,10 +123,15 @@ def test_a_sidecar_without_permission_stops_no_other(archive, index, monkeypatch
     for key in "bc":
         add(archive, key, ["A cat."])
     monkeypatch.setattr(archive.annotations, "read", read)
-    assert ([problem.key for problem in index.update(archive).failed], found(index, "cat")) == (["b"], ["c#0"])
+    assert ([problem.key for problem in index.update(archive).failed], search_ids(index, "cat")) == (["b"], ["c#0"])
 
 
 def test_a_cache_that_cannot_be_made_names_the_setting(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(StoreError, match="SHOTSCRIBE_CACHE"):
-        Embedded(tmp_path / "file" / "index.sqlite", "test")
+        EmbeddedBackend(tmp_path / "file" / "index.sqlite", "test")
+
+
+def test_onnxruntime_can_be_imported_after_the_index(monkeypatch):
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
+    assert subprocess.run([sys.executable, "-c", "import archive.search.embedded, onnxruntime"]).returncode == 0

@@ -1,14 +1,20 @@
 """Against a real OpenSearch, which takes long to start: every test that needs it is in this file."""
 
 import base64
+import hmac
 import os
 import pwd
+import re
 import shutil
 import tempfile
 import threading
 import uuid
+from contextlib import closing, contextmanager
+from hashlib import sha256
+from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 import opensearchpy
 import pytest
@@ -17,13 +23,21 @@ from archive import layout
 from archive.errors import InvalidInput, Refused, StoreError
 from archive.search import Index, Query
 from archive.search.cluster import Address
-from archive.search.embedded import Embedded
-from archive.search.opensearch import OpenSearch
+from archive.search.embedded import EmbeddedBackend
+from archive.search.opensearch import OpenSearchBackend
 from tests import needs
-from tests.archive.search.contract import Finding, Updating, add, encoder, fill, found, seen
+from tests.archive.search.contract import (
+    SearchContract,
+    UpdateContract,
+    add,
+    encoder,
+    fill_archive,
+    search_ids,
+    shot_with_vector,
+)
 from tests.servers import HOST, Server, free_ports
 from tests.shotscribe.conftest import shotscribe  # noqa: F401
-from tests.sidecars import folder_archive, write_sidecar
+from tests.sidecars import folder_archive, shot, write_sidecar
 from tests.sites import Site
 
 PARTS = ("agent", "bin", "config", "lib", "modules/lang-painless", "modules/reindex", "modules/transport-netty4")
@@ -80,15 +94,15 @@ def configured(program, folder):
 
 
 @pytest.fixture(scope="module")
-def stock(tmp_path_factory):
-    fill(archive := folder_archive(tmp_path_factory.mktemp("filled")))
+def filled_archive(tmp_path_factory):
+    fill_archive(archive := folder_archive(tmp_path_factory.mktemp("filled")))
     return archive
 
 
 @pytest.fixture(scope="module")
-def filled(node, stock):
-    index = Index(OpenSearch(f"{node.url}/filled", "test", "root"), encoder())
-    index.update(stock)
+def filled(node, filled_archive):
+    index = Index(OpenSearchBackend(f"{node.url}/filled", "test", "root"), encoder())
+    index.update(filled_archive)
     return index
 
 
@@ -99,16 +113,16 @@ def name():
 
 @pytest.fixture
 def open_index(node, name):
-    return lambda encoder, root="root": Index(OpenSearch(f"{node.url}/{name}", encoder.name, root), encoder)
+    return lambda encoder, root="root": Index(OpenSearchBackend(f"{node.url}/{name}", encoder.name, root), encoder)
 
 
-class TestContract(Finding, Updating):
+class TestContract(SearchContract, UpdateContract):
     pass
 
 
-def test_answers_as_the_embedded_index_does(filled, stock, tmp_path):
-    embedded = Index(Embedded(tmp_path / "index", "test"), encoder())
-    embedded.update(stock)
+def test_answers_as_the_embedded_index_does(filled, filled_archive, tmp_path):
+    embedded = Index(EmbeddedBackend(tmp_path / "index", "test"), encoder())
+    embedded.update(filled_archive)
     for text in ("a dog in the street", "puppy sofa", "zeppelin over the beaches", '"a dog" 北京'):
         ours, theirs = (index.search(Query(text)) for index in (filled, embedded))
         assert [(hit.id, hit.matches) for hit in ours] == [(hit.id, hit.matches) for hit in theirs]
@@ -116,7 +130,10 @@ def test_answers_as_the_embedded_index_does(filled, stock, tmp_path):
 
 
 def test_a_refused_shot_is_reported_and_tried_again(archive, open_index, node, name):
-    good, bad = add(archive, "good", ["A dog."]), add(archive, "bad", [seen("A dog.", concepts={"x" * 40_000: (1, 1)})])
+    good, bad = (
+        add(archive, "good", ["A dog."]),
+        add(archive, "bad", [shot_with_vector("A dog.", concepts={"x" * 40_000: (1, 1)})]),
+    )
     index = open_index(encoder())
     for _ in range(2):
         (problem,) = index.update(archive).failed
@@ -126,19 +143,19 @@ def test_a_refused_shot_is_reported_and_tried_again(archive, open_index, node, n
     assert [hit["_id"] for hit in hits] == [good.shots[0].id]
     bad.shots[0].keyframes[0].concepts = []
     write_sidecar(archive, bad)
-    assert (index.update(archive).failed, found(index, "dog")) == ([], ["bad#0", "good#0"])
+    assert (index.update(archive).failed, search_ids(index, "dog")) == ([], ["bad#0", "good#0"])
 
 
 def test_an_update_cut_short_leaves_no_shot_behind(archive, open_index, monkeypatch):
     add(archive, "a", ["A dog."])
     index = open_index(encoder())
     with monkeypatch.context() as patch:
-        patch.setattr(OpenSearch, "_vouch", lambda *_, **__: 1 / 0)
+        patch.setattr(OpenSearchBackend, "_commit_stamps", lambda *_, **__: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             index.update(archive)
-    assert found(index, "dog") == ["a#0"]
+    assert search_ids(index, "dog") == ["a#0"]
     archive.annotations.delete(layout.sidecar("a"))
-    assert (index.update(archive).removed, found(index, "dog")) == (1, [])
+    assert (index.update(archive).removed, search_ids(index, "dog")) == (1, [])
 
 
 def test_a_lost_index_is_rebuilt_and_no_other_is_touched(archive, open_index, node, name):
@@ -148,7 +165,7 @@ def test_a_lost_index_is_rebuilt_and_no_other_is_touched(archive, open_index, no
     with pytest.raises(Refused, match="is of root, not of elsewhere"):
         open_index(encoder(), "elsewhere").update(archive)
     node.client.indices.delete(index=name)
-    assert found(index, "dog") == ["a#0"]
+    assert search_ids(index, "dog") == ["a#0"]
     node.client.indices.delete(index=name)
     node.client.index(index=name, id="1", body={"somebody": "else's"})
     with pytest.raises(Refused, match="not made by"):
@@ -158,7 +175,7 @@ def test_a_lost_index_is_rebuilt_and_no_other_is_touched(archive, open_index, no
 
 def test_a_graph_needs_the_plugin(archive, node, name):
     with pytest.raises(StoreError, match=r"unknown setting \[index.knn\]"):
-        Index(OpenSearch(f"{node.url}/{name}?knn", "test", "root"), encoder()).update(archive)
+        Index(OpenSearchBackend(f"{node.url}/{name}?knn", "test", "root"), encoder()).update(archive)
 
 
 def test_the_commands(shotscribe, node, name, tmp_path):  # noqa: F811
@@ -170,6 +187,16 @@ def test_the_commands(shotscribe, node, name, tmp_path):  # noqa: F811
     for command in (["search", "dog", "--field", "caption"], ["review"]):
         ran = shotscribe(site, *command, "--json", SHOTSCRIBE_OPENSEARCH_URL=url)
         assert [hit["caption"] for hit in ran.json["hits"]] == ["A dog."]
+
+
+def test_a_search_rebuilds_the_index_of_an_earlier_release(shotscribe, node, name, tmp_path, monkeypatch):  # noqa: F811
+    site, url = Site(tmp_path, tmp_path), f"{node.url}/{name}"
+    with monkeypatch.context() as earlier:
+        earlier.setattr("archive.search.cluster.INDEX_VERSION", 1)
+        assert shotscribe(site, "index", "--opensearch", url).status == 0
+    add(site.archive, "a.mp4", [shot(labels=["dusk"])])
+    ran = shotscribe(site, "search", "dusk", "--field", "labels", "--opensearch", url, "--json")
+    assert [hit["key"] for hit in ran.json["hits"]] == ["a.mp4"]
 
 
 @pytest.mark.parametrize(
@@ -201,7 +228,7 @@ def test_the_password_is_sent_but_never_shown(caplog):
             self.send_error(401)
 
     with HTTPServer((HOST, 0), Refusing) as server:
-        backend = OpenSearch(f"http://me:s3cret@{HOST}:{server.server_port}", "test", "root")
+        backend = OpenSearchBackend(f"http://me:s3cret@{HOST}:{server.server_port}", "test", "root")
         threading.Thread(target=server.handle_request).start()
         with pytest.raises(StoreError, match="refuses this user") as refused:
             backend.counts()
@@ -209,3 +236,76 @@ def test_the_password_is_sent_but_never_shown(caplog):
         backend.counts()
     assert sent == [b"me:s3cret"]
     assert "s3cret" not in f"{refused.value} {unreachable.value} {caplog.text}"
+
+
+@pytest.mark.parametrize(
+    ("url", "region"),
+    [
+        ("https://search-films-abc.eu-west-1.es.amazonaws.com/films?knn", "eu-west-1"),
+        ("https://vpc-films-abc.cn-north-1.es.amazonaws.com.cn", "cn-north-1"),
+        ("https://search-films-abc.aos.us-east-2.on.aws", "us-east-2"),
+        ("https://search.example.org?knn&aws_region=sa-east-1", "sa-east-1"),
+        ("https://me:password@search-films-abc.eu-west-1.es.amazonaws.com", None),
+        ("https://films.eu-west-1.es.amazonaws.com.example.org", None),
+    ],
+)
+def test_only_amazon_domains_without_a_password_are_signed_for(url, region):
+    assert Address.parse(url).aws_region == region
+
+
+def test_serverless_is_refused_with_the_reason():
+    with pytest.raises(InvalidInput, match="Serverless lacks"):
+        Address.parse("https://abc123.eu-west-1.aoss.amazonaws.com")
+
+
+def test_every_request_has_a_valid_sigv4_signature(archive, node, name, monkeypatch):
+    """A proxy in front of the real server checks each request as it arrives, as Amazon's front end does."""
+
+    class Verifying(BaseHTTPRequestHandler):
+        def forward(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if not is_signed(self.command, self.path, self.headers, body):
+                return self.send_error(403)
+            with closing(HTTPConnection(HOST, node.port)) as server:
+                server.request(self.command, self.path, body, {"Content-Type": self.headers["Content-Type"]})
+                answer = server.getresponse()
+                self.send_response(answer.status)
+                self.send_header("Content-Type", "application/json")
+                self.end_headers()
+                return self.wfile.write(answer.read())
+
+        do_GET = do_PUT = do_POST = do_DELETE = forward
+
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "session")
+    add(archive, "a", [shot(speech="Zoë")])
+    with serving(HTTPServer((HOST, 0), Verifying)) as port:
+        url = f"http://{HOST}:{port}/{name}?aws_region=eu-west-1"
+        index = Index(OpenSearchBackend(url, "test", "root"), encoder())
+        assert (index.update(archive).indexed, search_ids(index, "zoë")) == (1, ["a#0"])
+        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+        with pytest.raises(StoreError, match="refuses these AWS credentials"):
+            OpenSearchBackend(url, "test", "root").counts()
+
+
+def is_signed(method, path, headers, body):
+    """Check a request by the steps of AWS Signature Version 4, for the secret key `test`, without botocore."""
+    scope, names, signature = re.findall(r"=(?:test/)?([^,]+)", headers["Authorization"])
+    url = urlsplit(path)
+    query = urlencode(sorted(parse_qsl(url.query, keep_blank_values=True)), quote_via=quote)
+    signed = "".join(f"{name}:{headers[name]}\n" for name in names.split(";"))
+    request = "\n".join([method, quote(url.path), query, signed, names, sha256(body).hexdigest()])
+    text = "\n".join(["AWS4-HMAC-SHA256", headers["X-Amz-Date"], scope, sha256(request.encode()).hexdigest()])
+    key = b"AWS4test"
+    for part in (headers["X-Amz-Date"][:8], "eu-west-1", "es", "aws4_request", text):
+        key = hmac.digest(key, part.encode(), "sha256")
+    return key.hex() == signature and headers["X-Amz-Security-Token"] == "session"
+
+
+@contextmanager
+def serving(server):
+    threading.Thread(target=server.serve_forever).start()
+    with server:
+        try:
+            yield server.server_port
+        finally:
+            server.shutdown()

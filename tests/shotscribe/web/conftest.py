@@ -7,16 +7,16 @@ import uvicorn
 from fastapi.testclient import TestClient
 
 from archive.library import Archive
-from shotscribe.searching import open_index
+from shotscribe.searching import IndexedArchive
 from shotscribe.settings import Settings
 from shotscribe.web.app import create_app
-from shotscribe.web.site import Limits, Site
+from shotscribe.web.state import Limits, ServerState
 from tests.servers import HOST, wait_for
 
 _encoders = []  # the first is lent to every later index, which saves loading it again
 
 
-class Web:
+class WebFixture:
     """An archive to fill, and then a server on it."""
 
     def __init__(self, root, folder, stack):
@@ -26,12 +26,12 @@ class Web:
 
     def app(self, limits=None, **changes):
         defaults = {"cache": self.folder / "cache", "scratch": self.folder / "scratch", "scan_interval_s": 600}
-        settings = Settings(**self.roots | defaults | changes)
-        index = open_index(settings)
-        _encoders.append(index.encoder)
-        index.encoder = _encoders[0]
-        self.site = Site(settings, self.archive, index, limits or Limits())
-        return create_app(self.site)
+        source = IndexedArchive(Settings(**self.roots | defaults | changes))
+        source.archive = self.archive  # so that a test can inject faults into the server's own stores
+        _encoders.append(source.index.encoder)
+        source.index.encoder = _encoders[0]
+        self.server = ServerState(source, limits or Limits())
+        return create_app(self.server)
 
     def client(self, **changes):
         return self._stack.enter_context(TestClient(self.app(**changes), "http://localhost"))
@@ -58,10 +58,10 @@ def listening(app):
 @pytest.fixture
 def web(tmp_path):
     with ExitStack() as stack:
-        yield Web(tmp_path / "root", tmp_path, stack)
+        yield WebFixture(tmp_path / "root", tmp_path, stack)
 
 
 @pytest.fixture
 def any_web(any_root, tmp_path):
     with ExitStack() as stack:
-        yield Web(any_root, tmp_path, stack)
+        yield WebFixture(any_root, tmp_path, stack)

@@ -30,7 +30,7 @@ class Page(HTMLParser):
         return [attributes[attribute] for name, attributes in self.elements if name == tag and attribute in attributes]
 
 
-def shelve(archive, key, path, captions=("A dog.",)):
+def store_video(archive, key, path, captions=("A dog.",)):
     """Store a real video, with a sidecar that holds its real facts and shots of equal length."""
     with open_video(path) as reader:
         for _ in reader:
@@ -38,6 +38,7 @@ def shelve(archive, key, path, captions=("A dog.",)):
         facts = reader.facts
     archive.videos.write(key, path.read_bytes())
     names = ("container", "codec", "width", "height", "interlaced", "hdr", "complete", "duration_s")
+    names += ("rotation_deg", "mirrored")
     shots = [shot(caption, seconds=facts.duration_s / len(captions)) for caption in captions]
     sidecar = add_video(archive, key, shots, rate=facts.frame_rate, **{name: getattr(facts, name) for name in names})
     sidecar.source.bytes = path.stat().st_size
@@ -45,7 +46,7 @@ def shelve(archive, key, path, captions=("A dog.",)):
     return sidecar
 
 
-def prepared(client, path, **body):
+def wait_until_prepared(client, path, **body):
     """The last answer, once the copy is ready or has failed."""
 
     def settled():

@@ -17,7 +17,7 @@ from tests.servers import HOST
 from tests.shotscribe.web.helpers import Page
 from tests.sidecars import add_video, shot
 
-SHOTS = ["A dog on a beach.", shot("A red bus.", speech="Mind the dog"), "A bowl of soup."]
+SHOTS = ["A dog on a beach.", shot("A red bus.", speech="Mind the dog", labels=["<dusk>"]), "A bowl of soup."]
 
 
 @pytest.fixture
@@ -49,6 +49,15 @@ def test_filters_and_marks(client):
     assert "no field to search" in client.get("/api/search?q=dog&field=smell").json()["detail"]
     assert client.get("/api/search?q=dog&limit=many").json()["detail"].startswith("limit: ")
     assert "Two <mark>dogs</mark> in the snow." in client.get("/?q=dog&field=").text
+
+
+def test_a_label_is_in_the_shot_and_on_the_page_and_links_to_its_search(client):
+    (label,) = client.get("/api/shot?key=news/a.mp4&time_s=3").json()["labels"]
+    assert label == {"start_s": 2, "end_s": 4, "text": "<dusk>", "stage": "plugin", "score": None}
+    page = Page(client.get("/video?key=news/a.mp4&t=3"))
+    (search,) = [href for href in page.values("a", "href") if "field=labels" in href]
+    assert "<dusk>" in page.text
+    assert "&lt;<mark>dusk</mark>&gt;" in client.get(search).text
 
 
 def test_any_text_is_a_query(client):

@@ -11,7 +11,7 @@ from pptx import Presentation
 from tests import needs
 from tests.ingest import films
 from tests.servers import HOST, PATIENCE_S, wait_for
-from tests.shotscribe.web.helpers import frames_of, shelve
+from tests.shotscribe.web.helpers import frames_of, store_video
 from tests.sidecars import add_video, shot
 
 KEY = "films/<b>Überfahrt #1? 100%.mp4"
@@ -112,7 +112,7 @@ def test_search_play_correct_reannotate_and_present(any_web, page, shotscribe, t
     again = shotscribe(place, "annotate", any_web.roots["videos"], "--stages", "captions", "--detector", "content")
     assert again.status == 0
     assert any_web.archive.read_sidecar(KEY).shots[1].id != before.shots[1].id
-    any_web.site.index.update(any_web.archive)
+    any_web.server.index.update(any_web.archive)
     search(page, "tabby")
     expect(page.locator(".hit .caption")).to_have_text(["Chelsea <i>dozing</i>"])
 
@@ -150,24 +150,26 @@ def test_search_play_correct_reannotate_and_present(any_web, page, shotscribe, t
     page.wait_for_url("**/present*")
     assert 8 <= next_played(page)["time"] < 12
     page.keyboard.press("ArrowRight")
-    expect(page.locator(".shown:visible h2")).to_have_text("Chelsea <i>dozing</i>")
+    expect(page.locator(".slide-view:visible h2")).to_have_text("Chelsea <i>dozing</i>")
     assert 4 <= next_played(page)["time"] < 8
-    wait_for(lambda: page.locator(".shown:visible video").evaluate("v => v.paused && v.currentTime > 7.9"), every_s=1)
-    assert page.locator(".shown:visible video").evaluate("video => video.currentTime") < 8
+    wait_for(
+        lambda: page.locator(".slide-view:visible video").evaluate("v => v.paused && v.currentTime > 7.9"), every_s=1
+    )
+    assert page.locator(".slide-view:visible video").evaluate("video => video.currentTime") < 8
 
 
 def test_what_browsers_cannot_play_is_converted_and_the_page_follows_along(web, page, tmp_path):
     path = coloured_film(tmp_path / "a.ts")
-    facts = shelve(web.archive, "a.ts", path).video.model_dump(include={"container", "codec", "width", "height"})
+    facts = store_video(web.archive, "a.ts", path).video.model_dump(include={"container", "codec", "width", "height"})
     plans = [shot(f"A {name} wall.", seconds=4, speech=f"Now {name}") for name in COLOURS]
     add_video(web.archive, "a.ts", plans, rate="5/1", **facts)
     page.goto(f"{web.listen()}/video?key=a.ts")
 
     page.locator(".word", has_text="red").hover()
-    expect(page.locator(".gaze.on rect")).to_have_attribute("width", "32")
-    expect(page.locator("#shot .heat")).to_be_hidden()
+    expect(page.locator(".attention.on rect")).to_have_attribute("width", "32")
+    expect(page.locator("#shot .saliency-map")).to_be_hidden()
     page.get_by_role("switch", name="Saliency").check()
-    expect(page.locator("#shot .heat")).to_be_visible()
+    expect(page.locator("#shot .saliency-map")).to_be_visible()
 
     page.get_by_role("link", name="Now green").click()
     played = next_played(page)
@@ -180,10 +182,10 @@ def test_what_browsers_cannot_play_is_converted_and_the_page_follows_along(web, 
 
 @pytest.mark.soak
 def test_a_long_video_plays_from_any_shot_before_its_copy_is_ready(web, page, tmp_path):
-    shelve(web.archive, "a.mkv", coloured_film(tmp_path / "a.mkv", 40, codec="ffv1"), ["A wall."] * 120)
+    store_video(web.archive, "a.mkv", coloured_film(tmp_path / "a.mkv", 40, codec="ffv1"), ["A wall."] * 120)
     address = web.listen()
     busy = threading.Event()
-    web.site.copies._wholes.submit(busy.wait, PATIENCE_S)
+    web.server.copies._copy_pool.submit(busy.wait, PATIENCE_S)
     page.goto(f"{address}/video?key=a.mkv")
 
     page.get_by_role("link", name="Next page").click()
@@ -216,8 +218,8 @@ def test_two_people_editing_one_shot_see_each_others_words(web, page):
     expect(page.get_by_role("alert")).to_contain_text("A fox.")
     expect(page.get_by_role("textbox", name="Caption")).to_have_value("A wolf.")
     press(page, "Save mine over it")
-    expect(page.locator(".doubt .caption")).to_have_text("A wolf.")
-    view = web.site.video("a.mp4").shots[0]
+    expect(page.locator(".review-item .caption")).to_have_text("A wolf.")
+    view = web.server.video("a.mp4").shots[0]
     assert (view.caption, view.note) == ("A wolf.", "Filmed at dusk")
 
 
@@ -235,8 +237,8 @@ def test_signing_in_and_dropping_a_video_on_a_phone(web, page):
       for (const name of ["new #1.mp4", "notes.txt"]) dragged.items.add(new File(["film"], name));
       return dragged;
     }""")
-    page.dispatch_event(".drop", "drop", {"dataTransfer": files})
-    expect(page.locator(".drop li")).to_contain_text(["Uploaded", "must end like a video's"])
+    page.dispatch_event(".drop-zone", "drop", {"dataTransfer": files})
+    expect(page.locator(".drop-zone li")).to_contain_text(["Uploaded", "must end like a video's"])
     expect(page.locator(".rows .waiting")).to_contain_text("new #1.mp4")
     for path in ("/library", "/", "/?q=dog", f"/video?key={'long-name-' * 12}.mp4", "/review", "/decks"):
         page.goto(address + path)

@@ -8,11 +8,11 @@ from archive import layout
 from archive.edits import edits_path
 from archive.errors import StoreError
 from archive.jobs.record import Job
-from archive.search import Counts, Hit, Match, Report
-from shotscribe.web import marking
+from archive.search import Hit, IndexCounts, IndexReport, Match
+from shotscribe.web import highlighting
 from tests.clips import clip
 from tests.servers import wait_for
-from tests.shotscribe.web.helpers import AS_BROWSER, ODD_KEY, Page, shelve
+from tests.shotscribe.web.helpers import AS_BROWSER, ODD_KEY, Page, store_video
 from tests.sidecars import add_video, shot, write_sidecar
 
 MARKUP = "</textarea>'\"><img src=x onerror=alert(1)>{{7*7}}"
@@ -20,16 +20,16 @@ MARKUP = "</textarea>'\"><img src=x onerror=alert(1)>{{7*7}}"
 
 def count_requests(monkeypatch, archive):
     """From now on, what is asked of either store."""
-    asked = Counter()
+    requests = Counter()
     for store in (archive.videos, archive.annotations):
         for name in ("read", "list", "stat", "stream"):
 
             def counted(*arguments, name=name, real=getattr(store, name), **options):  # noqa: B008
-                asked[name] += 1
+                requests[name] += 1
                 return real(*arguments, **options)
 
             monkeypatch.setattr(store, name, counted)
-    return asked
+    return requests
 
 
 def test_an_empty_archive_says_what_to_do_next(web):
@@ -45,7 +45,7 @@ def test_an_empty_archive_says_what_to_do_next(web):
 
 def test_what_people_wrote_stays_text_and_every_link_works(web, tmp_path):
     (tmp_path / "a.mp4").write_bytes(clip(25))
-    source = shelve(web.archive, ODD_KEY, tmp_path / "a.mp4").source
+    source = store_video(web.archive, ODD_KEY, tmp_path / "a.mp4").source
     plan = shot(f"A dog {MARKUP}", speech=MARKUP, screen_text=[MARKUP], scene=MARKUP, concepts={MARKUP: (0.9, 0.5)})
     sidecar = add_video(web.archive, ODD_KEY, [plan, plan], container="mov", codec="mpeg4", title=MARKUP)
     sidecar.source, sidecar.warnings = source, [MARKUP]
@@ -83,14 +83,14 @@ def test_what_people_wrote_stays_text_and_every_link_works(web, tmp_path):
 def test_a_video_of_2000_shots_opens_a_part_at_a_time(web, monkeypatch):
     plans = [shot(f"Shot number {n}.", speech=f"line {n}", scene=None if n % 10 else f"Scene {n}") for n in range(2000)]
     add_video(web.archive, "long.mp4", plans, assets=False)
-    monkeypatch.setattr("archive.search.Index.update", lambda *_: Report())
+    monkeypatch.setattr("archive.search.Index.update", lambda *_: IndexReport())
     client = web.client()
-    web.site.shelf.wait(600)
-    asked = count_requests(monkeypatch, web.archive)
+    web.server.library.wait(600)
+    requests = count_requests(monkeypatch, web.archive)
 
     response = client.get("/video?key=long.mp4&t=3001")
     page = Page(response)
-    assert (asked["read"], asked["list"]) == (2, 0)  # its sidecar and its edits
+    assert (requests["read"], requests["list"]) == (2, 0)  # its sidecar and its edits
     assert len(response.content) < 150_000
     assert all(text in page.text for text in ("Shot number 1500.", "Scene 1500", "line 1500", "2,000 shots"))
     assert not any(text in page.text for text in ("Shot number 1.", "Shot number 1999.", "line 1999"))
@@ -98,7 +98,7 @@ def test_a_video_of_2000_shots_opens_a_part_at_a_time(web, monkeypatch):
 
     assert "Shot number 1999." in client.get("/video/board?key=long.mp4&t=1e9").text
     assert "line 0" in client.get("/video/transcript?key=long.mp4&t=-5").text
-    assert asked["read"] == 2
+    assert requests["read"] == 2
 
 
 def test_a_library_of_10000_videos_opens_without_asking_the_store(web, monkeypatch):
@@ -107,9 +107,9 @@ def test_a_library_of_10000_videos_opens_without_asking_the_store(web, monkeypat
         (web.archive.videos.root / f"{number:05}.mp4").touch()
     add_video(web.archive, "09999.mp4", ["A dog."])
     client = web.client()
-    web.site.shelf.wait(600)
-    web.site.indexing.wait(600)
-    asked = count_requests(monkeypatch, web.archive)
+    web.server.library.wait(600)
+    web.server.indexing.wait(600)
+    requests = count_requests(monkeypatch, web.archive)
 
     response = client.get("/library?page=200")
     assert len(response.content) < 50_000
@@ -118,7 +118,7 @@ def test_a_library_of_10000_videos_opens_without_asking_the_store(web, monkeypat
     assert "/video?key=09999.mp4" in Page(response).values("a", "href")
     assert client.get("/api/videos?name=0999&limit=3").json()["total"] == 11
     assert client.get("/").is_success
-    assert not asked
+    assert not requests
 
 
 def test_the_library_gives_states_and_reasons(web):
@@ -175,7 +175,7 @@ def test_pages_say_when_the_store_is_away_and_recover(web, monkeypatch):
             assert "he disk is away" in client.get(path, headers=AS_BROWSER).text
         assert client.get("/api/search?q=dog").status_code == 503
     add_video(web.archive, "a.mp4", ["A dog."])
-    wait_for(lambda: web.site.index.counts() == Counts(videos=1, shots=1, duration_s=2))
+    wait_for(lambda: web.server.index.counts() == IndexCounts(videos=1, shots=1, duration_s=2))
     wait_for(lambda: "is away" not in client.get("/").text)
 
 
@@ -184,7 +184,10 @@ def test_pages_say_when_the_store_is_away_and_recover(web, monkeypatch):
     [([], "🐕 dog runs"), ([(2, 5)], "🐕 [dog] runs"), ([(6, 10), (2, 5), (2, 4)], "🐕 [do][g] [runs]")],
 )
 def test_marks_cover_their_spans_once(spans, shown):
-    assert "".join(f"[{text}]" if marked else text for text, marked in marking.pieces("🐕 dog runs", spans)) == shown
+    assert (
+        "".join(f"[{text}]" if marked else text for text, marked in highlighting.split_at_spans("🐕 dog runs", spans))
+        == shown
+    )
 
 
 def test_a_card_gives_only_reasons_that_add_something():
@@ -192,4 +195,22 @@ def test_a_card_gives_only_reasons_that_add_something():
     found += [("speech", "good dog", (5, 8)), ("caption", "A dog on a beach.", (11, 16))]
     matches = [Match(field=field, text=text, spans=[span]) for field, text, span in found]
     hit = Hit(id="", key="", start_s=0, end_s=1, score=1, caption="A dog.", image="", matches=matches)
-    assert marking.further_reasons(hit) == {"concepts": [matches[2]], "speech": [matches[3]]}
+    assert highlighting.extra_matches(hit) == {"concepts": [matches[2]], "speech": [matches[3]]}
+
+
+def test_an_idle_server_stops_listing_until_the_next_request(web, monkeypatch):
+    monkeypatch.setattr("shotscribe.web.background.IDLE_AFTER_S", 0)
+    client = web.client(scan_interval_s=0.01)
+    pauses = []
+    event = web.server.library._woken
+    monkeypatch.setattr(event, "wait", lambda pause_s, wait=event.wait: pauses.append(pause_s) or wait(pause_s))
+    web.archive.videos.write("new.mp4", b"")
+    wait_for(lambda: client.get("/api/videos").json()["total"] == 1 and pauses)
+    assert min(pauses) >= 300
+
+
+def test_a_decomposed_name_is_opened_and_edited_by_its_composed_form(web):
+    add_video(web.archive, "cafe\u0301.mp4", ["A dog."])
+    client, shot_at = web.client(), {"key": "caf\xe9.mp4", "time_s": 0}
+    seen = client.get("/api/shot", params=shot_at).json()["revision"]
+    assert client.post("/api/edits", json=shot_at | {"seen": seen, "note": "Paris"}).json()["note"] == "Paris"

@@ -1,4 +1,4 @@
-"""Decks of slides."""
+"""API routes that list, edit and export slide decks."""
 
 import logging
 from contextlib import suppress
@@ -15,24 +15,24 @@ from archive.errors import ArchiveError, Forbidden, Unusable
 from archive.exports import deck_as_otio, deck_as_pptx
 from archive.sidecar import Sidecar
 from shotscribe.web import urls
-from shotscribe.web.api.media import cut_of
+from shotscribe.web.api.media import rendition_for
 from shotscribe.web.playback.original import Unplayable
-from shotscribe.web.site import Site, ThisSite
+from shotscribe.web.state import Server, ServerState
 
 PPTX = "application/vnd.openxmlformats-officedocument.presentationml.presentation"
 
-router = APIRouter(prefix="/api/decks", tags=["Decks"])
+router = APIRouter(prefix="/api/decks", tags=["DeckList"])
 logger = logging.getLogger(__name__)
 
 
-class Contents(BaseModel):
+class DeckContents(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
     title: str = ""
     slides: list[Slide] = []
 
 
-class Revised(Contents):
+class DeckUpdate(DeckContents):
     revision: str
     """The deck's revision, as last read."""
 
@@ -44,96 +44,106 @@ class DeckSummary(BaseModel):
     saved_at: datetime | None
 
 
-class Decks(BaseModel):
+class DeckList(BaseModel):
     decks: list[DeckSummary]
 
 
-def find_deck(site: Site, deck_id: str) -> Deck:
-    if (deck := decks.read_deck(site.archive, deck_id)) is None:
+def find_deck(server: ServerState, deck_id: str) -> Deck:
+    """Read a deck, or answer 404."""
+    if (deck := decks.read_deck(server.archive, deck_id)) is None:
         raise HTTPException(404, "There is no such deck. It may have been deleted.")
     return deck
 
 
 @router.get("")
-def list_decks(site: ThisSite) -> Decks:
+def list_decks(server: Server) -> DeckList:
     """List the decks, the latest saved first."""
-    found = decks.list_decks(site.archive)
-    return Decks(decks=[DeckSummary(id=d.id, title=d.title, slides=len(d.slides), saved_at=d.saved_at) for d in found])
+    found = decks.list_decks(server.archive)
+    return DeckList(
+        decks=[DeckSummary(id=d.id, title=d.title, slides=len(d.slides), saved_at=d.saved_at) for d in found]
+    )
 
 
 @router.post("", status_code=201)
-def create_deck(site: ThisSite, contents: Contents) -> Deck:
+def create_deck(server: Server, contents: DeckContents) -> Deck:
     """Make a deck."""
-    slides = [_dated(site, slide) for slide in contents.slides]
-    return decks.save_deck(site.archive, Deck(title=contents.title.strip() or "Untitled", slides=slides))
+    slides = [_with_source_version(server, slide) for slide in contents.slides]
+    return decks.save_deck(server.archive, Deck(title=contents.title.strip() or "Untitled", slides=slides))
 
 
 @router.get("/{deck_id}")
-def get_deck(site: ThisSite, deck_id: str) -> Deck:
+def get_deck(server: Server, deck_id: str) -> Deck:
     """Give a deck."""
-    return find_deck(site, deck_id)
+    return find_deck(server, deck_id)
 
 
 @router.put("/{deck_id}", responses={409: {"description": "Somebody else changed it first"}})
-def replace_deck(site: ThisSite, deck_id: str, revised: Revised) -> Deck:
+def replace_deck(server: Server, deck_id: str, revised: DeckUpdate) -> Deck:
     """Replace a deck's title and slides."""
     deck = Deck(
-        id=deck_id, title=revised.title, slides=[_dated(site, s) for s in revised.slides], revision=revised.revision
+        id=deck_id,
+        title=revised.title,
+        slides=[_with_source_version(server, s) for s in revised.slides],
+        revision=revised.revision,
     )
-    return decks.save_deck(site.archive, deck)
+    return decks.save_deck(server.archive, deck)
 
 
 @router.post("/{deck_id}/slides")
-def add_slide(site: ThisSite, deck_id: str, slide: Slide) -> Deck:
+def add_slide(server: Server, deck_id: str, slide: Slide) -> Deck:
     """Add a slide at the end, whatever others have changed meanwhile."""
-    dated = _dated(site, slide)
+    dated = _with_source_version(server, slide)
     while True:
-        deck = find_deck(site, deck_id)
+        deck = find_deck(server, deck_id)
         deck.slides.append(dated)
         with suppress(decks.DeckConflict):
-            return decks.save_deck(site.archive, deck)
+            return decks.save_deck(server.archive, deck)
 
 
 @router.delete("/{deck_id}", status_code=204)
 def delete_deck(
-    site: ThisSite, deck_id: str, seen: Annotated[str | None, Query(description="Only at this revision.")] = None
+    server: Server, deck_id: str, seen: Annotated[str | None, Query(description="Only at this revision.")] = None
 ) -> None:
     """Delete a deck."""
-    decks.delete_deck(site.archive, deck_id, seen=seen)
+    decks.delete_deck(server.archive, deck_id, seen=seen)
 
 
 @router.get("/{deck_id}/{format}", response_class=Response)
 def export_deck(
-    site: ThisSite,
+    server: Server,
     deck_id: str,
     format: Literal["pptx", "otio"],
     clips: Annotated[bool, Query(description="Put playing clips in a PPTX, and not only pictures.")] = True,
 ) -> Response:
     """Download a deck for PowerPoint, or as a timeline for an editor."""
-    deck = find_deck(site, deck_id)
+    deck = find_deck(server, deck_id)
     headers = urls.attachment(f"{deck.title or 'Untitled'}.{format}")
     if format == "otio":
-        return Response(deck_as_otio(site.archive, deck), headers=headers, media_type="application/json")
-    data = deck_as_pptx(site.archive, deck, clip=(lambda slide: _clip(site, slide)) if clips else None)
+        return Response(deck_as_otio(server.archive, deck), headers=headers, media_type="application/json")
+    data = deck_as_pptx(server.archive, deck, clip=(lambda slide: _clip(server, slide)) if clips else None)
     return Response(data, headers=headers, media_type=PPTX)
 
 
-def sidecar_of(site: Site, slide: Slide) -> Sidecar | None:
+def sidecar_of(server: ServerState, slide: Slide) -> Sidecar | None:
+    """Return the sidecar of a slide's video, or None if it has none that can be read."""
     with suppress(Forbidden, HTTPException, Unusable):
-        return site.open(slide.key).video.sidecar if slide.key else None
+        return server.open(slide.key).video.sidecar if slide.key else None
     return None
 
 
-def _dated(site: Site, slide: Slide) -> Slide:
-    sidecar = None if slide.source_version else sidecar_of(site, slide)
-    return slide.model_copy(update={"source_version": sidecar.source.version}) if sidecar else slide
+def _with_source_version(server: ServerState, slide: Slide) -> Slide:
+    """Record the video's current version on a new slide, so that a later change of the video can be shown."""
+    sidecar = None if slide.source_version else sidecar_of(server, slide)
+    if sidecar is None:
+        return slide
+    return slide.model_copy(update={"key": sidecar.source.key, "source_version": sidecar.source.version})
 
 
-def _clip(site: Site, slide: Slide) -> Path | None:
-    """A slide whose clip can't be made keeps its picture."""
+def _clip(server: ServerState, slide: Slide) -> Path | None:
+    """Cut a slide's clip. Return None if that fails, so that the slide keeps its picture."""
     try:
-        original = site.original(slide.key or "")
-        return site.copies.wait_for(original, cut_of(original, slide.start_s, slide.end_s))
+        original = server.original(slide.key or "")
+        return server.copies.wait_for(original, rendition_for(original, slide.start_s, slide.end_s))
     except (ArchiveError, HTTPException, Unplayable) as error:
         logger.warning("a slide of %r gets a picture and no clip: %s", slide.key, error)
         return None

@@ -1,4 +1,4 @@
-"""Correcting a shot."""
+"""The API route that corrects a shot."""
 
 import logging
 
@@ -7,15 +7,15 @@ from pydantic import BaseModel, ConfigDict, field_validator
 
 from archive.edits import EditConflict, save_edit
 from archive.errors import ArchiveError
-from shotscribe.web.api.videos import ShotFacts
-from shotscribe.web.problems import problem
-from shotscribe.web.site import ThisSite
+from shotscribe.web.api.videos import ShotDetails
+from shotscribe.web.errors import error_response
+from shotscribe.web.state import Server
 
 router = APIRouter(prefix="/api", tags=["Videos"])
 logger = logging.getLogger(__name__)
 
 
-class Change(BaseModel):
+class EditRequest(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
     key: str
@@ -35,22 +35,22 @@ class Change(BaseModel):
 
     @field_validator("tags")
     @classmethod
-    def _commas_part_tags(cls, tags: list[str] | None) -> list[str] | None:
-        """As they do in the form, which could not show one that held a comma."""
+    def _split_tags_at_commas(cls, tags: list[str] | None) -> list[str] | None:
+        """Split tags at commas as the form does, because it couldn't show a tag that has one."""
         return None if tags is None else ",".join(tags).split(",")
 
 
-@router.post("/edits", response_model=ShotFacts, responses={409: {"description": "Somebody else edited it first"}})
-def edit_shot(request: Request, site: ThisSite, change: Change) -> object:
+@router.post("/edits", response_model=ShotDetails, responses={409: {"description": "Somebody else edited it first"}})
+def edit_shot(request: Request, server: Server, change: EditRequest) -> object:
     """Change a shot's caption, note or tags. Search finds the change at once."""
-    site.open(change.key)
+    change.key = server.open(change.key).video.key  # its stored form, which may be decomposed
     try:
-        save_edit(site.archive, **change.model_dump())
+        save_edit(server.archive, **change.model_dump())
     except EditConflict as conflict:
         current = {name: getattr(conflict, name) for name in ("caption", "note", "tags", "author", "revision")}
-        return problem(request, 409, str(conflict), current=current)
+        return error_response(request, 409, str(conflict), current=current)
     try:
-        site.index.update_video(site.archive, change.key)
+        server.index.update_video(server.archive, change.key)
     except (ArchiveError, OSError) as error:  # the edit is safe, and the next refresh picks it up
         logger.warning("could not index an edit: %s", error)
-    return ShotFacts.of(site.video(change.key).shot_at(change.time_s))
+    return ShotDetails.of(server.video(change.key).shot_at(change.time_s))

@@ -1,4 +1,4 @@
-"""The videos and where they stand, and uploads."""
+"""API routes that list videos with their states, and take uploads."""
 
 import re
 import tempfile
@@ -11,21 +11,20 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 
-from archive import layout
 from archive.errors import Conflict, InvalidInput
 from archive.search import VideoSummary
-from shotscribe.web.api.search import FIRST_BUILD_PATIENCE_S, Offset
-from shotscribe.web.shelf import Item
-from shotscribe.web.site import GB, Site, ThisSite
+from shotscribe.web.api.search import FIRST_BUILD_TIMEOUT_S, Offset
+from shotscribe.web.library_snapshot import LibraryItem
+from shotscribe.web.state import GB, Server, ServerState
 
-NAME_BYTES = 240  # a file system allows 255, and the sidecar's name is longer
+MAX_NAME_BYTES = 255  # the most that file systems allow
 
 router = APIRouter(prefix="/api", tags=["Library"])
 
 State = Literal["", "done", "running", "waiting", "failed", "deleted"]
 
 
-class Listed(BaseModel):
+class ListedVideo(BaseModel):
     key: str
     state: str
     reason: str
@@ -34,38 +33,43 @@ class Listed(BaseModel):
     summary: VideoSummary | None
 
 
-class Listing(BaseModel):
+class VideoList(BaseModel):
     total: int
     counts: dict[str, int]
-    videos: list[Listed]
+    videos: list[ListedVideo]
 
 
-class Uploaded(BaseModel):
+class UploadResult(BaseModel):
     key: str
 
 
-def listed(site: Site, items: list[Item]) -> list[Listed]:
-    summaries = site.index.videos(item.key for item in items)
-    return [Listed(**asdict(item), summary=summaries.get(item.key)) for item in items]
+def with_summaries(server: ServerState, items: list[LibraryItem]) -> list[ListedVideo]:
+    """Add each video's summary from the search index."""
+    summaries = server.index.videos(item.key for item in items)
+    return [ListedVideo(**asdict(item), summary=summaries.get(item.key)) for item in items]
 
 
-async def _first_listing(site: ThisSite) -> None:
-    await site.shelf.first_round(FIRST_BUILD_PATIENCE_S)
+async def _wait_for_library(server: Server) -> None:
+    await server.library.await_first_run(FIRST_BUILD_TIMEOUT_S)
 
 
-@router.get("/videos", dependencies=[Depends(_first_listing)])
+@router.get("/videos", dependencies=[Depends(_wait_for_library)])
 def list_videos(
-    site: ThisSite,
+    server: Server,
     name: Annotated[str, Query(description="Only the videos whose keys hold this, in any case.")] = "",
     state: Annotated[State, Query(description="Only the videos in this state.")] = "",
     limit: Annotated[int, Query(ge=0, le=1000, description="The most to give.")] = 100,
     offset: Offset = 0,
-) -> Listing:
+) -> VideoList:
     """List videos by key, each with its state and the reason for any failure."""
-    if (shelf := site.shelf.latest) is None:
-        raise HTTPException(503, site.shelf.problem or "The videos are still being listed.", {"Retry-After": "10"})
-    items = shelf.matching(name, state)
-    return Listing(total=len(items), counts=shelf.counts, videos=listed(site, items[offset : offset + limit]))
+    if (library := server.library.latest) is None:
+        raise HTTPException(
+            503, server.library.last_error or "The videos are still being listed.", {"Retry-After": "10"}
+        )
+    items = library.matching(name, state)
+    return VideoList(
+        total=len(items), counts=library.counts, videos=with_summaries(server, items[offset : offset + limit])
+    )
 
 
 @router.put(
@@ -74,40 +78,41 @@ def list_videos(
     openapi_extra={"requestBody": {"required": True, "content": {"application/octet-stream": {}}}},
 )
 async def upload(
-    request: Request, site: ThisSite, name: Annotated[str, Query(description="The file's name, and so its key.")]
-) -> Uploaded:
+    request: Request, server: Server, name: Annotated[str, Query(description="The file's name, and so its key.")]
+) -> UploadResult:
     """Add the request's body to the videos root, where uploads are on. It never replaces a video."""
-    if not site.settings.uploads:
+    if not server.settings.uploads:
         raise HTTPException(403, "Uploads are off. The owner can turn them on with shotscribe serve --uploads.")
-    _check_size(site, int(request.headers.get("content-length", 0)))
-    await run_in_threadpool(_check_name, site, name)
-    site.settings.scratch.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=site.settings.scratch, prefix="upload-") as file:
-        await _receive(site, request, file)
-        await run_in_threadpool(site.archive.videos.add, name, Path(file.name))
-    site.shelf.wake()
-    return Uploaded(key=name)
+    _check_size(server, int(request.headers.get("content-length", 0)))
+    await run_in_threadpool(_check_name, server, name)
+    server.settings.scratch.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=server.settings.scratch, prefix="upload-") as file:
+        await _receive(server, request, file)
+        await run_in_threadpool(server.archive.videos.add, name, Path(file.name))
+    server.library.wake()
+    return UploadResult(key=name)
 
 
-def _check_name(site: Site, name: str) -> None:
-    if re.search(r"[/\\\x00-\x1f\x7f]", name) or len(name.encode()) > NAME_BYTES:
-        raise InvalidInput(f"A name may have no slash or control character, and at most {NAME_BYTES} bytes.")
-    if not site.archive.is_video(name):
+def _check_name(server: ServerState, name: str) -> None:
+    if re.search(r"[/\\\x00-\x1f\x7f]", name) or len(name.encode()) > MAX_NAME_BYTES:
+        raise InvalidInput(f"A name may have no slash or control character, and at most {MAX_NAME_BYTES} bytes.")
+    if not server.archive.is_video(name):
         raise InvalidInput("Its name must end like a video's, such as .mp4 or .mxf, and not begin with a dot.")
     # A video annotated from elsewhere holds its key too: a worker would replace its sidecar.
-    if site.archive.videos.stat(name) or site.archive.annotations.stat(layout.sidecar(name)):
+    if server.archive.videos.stat(name) or server.archive.annotations.stat(server.archive.sidecar_path(name)):
         raise Conflict("There is already a video of that name. Rename the file, and try again.")
 
 
-def _check_size(site: Site, size: int) -> None:
-    if size > site.limits.upload_bytes:
-        raise HTTPException(413, f"It is over the limit of {site.limits.upload_bytes / GB:g} GB.")
+def _check_size(server: ServerState, size: int) -> None:
+    if size > server.limits.upload_bytes:
+        raise HTTPException(413, f"It is over the limit of {server.limits.upload_bytes / GB:g} GB.")
 
 
-async def _receive(site: Site, request: Request, file: IO[bytes]) -> None:
+async def _receive(server: ServerState, request: Request, file: IO[bytes]) -> None:
+    """Write the request's body to a file, enforcing the upload limit as it arrives."""
     try:
         async for chunk in request.stream():
-            _check_size(site, file.tell() + len(chunk))
+            _check_size(server, file.tell() + len(chunk))
             await run_in_threadpool(file.write, chunk)
     except ClientDisconnect as error:
         raise InvalidInput("The upload was broken off.") from error

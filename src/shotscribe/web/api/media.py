@@ -1,4 +1,4 @@
-"""Pictures and moving pictures: assets, the videos themselves, playback copies and clips."""
+"""API routes that serve keyframes, saliency maps, videos, playback copies and clips."""
 
 import io
 import re
@@ -14,22 +14,22 @@ from archive import layout
 from archive.errors import InvalidInput, Unusable
 from shotscribe.web import urls
 from shotscribe.web.api.videos import Key
-from shotscribe.web.playback.original import Original, Unplayable
+from shotscribe.web.playback.original import SourceVideo, Unplayable
 from shotscribe.web.playback.ranges import ranged_response
-from shotscribe.web.playback.transcode import Cut
-from shotscribe.web.site import Site, ThisSite
+from shotscribe.web.playback.transcode import Rendition
+from shotscribe.web.state import Server, ServerState
 
 THUMBNAIL_SIDE = 640
-PATIENCE_S = 1  # a short clip is ready within it, which saves asking twice
+CLIP_WAIT_S = 1  # a short clip is ready within it, which saves asking twice
 _PICTURE = re.compile(rf"{layout.ASSETS}[0-9a-f]{{32}}(?:/[\w-][\w.-]*)+\.(jpg|png)", re.ASCII)
-_FOR_GOOD = {"Cache-Control": "private, max-age=31536000, immutable"}  # each annotation writes under new names
+_IMMUTABLE = {"Cache-Control": "private, max-age=31536000, immutable"}  # each annotation writes under new names
 
 router = APIRouter(tags=["Media"])
 
 Time = Annotated[float | None, Query(allow_inf_nan=False)]
 
 
-class Part(BaseModel):
+class ClipRequest(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
     key: str
@@ -37,12 +37,12 @@ class Part(BaseModel):
     end_s: float | None = None
 
 
-class Wanted(Part):
+class PlaybackRequest(ClipRequest):
     convert: bool = False
     """Give a copy even where browsers should play the file itself."""
 
 
-class Prepared(BaseModel):
+class PlaybackStatus(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
     url: str | None = None
@@ -52,43 +52,44 @@ class Prepared(BaseModel):
     progress: float = 1
 
 
-def whole_url(site: Site, original: Original, *, convert: bool = False) -> str | None:
-    """Where all of the video can be played right now."""
-    if site.copies.find(original, Cut.whole(original.facts)):
+def playable_url(server: ServerState, original: SourceVideo, *, convert: bool = False) -> str | None:
+    """Return a URL at which a browser can play the whole video at once, or None if a copy must be made first."""
+    if server.copies.find(original, Rendition.whole(original.facts)):
         return urls.link("/media/copy", key=original.entry.key)
-    return urls.link("/media", key=original.entry.key) if not convert and original.native_type() else None
+    return urls.link("/media", key=original.entry.key) if not convert and original.browser_media_type() else None
 
 
-def cut_of(original: Original, start_s: float | None, end_s: float | None) -> Cut:
+def rendition_for(original: SourceVideo, start_s: float | None, end_s: float | None) -> Rendition:
+    """Return the whole video's rendition if no time is given, or else a clip's. Raises `InvalidInput`."""
     duration_s = original.facts.duration_s
     if start_s is None and end_s is None:
-        return Cut.whole(original.facts)
+        return Rendition.whole(original.facts)
     start_s, end_s = start_s or 0, duration_s if end_s is None else min(end_s, duration_s)
     if not 0 <= start_s < end_s:
         raise InvalidInput(f"A clip must start before it ends, between 0 and {duration_s:g} s.")
-    return Cut.clip(start_s, end_s)
+    return Rendition.clip(start_s, end_s)
 
 
 @router.post("/api/playback")
-def prepare_playback(site: ThisSite, wanted: Wanted) -> Prepared:
+def prepare_playback(server: Server, request: PlaybackRequest) -> PlaybackStatus:
     """Give an address at which a browser can play a video, or a part of it, making a copy if need be."""
-    original = site.original(wanted.key)
-    url = whole_url(site, original, convert=wanted.convert)
-    return Prepared(url=url) if url else _prepare(site, original, wanted)
+    original = server.original(request.key)
+    url = playable_url(server, original, convert=request.convert)
+    return PlaybackStatus(url=url) if url else _prepare(server, original, request)
 
 
 @router.post("/api/clips")
-def prepare_clip(site: ThisSite, part: Part) -> Prepared:
+def prepare_clip(server: Server, request: ClipRequest) -> PlaybackStatus:
     """Cut a part of a video to an MP4 of its own."""
-    return _prepare(site, site.original(part.key), part)
+    return _prepare(server, server.original(request.key), request)
 
 
 @router.head("/media", include_in_schema=False)
 @router.get("/media", response_class=Response)
-def get_media(request: Request, site: ThisSite, key: Key) -> Response:
+def get_media(request: Request, server: Server, key: Key) -> Response:
     """Give an annotated video's own file. Takes Range."""
     try:
-        original = site.original(key)
+        original = server.original(key)
     except Unplayable as error:
         raise HTTPException(404, str(error)) from error
     media_type = {"mov": "video/mp4", "matroska": "video/webm"}.get(original.facts.container)
@@ -99,54 +100,54 @@ def get_media(request: Request, site: ThisSite, key: Key) -> Response:
 
 @router.head("/media/copy", include_in_schema=False)
 @router.get("/media/copy", response_class=Response)
-def get_copy(site: ThisSite, key: Key, start_s: Time = None, end_s: Time = None) -> Response:
+def get_copy(server: Server, key: Key, start_s: Time = None, end_s: Time = None) -> Response:
     """Give a playback copy or a clip that has been prepared. Takes Range."""
-    original = site.original(key)
-    cut = cut_of(original, start_s, end_s)
-    if (path := site.copies.find(original, cut)) is None:
+    original = server.original(key)
+    rendition = rendition_for(original, start_s, end_s)
+    if (path := server.copies.find(original, rendition)) is None:
         raise HTTPException(404, "That copy has not been prepared, or has since made room for others.")
-    name = f"{urls.stem(key)} {cut.start_s:.2f}-{cut.end_s:.2f}.mp4"
+    name = f"{urls.stem(key)} {rendition.start_s:.2f}-{rendition.end_s:.2f}.mp4"
     return FileResponse(path, headers=urls.attachment(name), media_type="video/mp4")
 
 
 @router.get("/assets/{path:path}", response_class=Response)
 def get_asset(
-    site: ThisSite, path: str, small: Annotated[bool, Query(description="At most 640 pixels a side.")] = False
+    server: Server, path: str, small: Annotated[bool, Query(description="At most 640 pixels a side.")] = False
 ) -> Response:
     """Give a keyframe or a saliency map. A hit's `image` is this address."""
-    response = _picture(site, layout.ASSETS + path, small)
-    response.headers.update(_FOR_GOOD)
+    response = _picture(server, layout.ASSETS + path, small)
+    response.headers.update(_IMMUTABLE)
     return response
 
 
 @router.get("/poster", include_in_schema=False)
-def get_poster(site: ThisSite, key: str, t: Time = None) -> Response:
-    return _picture(site, site.open(key).video.shot_at(t or 0).poster.image, small=True)
+def get_poster(server: Server, key: str, t: Time = None) -> Response:
+    return _picture(server, server.open(key).video.shot_at(t or 0).poster.image, small=True)
 
 
-def _prepare(site: Site, original: Original, part: Part) -> Prepared:
-    cut = cut_of(original, part.start_s, part.end_s)
-    made = site.copies.prepare(original, cut, PATIENCE_S)
+def _prepare(server: ServerState, original: SourceVideo, request: ClipRequest) -> PlaybackStatus:
+    rendition = rendition_for(original, request.start_s, request.end_s)
+    made = server.copies.prepare(original, rendition, CLIP_WAIT_S)
     if not isinstance(made, Path):
-        return Prepared(starts_at_s=cut.start_s, progress=made)
-    url = urls.link("/media/copy", key=part.key, start_s=part.start_s, end_s=part.end_s)
-    return Prepared(url=url, starts_at_s=cut.start_s)
+        return PlaybackStatus(starts_at_s=rendition.start_s, progress=made)
+    url = urls.link("/media/copy", key=request.key, start_s=request.start_s, end_s=request.end_s)
+    return PlaybackStatus(url=url, starts_at_s=rendition.start_s)
 
 
-def _picture(site: Site, asset: str, small: bool) -> Response:
+def _picture(server: ServerState, asset: str, small: bool) -> Response:
     named = _PICTURE.fullmatch(asset)
     try:
-        blob = site.archive.annotations.read(asset) if named else None
+        blob = server.archive.annotations.read(asset) if named else None
     except Unusable:
         blob = None
     if not (named and blob):
         raise HTTPException(404, "There is no such picture.")
     if named[1] == "png":
         return Response(blob.data, media_type="image/png")
-    return Response(_shrunk(blob.data) if small else blob.data, media_type="image/jpeg")
+    return Response(_thumbnail(blob.data) if small else blob.data, media_type="image/jpeg")
 
 
-def _shrunk(jpeg: bytes) -> bytes:
+def _thumbnail(jpeg: bytes) -> bytes:
     try:
         image = Image.open(io.BytesIO(jpeg), formats=["JPEG"])
         if max(image.size) <= THUMBNAIL_SIDE:

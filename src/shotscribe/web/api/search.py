@@ -1,26 +1,25 @@
-"""Searching, and the captions to review."""
+"""API routes for search and for the captions to review."""
 
-from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException
 from fastapi import Query as Parameter
 from pydantic import BaseModel
 
-from archive.search import FIELDS, DoubtfulHit, Hit, Query
-from shotscribe.web.site import ThisSite
+from archive.search import FIELDS, Hit, Query, ReviewHit
+from shotscribe.web.state import Server
 
-FIRST_BUILD_PATIENCE_S = 120
-
-
-async def _indexed(site: ThisSite) -> None:
-    """A program can't tell half an answer from a whole one, so it gets none."""
-    await site.indexing.first_round(FIRST_BUILD_PATIENCE_S)
-    if site.indexing.latest is None:
-        raise HTTPException(503, site.indexing.problem or "The index is still being built.", {"Retry-After": "10"})
+FIRST_BUILD_TIMEOUT_S = 120
 
 
-router = APIRouter(prefix="/api", tags=["Search"], dependencies=[Depends(_indexed)])
+async def _wait_for_index(server: Server) -> None:
+    """Wait for the first index build, or answer 503. A program couldn't tell partial results from complete ones."""
+    await server.indexing.await_first_run(FIRST_BUILD_TIMEOUT_S)
+    if server.indexing.latest is None:
+        raise HTTPException(503, server.indexing.last_error or "The index is still being built.", {"Retry-After": "10"})
+
+
+router = APIRouter(prefix="/api", tags=["Search"], dependencies=[Depends(_wait_for_index)])
 
 Prefix = Annotated[str, Parameter(description="Only the videos whose keys start with this.")]
 Limit = Annotated[int, Parameter(ge=0, description="The most to give.")]
@@ -31,11 +30,11 @@ class Hits(BaseModel):
     hits: list[Hit]
 
 
-class DoubtfulHits(BaseModel):
-    hits: list[DoubtfulHit]
+class ReviewHits(BaseModel):
+    hits: list[ReviewHit]
 
 
-def asked(
+def parse_search_parameters(
     q: Annotated[str, Parameter(description="Any text. Quotes ask for a phrase.")] = "",
     prefix: Prefix = "",
     field: Annotated[tuple[str, ...], Parameter(description=f"Any of {', '.join(FIELDS)}. May be repeated.")] = (),
@@ -45,16 +44,16 @@ def asked(
     return Query(text=q, prefix=prefix, fields=tuple(filter(None, field)), subject=subject, like=like or None)
 
 
-Asked = Annotated[Query, Depends(asked)]
+SearchQuery = Annotated[Query, Depends(parse_search_parameters)]
 
 
 @router.get("/search")
-def search(site: ThisSite, query: Asked, limit: Limit = Query.limit, offset: Offset = 0) -> Hits:
+def search(server: Server, query: SearchQuery, limit: Limit = Query.limit, offset: Offset = 0) -> Hits:
     """Find shots, best first, as `shotscribe search --json` does."""
-    return Hits(hits=site.index.search(replace(query, limit=limit, offset=offset)))
+    return Hits(hits=server.search(query, limit, offset))
 
 
 @router.get("/review")
-def review(site: ThisSite, prefix: Prefix = "", limit: Limit = Query.limit, offset: Offset = 0) -> DoubtfulHits:
+def review(server: Server, prefix: Prefix = "", limit: Limit = Query.limit, offset: Offset = 0) -> ReviewHits:
     """List the captions most likely to be wrong, as `shotscribe review --json` does."""
-    return DoubtfulHits(hits=site.index.doubtful(prefix, limit, offset))
+    return ReviewHits(hits=server.index.most_uncertain(prefix, limit, offset))

@@ -1,19 +1,18 @@
 """The search, review and library pages."""
 
-from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from shotscribe.web.api.library import State, listed
-from shotscribe.web.api.search import Asked
-from shotscribe.web.rendering import Pages, render
-from shotscribe.web.site import Site, ThisSite
+from shotscribe.web.api.library import State, with_summaries
+from shotscribe.web.api.search import SearchQuery
+from shotscribe.web.rendering import Pagination, render
+from shotscribe.web.state import Server, ServerState
 
-HITS_A_PAGE = 24
-DOUBTS_A_PAGE = 20
-VIDEOS_A_PAGE = 50
-PATIENCE_S = 10  # for the first index or listing; after that a page shows what there is, and says so
+HITS_PER_PAGE = 24
+REVIEW_HITS_PER_PAGE = 20
+VIDEOS_PER_PAGE = 50
+FIRST_RUN_WAIT_S = 10  # for the first index or listing; after that a page shows what there is, and says so
 
 router = APIRouter()
 
@@ -21,48 +20,50 @@ PageNumber = Annotated[int, Query(ge=1)]
 
 
 @router.get("/")
-def search_page(request: Request, site: ThisSite, query: Asked, page: PageNumber = 1) -> Response:
-    site.indexing.wait(PATIENCE_S)
-    context = {"query": query, "indexing": site.indexing, "counts": site.index.counts()}
+def search_page(request: Request, server: Server, query: SearchQuery, page: PageNumber = 1) -> Response:
+    server.indexing.wait(FIRST_RUN_WAIT_S)
+    context = {"query": query, "indexing": server.indexing, "counts": server.index.counts()}
     if not (query.text.strip() or query.like):
-        shelf = site.shelf.wait(PATIENCE_S)
-        summaries = site.index.videos(shelf.newest if shelf else [])
-        newest = {key: summaries[key] for key in shelf.newest if key in summaries} if shelf else {}
-        return render(request, "home.html", newest=newest, shelf=shelf, **context)
-    hits = site.index.search(replace(query, limit=HITS_A_PAGE + 1, offset=(page - 1) * HITS_A_PAGE))
-    context |= {"page": page, "more": len(hits) > HITS_A_PAGE, "words_alone": site.index.encoder.problem}
-    return render(request, "search.html", hits=hits[:HITS_A_PAGE], **context)
+        library = server.library.wait(FIRST_RUN_WAIT_S)
+        summaries = server.index.videos(library.newest if library else [])
+        newest = {key: summaries[key] for key in library.newest if key in summaries} if library else {}
+        return render(request, "home.html", newest=newest, library=library, **context)
+    hits = server.search(query, limit=HITS_PER_PAGE + 1, offset=(page - 1) * HITS_PER_PAGE)
+    context |= {"page": page, "more": len(hits) > HITS_PER_PAGE, "encoder_error": server.index.encoder.load_error}
+    return render(request, "search.html", hits=hits[:HITS_PER_PAGE], **context)
 
 
 @router.get("/review")
-def review_page(request: Request, site: ThisSite, prefix: str = "", page: PageNumber = 1) -> Response:
-    site.indexing.wait(PATIENCE_S)
-    hits = site.index.doubtful(prefix, DOUBTS_A_PAGE + 1, (page - 1) * DOUBTS_A_PAGE)
-    context = {"prefix": prefix, "page": page, "more": len(hits) > DOUBTS_A_PAGE, "indexing": site.indexing}
-    return render(request, "review.html", hits=hits[:DOUBTS_A_PAGE], **context)
+def review_page(request: Request, server: Server, prefix: str = "", page: PageNumber = 1) -> Response:
+    server.indexing.wait(FIRST_RUN_WAIT_S)
+    hits = server.index.most_uncertain(prefix, REVIEW_HITS_PER_PAGE + 1, (page - 1) * REVIEW_HITS_PER_PAGE)
+    context = {"prefix": prefix, "page": page, "more": len(hits) > REVIEW_HITS_PER_PAGE, "indexing": server.indexing}
+    return render(request, "review.html", hits=hits[:REVIEW_HITS_PER_PAGE], **context)
 
 
 @router.get("/library")
-def library_page(request: Request, site: ThisSite, name: str = "", state: State = "", page: int = 1) -> Response:
-    return render(request, "library.html", limit_bytes=site.limits.upload_bytes, **_shelf(site, name, state, page))
+def library_page(request: Request, server: Server, name: str = "", state: State = "", page: int = 1) -> Response:
+    return render(
+        request, "library.html", limit_bytes=server.limits.upload_bytes, **_library_context(server, name, state, page)
+    )
 
 
 @router.get("/library/shelf")
-def shelf_part(request: Request, site: ThisSite, name: str = "", state: State = "", page: int = 1) -> Response:
-    return render(request, "parts/shelf.html", **_shelf(site, name, state, page))
+def video_list_part(request: Request, server: Server, name: str = "", state: State = "", page: int = 1) -> Response:
+    return render(request, "parts/video_list.html", **_library_context(server, name, state, page))
 
 
-def _shelf(site: Site, name: str, state: str, page: int) -> dict[str, object]:
-    shelf = site.shelf.wait(PATIENCE_S)
-    items = shelf.matching(name, state) if shelf else []
-    pages = Pages(len(items), VIDEOS_A_PAGE, page)
-    report = site.indexing.latest
+def _library_context(server: ServerState, name: str, state: str, page: int) -> dict[str, object]:
+    library = server.library.wait(FIRST_RUN_WAIT_S)
+    items = library.matching(name, state) if library else []
+    pages = Pagination(len(items), VIDEOS_PER_PAGE, page)
+    report = server.indexing.latest
     return {
-        "shelf": shelf,
-        "trouble": site.shelf.problem,
-        "videos": listed(site, items[pages.span]),
+        "library": library,
+        "listing_error": server.library.last_error,
+        "videos": with_summaries(server, items[pages.span]),
         "unindexed": {problem.key: problem.reason for problem in report.failed} if report else {},
-        "root": site.archive.videos.uri(),
+        "root": server.archive.videos.uri(),
         "pages": pages,
         "name": name,
         "state": state,

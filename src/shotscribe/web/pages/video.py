@@ -1,4 +1,4 @@
-"""One video. The page shows only what lies around a time, and its script fetches other parts as time moves on."""
+"""The video page. It shows the shots and transcript around one time, and its script fetches more as the video plays."""
 
 import shlex
 from bisect import bisect_right
@@ -10,54 +10,62 @@ from fastapi import APIRouter, Request, Response
 from archive.annotated import AnnotatedVideo
 from archive.exports import FORMATS
 from archive.sidecar import Sidecar
-from shotscribe.web.api.media import Time, whole_url
-from shotscribe.web.playback.original import Elsewhere, Unplayable, find_original
+from shotscribe.web.api.media import Time, playable_url
+from shotscribe.web.playback.original import OutsideVideosRoot, Unplayable, find_source_video
 from shotscribe.web.playback.transcode import NO_FFMPEG, has_ffmpeg
-from shotscribe.web.rendering import Pages, place, render
-from shotscribe.web.site import Opened, Site, ThisSite
+from shotscribe.web.rendering import Pagination, display_uri, render
+from shotscribe.web.state import LoadedVideo, Server, ServerState
 
-SHOTS_A_PAGE = 60
-LINES_A_PAGE = 120
+SHOTS_PER_PAGE = 60
+LINES_PER_PAGE = 120
 
 router = APIRouter()
 
 
 @router.get("/video")
-def video_page(request: Request, site: ThisSite, key: str, t: Time = None) -> Response:
-    opened = site.open(key)
-    context = _around(opened, t or 0) | _playback(site, opened.video.sidecar)
+def video_page(request: Request, server: Server, key: str, t: Time = None) -> Response:
+    opened = server.open(key)
+    context = _page_context(opened, t or 0) | _playback_context(server, opened.video.sidecar)
     cover = opened.video.cover.image
-    return render(request, "video.html", formats=FORMATS, cover=cover, lacking=_lacking(opened.video), **context)
+    return render(
+        request, "video.html", formats=FORMATS, cover=cover, empty_exports=_empty_exports(opened.video), **context
+    )
 
 
 @router.get("/video/{part}")
 def video_part(
-    request: Request, site: ThisSite, part: Literal["shot", "board", "transcript", "form"], key: str, t: Time = None
+    request: Request,
+    server: Server,
+    part: Literal["shot", "board", "transcript", "form"],
+    key: str,
+    t: Time = None,
 ) -> Response:
-    return render(request, f"parts/{part}.html", **_around(site.open(key), t or 0))
+    template = {"board": "storyboard", "form": "edit_form"}.get(part, part)
+    return render(request, f"parts/{template}.html", **_page_context(server.open(key), t or 0))
 
 
-def _around(opened: Opened, time_s: float) -> dict[str, object]:
+def _page_context(opened: LoadedVideo, time_s: float) -> dict[str, object]:
+    """Return the template's values for the shot, storyboard page and transcript page at a time."""
     video = opened.video
     view = video.shot_at(time_s)
     time_s = time_s if view.shot.start_s <= time_s < view.shot.end_s else view.shot.start_s
-    board = Pages(len(video.shots), SHOTS_A_PAGE, (view.number - 1) // SHOTS_A_PAGE + 1)
+    board = Pagination(len(video.shots), SHOTS_PER_PAGE, (view.number - 1) // SHOTS_PER_PAGE + 1)
     lines = sorted(video.sidecar.transcript, key=lambda line: line.start_s)
-    line_pages = bisect_right([line.start_s for line in lines[::LINES_A_PAGE]], time_s)
+    line_pages = bisect_right([line.start_s for line in lines[::LINES_PER_PAGE]], time_s)
     return {
         "video": video,
-        "trouble": opened.trouble,
+        "edits_error": opened.edits_error,
         "time_s": time_s,
         "view": view,
-        "board": board,
+        "storyboard": board,
         "scenes": [(scene, list(views)) for scene, views in groupby(video.shots[board.span], lambda v: v.scene)],
         "lines": lines,
-        "transcript": Pages(len(lines), LINES_A_PAGE, line_pages),
+        "transcript": Pagination(len(lines), LINES_PER_PAGE, line_pages),
     }
 
 
-def _lacking(video: AnnotatedVideo) -> dict[str, str]:
-    """The exports that would be empty, and why."""
+def _empty_exports(video: AnnotatedVideo) -> dict[str, str]:
+    """Return the reason for each export format that would be empty."""
     needs = {
         "subtitles": (bool(video.sidecar.transcript), "no transcript"),
         "descriptions": (any(view.caption for view in video.shots), "no captions"),
@@ -66,14 +74,14 @@ def _lacking(video: AnnotatedVideo) -> dict[str, str]:
     return {name: reason for name, (is_met, reason) in needs.items() if not is_met}
 
 
-def _playback(site: Site, sidecar: Sidecar) -> dict[str, object]:
-    """No copy is begun here: the page may only be read."""
-    context: dict[str, object] = {"url": None, "unplayable": "", "remedies": None, "replaced": False}
+def _playback_context(server: ServerState, sidecar: Sidecar) -> dict[str, object]:
+    """Return the template's values for the player. No copy is started, as the visitor may never press play."""
+    context: dict[str, object] = {"url": None, "unplayable": "", "fixes": None, "replaced": False}
     try:
-        original = find_original(site.archive, sidecar)
-        url = whole_url(site, original)
-    except Elsewhere as error:
-        return context | {"unplayable": str(error), "remedies": _remedies(site, sidecar)}
+        original = find_source_video(server.archive, sidecar)
+        url = playable_url(server, original)
+    except OutsideVideosRoot as error:
+        return context | {"unplayable": str(error), "fixes": _playback_fixes(server, sidecar)}
     except Unplayable as error:
         return context | {"unplayable": str(error)}
     if not url and not has_ffmpeg():
@@ -81,8 +89,16 @@ def _playback(site: Site, sidecar: Sidecar) -> dict[str, object]:
     return context | {"url": url, "replaced": original.entry.size != sidecar.source.bytes}
 
 
-def _remedies(site: Site, sidecar: Sidecar) -> dict[str, str]:
+def _playback_fixes(server: ServerState, sidecar: Sidecar) -> dict[str, str]:
+    """Return the command, and the place to copy to, that would each make a video from elsewhere playable."""
     source = sidecar.source
-    folder = place(source.uri).removesuffix(source.key).removesuffix("/") or "/"
-    command = ["shotscribe", "serve", "--videos", folder, "--annotations", place(site.archive.annotations.uri())]
-    return {"serve": shlex.join(command), "copy_to": place(site.archive.videos.uri(source.key))}
+    folder = display_uri(source.uri).removesuffix(source.key).removesuffix("/") or "/"
+    command = [
+        "shotscribe",
+        "serve",
+        "--videos",
+        folder,
+        "--annotations",
+        display_uri(server.archive.annotations.uri()),
+    ]
+    return {"serve": shlex.join(command), "copy_to": display_uri(server.archive.videos.uri(source.key))}

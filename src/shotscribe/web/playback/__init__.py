@@ -1,1 +1,1 @@
-"""Getting a video into a browser: as it is where that works, else as a copy made by FFmpeg."""
+"""Serves video to browsers: the file itself where they can play it, or else a copy that FFmpeg makes."""

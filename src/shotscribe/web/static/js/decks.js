@@ -1,10 +1,10 @@
 // The list of decks.
 
-import { on } from "./page.js";
-import { call } from "./server.js";
+import { on } from "./dom.js";
+import { callApi } from "./api.js";
 
 on("submit", "#new-deck", async (form, event) => {
   event.preventDefault();
-  const deck = await call("POST", "/api/decks", { title: form.elements.title.value });
+  const deck = await callApi("POST", "/api/decks", { title: form.elements.title.value });
   location.assign(`/decks/${deck.id}`);
 });

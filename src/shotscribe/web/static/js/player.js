@@ -1,17 +1,17 @@
 // Plays a video by the sidecar's clock, whether from the file itself, a playback copy or a clip.
 
-import { find } from "./page.js";
-import { prepared } from "./server.js";
+import { find } from "./dom.js";
+import { waitUntilPrepared } from "./api.js";
 
-const INTO_THE_FRAME_S = 0.021; // exactly on a cut, a browser may show the frame before it
-const QUICK_TO_COPY_S = 90;
-const STOPGAP_S = 20;
+const SEEK_OFFSET_S = 0.021; // exactly on a cut, a browser may show the frame before it
+const SHORT_VIDEO_S = 90;
+const INTERIM_CLIP_S = 20;
 
 export class Player {
   #offset = 0; // the time at which the loaded file begins
-  #wanted = null; // the time to play from, while its file is being prepared
-  #turn = 0;
-  #whole;
+  #pendingTime = null; // the time to play from, while its file is being prepared
+  #requestId = 0;
+  #fullUrl;
   #copying = false;
   #undecodable = false;
   #range = null;
@@ -20,41 +20,41 @@ export class Player {
     this.root = root;
     this.key = root.dataset.key;
     this.video = find("video", root);
-    this.#whole = root.dataset.url;
+    this.#fullUrl = root.dataset.url;
     this.video.addEventListener("error", () => this.#recover());
     if (this.video.error) this.#recover();
   }
 
   get time() {
-    return this.#wanted ?? this.#offset + this.video.currentTime;
+    return this.#pendingTime ?? this.#offset + this.video.currentTime;
   }
 
   get isLoaded() {
-    return this.#wanted === null && this.video.readyState > 0;
+    return this.#pendingTime === null && this.video.readyState > 0;
   }
 
-  // From here to the end. Until a long video's copy is ready, it plays in short pieces.
+  // Plays from `time`, in seconds, to the end. Until a long video's copy is ready, it plays in short pieces.
   async playFrom(time) {
-    this.#begin(time);
-    if (this.#whole) return this.#show(this.#whole, 0, time);
-    this.#copyWhole();
+    this.#startRequest(time);
+    if (this.#fullUrl) return this.#load(this.#fullUrl, 0, time);
+    this.#requestFullCopy();
     const duration = Number(this.root.dataset.duration);
-    if (duration <= QUICK_TO_COPY_S || time >= duration) return;
-    const end = Math.min(time + STOPGAP_S, duration);
-    const piece = await this.#part(time, end, () => !this.#whole);
-    if (!piece || this.#whole) return;
-    this.#show(piece.url, piece.starts_at_s, time);
+    if (duration <= SHORT_VIDEO_S || time >= duration) return;
+    const end = Math.min(time + INTERIM_CLIP_S, duration);
+    const clip = await this.#requestClip(time, end, () => !this.#fullUrl);
+    if (!clip || this.#fullUrl) return;
+    this.#load(clip.url, clip.starts_at_s, time);
     this.video.onended = () => end < duration && this.playFrom(end);
   }
 
   async playRange(start, end) {
-    this.#begin(start);
+    this.#startRequest(start);
     this.#range = [start, end];
-    const piece = await this.#part(start, end, (percent) => this.#say(`Preparing the clip… ${percent}%`));
-    if (!piece) return;
-    this.#say("");
-    this.#show(piece.url, piece.starts_at_s, start);
-    this.#holdAt(end);
+    const clip = await this.#requestClip(start, end, (percent) => this.#setStatus(`Preparing the clip… ${percent}%`));
+    if (!clip) return;
+    this.#setStatus("");
+    this.#load(clip.url, clip.starts_at_s, start);
+    this.#pauseAt(end);
   }
 
   toggle() {
@@ -64,77 +64,77 @@ export class Player {
   }
 
   stop() {
-    this.#begin(null);
+    this.#startRequest(null);
   }
 
-  #begin(time) {
-    this.#turn += 1;
-    this.#wanted = time;
+  #startRequest(time) {
+    this.#requestId += 1;
+    this.#pendingTime = time;
     this.video.onended = null;
     this.video.pause();
   }
 
-  #show(url, offset, time, playing = true) {
+  #load(url, offset, time, playing = true) {
     if (this.video.getAttribute("src")?.split("#")[0] !== url) this.video.src = url;
     this.#offset = offset;
-    this.#wanted = null;
+    this.#pendingTime = null;
     this.video.controls = true;
-    this.video.currentTime = time - offset + INTO_THE_FRAME_S;
+    this.video.currentTime = time - offset + SEEK_OFFSET_S;
     // A browser may refuse to start sound unasked. The picture then waits at the right time.
     if (playing) this.video.play().catch(() => {});
   }
 
-  // Null if it failed, or if something else has been asked for since.
-  async #part(start_s, end_s, waiting) {
-    const turn = this.#turn;
+  // Requests a clip. Returns null if that failed, or if another time has been requested since.
+  async #requestClip(start_s, end_s, onProgress) {
+    const requestId = this.#requestId;
     const body = { key: this.key, start_s, end_s, convert: this.#undecodable };
     try {
-      const piece = await prepared("/api/playback", body, (percent) => turn === this.#turn && waiting(percent));
-      return turn === this.#turn ? piece : null;
+      const clip = await waitUntilPrepared("/api/playback", body, (percent) => requestId === this.#requestId && onProgress(percent));
+      return requestId === this.#requestId ? clip : null;
     } catch (error) {
-      this.#say(error.message);
+      this.#setStatus(error.message);
       return null;
     }
   }
 
-  async #copyWhole() {
+  async #requestFullCopy() {
     if (this.#copying) return;
     this.#copying = true;
-    const report = (percent) => this.#say(`Making a copy that this browser can play… ${percent}%`);
+    const report = (percent) => this.#setStatus(`Making a copy that this browser can play… ${percent}%`);
     try {
       report(0);
-      this.#whole = (await prepared("/api/playback", { key: this.key, convert: this.#undecodable }, report)).url;
-      this.#say("");
+      this.#fullUrl = (await waitUntilPrepared("/api/playback", { key: this.key, convert: this.#undecodable }, report)).url;
+      this.#setStatus("");
       this.video.onended = null;
-      this.#show(this.#whole, 0, this.time, this.#wanted !== null || !this.video.paused);
+      this.#load(this.#fullUrl, 0, this.time, this.#pendingTime !== null || !this.video.paused);
     } catch (error) {
-      this.#say(error.message);
+      this.#setStatus(error.message);
     } finally {
       this.#copying = false;
     }
   }
 
-  // The browser lacks a codec after all, or the cache has dropped the copy. One more try, from a fresh copy.
+  // Retries once from a fresh copy, for when the browser lacks a codec or the cache has dropped the copy.
   #recover() {
-    if (this.#undecodable) return this.#say("The browser could not play this video. Reload the page to try again.");
+    if (this.#undecodable) return this.#setStatus("The browser could not play this video. Reload the page to try again.");
     const time = this.time || Number(this.root.dataset.start ?? 0);
     this.#undecodable = true;
-    this.#whole = null;
+    this.#fullUrl = null;
     this.video.removeAttribute("src");
     if (this.#range) this.playRange(...this.#range);
     else this.playFrom(time);
   }
 
-  // timeupdate comes only four times a second, which would show frames of the next shot.
-  #holdAt(end) {
-    const turn = this.#turn;
+  // Pauses at `end`, checking every frame. timeupdate fires only four times a second, so the next shot would show.
+  #pauseAt(end) {
+    const requestId = this.#requestId;
     let held = false;
     const check = () => {
-      if (turn !== this.#turn) return;
-      const isOver = this.time >= end - 2 * INTO_THE_FRAME_S;
+      if (requestId !== this.#requestId) return;
+      const isOver = this.time >= end - 2 * SEEK_OFFSET_S;
       if (isOver && !held) {
         this.video.pause();
-        this.video.currentTime = end - this.#offset - INTO_THE_FRAME_S;
+        this.video.currentTime = end - this.#offset - SEEK_OFFSET_S;
       }
       held = isOver;
       requestAnimationFrame(check);
@@ -142,7 +142,7 @@ export class Player {
     check();
   }
 
-  #say(text) {
+  #setStatus(text) {
     const status = find(".status", this.root);
     if (status.textContent !== text) status.textContent = text;
   }

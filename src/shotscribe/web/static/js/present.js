@@ -1,52 +1,52 @@
 // Presenting a deck. The address's fragment holds the slide's number, so a reload keeps the place.
 
-import { find, findAll, on, shortcuts } from "./page.js";
+import { find, findAll, on, bindShortcuts } from "./dom.js";
 import { Player } from "./player.js";
-import { call } from "./server.js";
+import { callApi } from "./api.js";
 
-const slides = findAll(".shown");
+const slides = findAll(".slide-view");
 const players = slides.map((slide) => find(".player", slide) && new Player(find(".player", slide)));
-let place = -1;
+let current = -1;
 
 function shotOf(slide) {
   const { key, start, end } = slide?.dataset ?? {};
   return key && { key, start_s: Number(start), end_s: Number(end) };
 }
 
-function show(wanted) {
+function showSlide(wanted) {
   const next = Math.max(0, Math.min(wanted, slides.length - 1));
-  if (next === place) return;
-  players[place]?.stop();
-  place = next;
-  slides.forEach((slide, index) => (slide.hidden = index !== place));
-  find("#place").textContent = `${place + 1} / ${slides.length}`;
-  history.replaceState(null, "", `#${place + 1}`);
-  const [shot, coming] = [shotOf(slides[place]), shotOf(slides[place + 1])];
+  if (next === current) return;
+  players[current]?.stop();
+  current = next;
+  slides.forEach((slide, index) => (slide.hidden = index !== current));
+  find("#slide-number").textContent = `${current + 1} / ${slides.length}`;
+  history.replaceState(null, "", `#${current + 1}`);
+  const [shot, nextShot] = [shotOf(slides[current]), shotOf(slides[current + 1])];
   if (shot) {
-    players[place].video.poster = slides[place].dataset.poster;
-    players[place].playRange(shot.start_s, shot.end_s);
+    players[current].video.poster = slides[current].dataset.poster;
+    players[current].playRange(shot.start_s, shot.end_s);
   }
-  if (coming) call("POST", "/api/playback", coming).catch(() => {}); // its own slide will say what is wrong
+  if (nextShot) callApi("POST", "/api/playback", nextShot).catch(() => {}); // its own slide will say what is wrong
 }
 
-const forward = () => show(place + 1);
-const back = () => show(place - 1);
-const fill = () => (document.fullscreenElement ? document.exitFullscreen() : document.documentElement.requestFullscreen());
+const forward = () => showSlide(current + 1);
+const back = () => showSlide(current - 1);
+const toggleFullscreen = () => (document.fullscreenElement ? document.exitFullscreen() : document.documentElement.requestFullscreen());
 
 on("click", "[data-forward]", forward);
 on("click", "[data-back]", back);
-on("click", "[data-fill]", fill);
-shortcuts({
+on("click", "[data-fullscreen]", toggleFullscreen);
+bindShortcuts({
   ArrowRight: forward,
   PageDown: forward,
   " ": forward,
   ArrowLeft: back,
   PageUp: back,
-  Home: () => show(0),
-  End: () => show(slides.length),
-  k: () => players[place]?.toggle(),
-  f: fill,
+  Home: () => showSlide(0),
+  End: () => showSlide(slides.length),
+  k: () => players[current]?.toggle(),
+  f: toggleFullscreen,
   Escape: () => find("[data-leave]").click(),
 });
-find("[data-fill]").hidden = !document.fullscreenEnabled;
-show((parseInt(location.hash.slice(1), 10) || 1) - 1);
+find("[data-fullscreen]").hidden = !document.fullscreenEnabled;
+showSlide((parseInt(location.hash.slice(1), 10) || 1) - 1);

@@ -1,22 +1,22 @@
 // The video page. The shot, the storyboard and the transcript are panels that each cover a span of time.
 
-import "./collect.js";
-import "./words.js";
+import "./shot_actions.js";
+import "./word_attention.js";
 import { hasUnsavedEdit } from "./editing.js";
-import { complain, find, findAll, on, shortcuts } from "./page.js";
+import { showError, find, findAll, on, bindShortcuts } from "./dom.js";
 import { Player } from "./player.js";
-import { address, fragment } from "./server.js";
+import { withQuery, fetchFragment } from "./api.js";
 
-const { key, duration } = find(".watching").dataset;
+const { key, duration } = find(".video-page").dataset;
 const player = find(".player") && new Player(find(".player"));
 const loading = {};
-let now = Number(find(".watching").dataset.time);
+let now = Number(find(".video-page").dataset.time);
 
 const covers = (part, time) => Number(part.dataset.start) <= time && time < Number(part.dataset.end);
 
-// Only the latest request for a panel is shown.
+// Replaces a panel with the one for time `t`. Only the latest request for a panel is shown.
 async function load(name, t) {
-  const request = (loading[name] = fragment(address(`/video/${name}`, { key, t })));
+  const request = (loading[name] = fetchFragment(withQuery(`/video/${name}`, { key, t })));
   try {
     const panel = await request;
     if (loading[name] !== request) return;
@@ -24,8 +24,8 @@ async function load(name, t) {
     const focused = old.contains(document.activeElement) && document.activeElement;
     old.replaceWith(panel);
     markCurrent();
-    const heir = focused && (document.getElementById(focused.id) ?? find("a[aria-current=true]", panel) ?? panel);
-    if (heir) heir.focus({ preventScroll: true });
+    const nextFocus = focused && (document.getElementById(focused.id) ?? find("a[aria-current=true]", panel) ?? panel);
+    if (nextFocus) nextFocus.focus({ preventScroll: true });
   } finally {
     if (loading[name] === request) delete loading[name];
   }
@@ -42,23 +42,23 @@ function markCurrent() {
   }
 }
 
-// A list that somebody has paged away from stays put as the video plays, and so does an open form.
-function moveTo(time, { asked = false } = {}) {
+// Updates the panels for a new time. A list that the user has paged away from stays put, and so does an open form.
+function moveTo(time, { byUser = false } = {}) {
   const before = now;
   now = Math.min(time, duration - 0.001);
   markCurrent();
   for (const panel of findAll("#shot, #board, #transcript")) {
-    const isHeld = panel.id === "shot" && (asked ? hasUnsavedEdit() : find("form:not([hidden])", panel));
-    const follows = asked || (panel.id === "shot" ? !loading.shot : covers(panel, before));
-    if (follows && !isHeld && (!covers(panel, now) || (asked && loading[panel.id]))) load(panel.id, now).catch(complain);
+    const isHeld = panel.id === "shot" && (byUser ? hasUnsavedEdit() : find("form:not([hidden])", panel));
+    const follows = byUser || (panel.id === "shot" ? !loading.shot : covers(panel, before));
+    if (follows && !isHeld && (!covers(panel, now) || (byUser && loading[panel.id]))) load(panel.id, now).catch(showError);
   }
 }
 
 function play(time) {
   find(".player .start")?.remove();
   player?.playFrom(time);
-  moveTo(time, { asked: true });
-  history.replaceState(null, "", address("/video", { key, t: time }));
+  moveTo(time, { byUser: true });
+  history.replaceState(null, "", withQuery("/video", { key, t: time }));
 }
 
 function step(name) {
@@ -94,12 +94,12 @@ on("edit-closed", "#shot", async (panel, { detail: saved }) => {
   find("[data-edit]").focus();
 });
 
-shortcuts({
+bindShortcuts({
   j: () => step("previous"),
   k: () => (find(".player .start") ? play(now) : player?.toggle()),
   l: () => step("next"),
   e: () => find("[data-edit]").click(),
-  a: () => find("#shot [data-collect]").click(),
+  a: () => find("#shot [data-add-to-deck]").click(),
   s: () => find("#saliency")?.click(),
 });
 

@@ -1,4 +1,4 @@
-// What every page's script needs.
+// Helpers for elements, events and messages, shared by every page.
 
 const TOAST_MS = 7000;
 let toastTimer;
@@ -6,7 +6,7 @@ let toastTimer;
 export const find = (selector, root = document) => root.querySelector(selector);
 export const findAll = (selector, root = document) => [...root.querySelectorAll(selector)];
 
-export function element(tag, properties, ...children) {
+export function createElement(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children);
   return made;
@@ -18,22 +18,22 @@ export function toast(...content) {
   toastTimer = setTimeout(() => find(".toast").replaceChildren(), TOAST_MS);
 }
 
-export const complain = (error) => toast(error.message);
+export const showError = (error) => toast(error.message);
 
-// Also hears elements that arrive later, and shows whatever goes wrong.
+// Delegates an event, so that elements added later are covered too. An error in the handler becomes a toast.
 export function on(type, selector, handle) {
   document.addEventListener(type, async (event) => {
     const target = event.target.closest?.(selector);
     try {
       if (target) await handle(target, event);
     } catch (error) {
-      complain(error);
+      showError(error);
     }
   });
 }
 
-// Single keys, except while somebody is typing or a dialog is open.
-export function shortcuts(actions) {
+// Binds single-key shortcuts, which are off while somebody is typing or a dialog is open.
+export function bindShortcuts(actions) {
   document.addEventListener("keydown", (event) => {
     const taken = event.target.closest("input:not([type=checkbox]), textarea, select, dialog");
     if (taken || event.ctrlKey || event.metaKey || event.altKey || !actions[event.key]) return;
@@ -43,7 +43,7 @@ export function shortcuts(actions) {
   });
 }
 
-// A second press does nothing until the first is done.
+// Runs `work`, and ignores further presses of the button until it ends.
 export async function whileBusy(button, work) {
   if (button.ariaBusy === "true") return;
   button.ariaBusy = "true";

@@ -1,4 +1,4 @@
-"""Keeps an index in step with an archive, by comparing a stamp for each video with listings."""
+"""Brings an index up to date by comparing each video's stamp, the versions of its sidecar and edits, with a listing."""
 
 from collections.abc import Callable, Iterator
 
@@ -6,76 +6,77 @@ from archive import layout
 from archive.annotated import AnnotatedVideo
 from archive.edits import edits_path, read_edits
 from archive.errors import Forbidden, StoreError, Unusable
-from archive.jobs.status import printable
 from archive.library import Archive
 from archive.parallel import in_parallel
-from archive.prune import FEW
-from archive.search.backend import Backend, Entry, IndexedVideo, Vector
+from archive.search.backend import Backend, IndexedShot, IndexedVideo, Vector
 from archive.search.documents import Document, documents
-from archive.search.embeddings import Encoder, picture_vectors
-from archive.search.query import read
-from archive.search.results import Problem, Report, VideoSummary
+from archive.search.embeddings import QueryEncoder, picture_vectors
+from archive.search.query import parse_query
+from archive.search.results import IndexFailure, IndexReport, VideoSummary
 from archive.stores import base
 
+MAX_VIDEOS_LOST_AT_ONCE = 10  # an empty root that would remove more than this is taken for a missing disk
 BATCH_VIDEOS = 200
 BATCH_BYTES = 8 << 20  # of sidecars
 
 Listing = dict[str, tuple[base.Entry, base.Entry | None]]  # by key, the sidecar and the edits
-Progress = Callable[[int, int], object]  # told how many videos have been indexed, of how many
+Progress = Callable[[int, int], object]  # called with the videos indexed so far, and the total
 
 
-class Update:
-    """Stamps are taken before what they stand for is read, so whatever a race leaves stale, the next update mends.
+class IndexUpdater:
+    """Runs one update.
 
-    The stamp of a video that is indexed in part says so. It then matches no listing, and the video is read again.
+    A stamp is taken before its files are read, so the next update repairs whatever a race left stale. A video that was
+    indexed only in part gets a stamp that matches no listing, so it is read again.
     """
 
-    def __init__(self, archive: Archive, backend: Backend, encoder: Encoder) -> None:
+    def __init__(self, archive: Archive, backend: Backend, encoder: QueryEncoder) -> None:
         self._archive, self._backend, self._encoder = archive, backend, encoder
-        self._report = Report()
+        self._report = IndexReport()
 
-    def everything(self, progress: Progress) -> Report:
-        held = self._backend.stamps()
+    def update_all(self, progress: Progress) -> IndexReport:
+        indexed_stamps = self._backend.stamps()
         edits = {entry.key: entry for entry in self._archive.annotations.list(layout.EDITS)}
         listed = {key: (entry, edits.get(edits_path(key))) for key, entry in self._archive.list_sidecars()}
-        if not listed and len(held) > FEW and not any(self._archive.annotations.list()):
+        if not listed and len(indexed_stamps) > MAX_VIDEOS_LOST_AT_ONCE and not any(self._archive.annotations.list()):
             raise StoreError(
                 f"{self._archive.annotations.uri()} is empty, which looks like a missing disk, so the index keeps its "
-                f"{len(held):,} videos. If it is meant to be, annotate a video there"
+                f"{len(indexed_stamps):,} videos. If it is meant to be, annotate a video there"
             )
-        return self._reconcile(held, listed, progress)
+        return self._reconcile(indexed_stamps, listed, progress)
 
-    def one(self, key: str) -> Report:
-        held, store = self._backend.stamp(printable(key)), self._archive.annotations
-        sidecar = store.stat(layout.sidecar(key))
+    def update_one(self, key: str) -> IndexReport:
+        indexed_stamps, store = self._backend.stamp(key), self._archive.annotations
+        sidecar = store.stat(self._archive.sidecar_path(key))
         listed = {key: (sidecar, store.stat(edits_path(key)))} if sidecar else {}
-        return self._reconcile({} if held is None else {key: held}, listed, lambda done, due: None)
+        return self._reconcile(
+            {} if indexed_stamps is None else {key: indexed_stamps}, listed, lambda done, outdated: None
+        )
 
-    def _reconcile(self, held: dict[str, str], listed: Listing, progress: Progress) -> Report:
+    def _reconcile(self, indexed_stamps: dict[str, str], listed: Listing, progress: Progress) -> IndexReport:
         stamps = {key: _stamp(*entries) for key, entries in listed.items()}
-        due = {key: listed[key][0].size for key in sorted(stamps) if stamps[key] != held.get(key)}
-        self._report.unchanged = len(stamps) - len(due)
-        for batch in _batches(dict.fromkeys(sorted(held.keys() - stamps.keys()), 0)):
+        outdated = {key: listed[key][0].size for key in sorted(stamps) if stamps[key] != indexed_stamps.get(key)}
+        self._report.unchanged = len(stamps) - len(outdated)
+        for batch in _batches(dict.fromkeys(sorted(indexed_stamps.keys() - stamps.keys()), 0)):
             self._write([], batch)
-        for batch in _batches(due):
+        for batch in _batches(outdated):
             videos = dict(zip(batch, in_parallel(lambda key: self._read(key, stamps[key]), batch), strict=True))
-            changed = [video for video in videos.values() if video and video.stamp != held.get(video.key)]
-            self._write(changed, [key for key, video in videos.items() if video is None and key in held])
-            progress(self._report.indexed, len(due))
-        self._report.failed.sort(key=lambda problem: problem.key)
+            changed = [video for video in videos.values() if video and video.stamp != indexed_stamps.get(video.key)]
+            self._write(changed, [key for key, video in videos.items() if video is None and key in indexed_stamps])
+            progress(self._report.indexed, len(outdated))
+        self._report.failed.sort(key=lambda failure: failure.key)
         return self._report
 
-    def _write(self, videos: list[IndexedVideo], gone: list[str]) -> None:
-        refused = self._backend.write(videos, gone) if videos or gone else {}
+    def _write(self, videos: list[IndexedVideo], removed_keys: list[str]) -> None:
+        refused = self._backend.write(videos, removed_keys) if videos or removed_keys else {}
         self._report.indexed += sum(video.key not in refused for video in videos)
-        self._report.removed += sum(key not in refused for key in gone)
+        self._report.removed += sum(key not in refused for key in removed_keys)
         for key, reason in refused.items():
             self._fail(key, reason)
 
     def _read(self, key: str, stamp: str) -> IndexedVideo | None:
+        """Read a video for indexing. Return None, and record any failure, if it has no readable sidecar."""
         try:
-            if key != printable(key):
-                raise Unusable("its name is not UTF-8")
             sidecar = self._archive.read_sidecar(key)
         except (Unusable, Forbidden) as error:
             self._fail(key, str(error))
@@ -99,28 +100,32 @@ class Update:
                 self._fail(key, f"found by words alone, as {error}")
                 stamp = f"without vectors: {stamp}"
         entries = [self._entry(key, *pair) for pair in zip(documents(video), vectors, strict=True)]
-        if self._encoder.problem and any(view.corrected for view in video.shots):
+        if self._encoder.load_error and any(view.corrected for view in video.shots):
             stamp = f"without the encoder: {stamp}"
         return IndexedVideo(key, stamp, summary, entries)
 
-    def _entry(self, key: str, document: Document, vector: Vector | None) -> Entry:
+    def _entry(self, key: str, document: Document, vector: Vector | None) -> IndexedShot:
         if document.key != key:  # a copied or moved sidecar, whose ids may still be in use
             document.key, document.id = key, f"{layout.digest(key)[:8]}-{document.id}"
         if document.corrected and vector is not None:  # the vector made the same mistake as the caption
-            sentence = read(document.caption).sentence
+            sentence = parse_query(document.caption).sentence
             vector = self._encoder.vector(sentence) if sentence else None
-        return Entry(document, vector)
+        return IndexedShot(document, vector)
 
     def _fail(self, key: str, reason: str) -> None:
-        self._report.failed.append(Problem(key=printable(key), reason=printable(reason)))
+        self._report.failed.append(IndexFailure(key=key, reason=reason))
 
 
 def _stamp(sidecar: base.Entry, edits: base.Entry | None) -> str:
-    """With the time, as an ETag comes round again when old content does; in seconds, as S3's HEAD has no more."""
+    """Join the files' versions and the sidecar's time, in the whole seconds that S3's HEAD gives.
+
+    The time is needed because an ETag repeats when old content is written again.
+    """
     return f"{sidecar.version} {int(sidecar.changed_at)} {edits.version if edits else ''}"
 
 
 def _batches(sizes: dict[str, int]) -> Iterator[list[str]]:
+    """Group keys into batches of bounded count and bounded total size in bytes."""
     batch: list[str] = []
     total = 0
     for key, size in sizes.items():

@@ -1,28 +1,28 @@
-// Talking to the server. Every failure becomes an error whose message is fit to show.
+// Calls the server's API. Every failure becomes an error whose message can be shown to the user.
 
 const POLL_MS = 500;
 
-export const address = (path, query) => `${path}?${new URLSearchParams(query)}`;
+export const withQuery = (path, query) => `${path}?${new URLSearchParams(query)}`;
 
-export async function call(method, url, body) {
+export async function callApi(method, url, body) {
   const json = body && { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   const response = await send(url, { method, ...json });
   return response.status === 204 ? null : response.json();
 }
 
-// A part of a page, rendered and escaped by the server. Scripts never build markup from text.
-export async function fragment(url) {
+// Fetches a part of a page, rendered and escaped by the server. Scripts never build markup from text.
+export async function fetchFragment(url) {
   const template = document.createElement("template");
   template.innerHTML = await (await send(url)).text();
   return template.content.firstElementChild;
 }
 
-// Asks for a playback copy or a clip until it is ready. Gives null once `waiting` returns false.
-export async function prepared(url, body, waiting) {
+// Polls for a playback copy or a clip until it is ready. Returns null once `onProgress` returns false.
+export async function waitUntilPrepared(url, body, onProgress) {
   for (;;) {
-    const answer = await call("POST", url, body);
+    const answer = await callApi("POST", url, body);
     if (answer.url) return answer;
-    if (waiting(Math.floor(100 * answer.progress)) === false) return null;
+    if (onProgress(Math.floor(100 * answer.progress)) === false) return null;
     await new Promise((resume) => setTimeout(resume, POLL_MS));
   }
 }

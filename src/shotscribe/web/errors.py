@@ -1,4 +1,4 @@
-"""Whatever goes wrong becomes a page for a person, or {"detail": …} for a program."""
+"""Turns exceptions into an error page for a browser, or {"detail": …} for a program."""
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -19,31 +19,33 @@ _STATUSES: dict[type[Exception], int] = {
 }
 
 
-def is_for_a_person(request: Request) -> bool:
+def wants_html(request: Request) -> bool:
+    """Return whether the request is a browser loading a page."""
     return request.method == "GET" and "text/html" in request.headers.get("accept", "")
 
 
-def problem(request: Request, status: int, detail: str, **more: object) -> Response:
+def error_response(request: Request, status: int, detail: str, **more: object) -> Response:
+    """Return an error as a page or as JSON, whichever the request accepts. `more` adds fields to the JSON."""
     detail = detail.encode(errors="backslashreplace").decode()
-    if is_for_a_person(request):
-        return render(request, "problem.html", status, status_code=status, detail=detail)
+    if wants_html(request):
+        return render(request, "error.html", status, status_code=status, detail=detail)
     return JSONResponse({"detail": detail, **more}, status)
 
 
-def explain_problems(app: FastAPI) -> None:
+def add_error_handlers(app: FastAPI) -> None:
     for kind in (HTTPException, RequestValidationError, *_STATUSES, Exception):
-        app.add_exception_handler(kind, _explain)
+        app.add_exception_handler(kind, _handle_error)
 
 
-def _explain(request: Request, error: Exception) -> Response:
+def _handle_error(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        response = problem(request, error.status_code, error.detail)
+        response = error_response(request, error.status_code, error.detail)
         response.headers.update(error.headers or {})
         return response
     if isinstance(error, RequestValidationError):
         faults = [f"{'.'.join(map(str, fault['loc'][1:])) or 'body'}: {fault['msg']}" for fault in error.errors()[:5]]
-        return problem(request, 422, "; ".join(faults))
+        return error_response(request, 422, "; ".join(faults))
     for kind, status in _STATUSES.items():
         if isinstance(error, kind):
-            return problem(request, status, str(error))
-    return problem(request, 500, "The server failed. Its log has the details.")
+            return error_response(request, status, str(error))
+    return error_response(request, 500, "The server failed. Its log has the details.")

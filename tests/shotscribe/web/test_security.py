@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from archive import layout
-from shotscribe.web.site import Limits
+from shotscribe.web.state import Limits
 from tests.shotscribe.web.helpers import AS_BROWSER, Page
 from tests.sidecars import add_video, write_sidecar
 
@@ -19,7 +19,7 @@ def test_only_loopback_names_are_answered_without_a_token(web):
         assert client.get("/api/decks", headers={"Host": host}).status_code == 421
 
 
-def test_a_token_closes_every_route_but_the_door(web):
+def test_a_token_closes_every_route_but_the_login(web):
     sidecar = add_video(web.archive, "a.mp4", ["A dog."])
     client = web.client(token="0123456789abcdef")
     paths = ["/", "/library", "/video?key=a.mp4", "/docs", "/openapi.json", f"/{sidecar.keyframes()[0].image}"]
@@ -34,10 +34,10 @@ def test_a_token_closes_every_route_but_the_door(web):
 
 def test_signing_in_leads_back_to_the_page_and_nowhere_else(web):
     client = web.client(token=TOKEN)
-    (door,) = Page(client.get("/library?name=a%26b", headers=AS_BROWSER)).values("form", "action")
-    assert "That is not the token" in client.post(door, data={"token": "wrong"}).text
+    (login_url,) = Page(client.get("/library?name=a%26b", headers=AS_BROWSER)).values("form", "action")
+    assert "That is not the token" in client.post(login_url, data={"token": "wrong"}).text
 
-    entered = client.post(door, data={"token": f" {TOKEN}\n"})
+    entered = client.post(login_url, data={"token": f" {TOKEN}\n"})
     assert (entered.status_code, entered.url) == (200, "http://localhost/library?name=a%26b")
     cookie = entered.history[0].headers["set-cookie"]
     assert "HttpOnly" in cookie

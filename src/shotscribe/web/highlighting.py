@@ -1,15 +1,15 @@
-"""Cutting text into pieces for a template to mark: a hit's matches, and the words of a caption."""
+"""Splits text for templates to highlight: a hit's matches, and the words of a caption."""
 
 from collections.abc import Iterable, Iterator
 
 from archive.search import Hit, Match
 from archive.sidecar import Box, Caption
 
-MOST_REASONS = 3
+MAX_MATCH_FIELDS = 3
 
 
-def pieces(text: str, spans: Iterable[tuple[int, int]]) -> Iterator[tuple[str, bool]]:
-    """The text in order, each piece with whether it is to be marked."""
+def split_at_spans(text: str, spans: Iterable[tuple[int, int]]) -> Iterator[tuple[str, bool]]:
+    """Yield the pieces of a text in order, each with whether it lies in a span."""
     position = 0
     for start, end in sorted(spans):
         if end > (start := max(start, position)):
@@ -18,8 +18,8 @@ def pieces(text: str, spans: Iterable[tuple[int, int]]) -> Iterator[tuple[str, b
     yield text[position:], False
 
 
-def looks(caption: Caption) -> Iterator[tuple[str, Box | None]]:
-    """The caption's own text in order, each word with where the model looked."""
+def caption_words(caption: Caption) -> Iterator[tuple[str, Box | None]]:
+    """Yield the pieces of a caption in order: each word with the box that the model attended to, the rest with None."""
     position, lowered = 0, caption.text.lower()
     for word in caption.words:
         if word.text and (start := lowered.find(word.text.lower(), position)) >= 0:
@@ -30,17 +30,18 @@ def looks(caption: Caption) -> Iterator[tuple[str, Box | None]]:
 
 
 def caption_spans(hit: Hit) -> list[tuple[int, int]]:
+    """Return the spans of a hit's caption that matched."""
     return [span for match in hit.matches if match.text == hit.caption for span in match.spans]
 
 
-def further_reasons(hit: Hit) -> dict[str, list[Match]]:
-    """By field, the matches that show a word which the hit's card doesn't mark already."""
+def extra_matches(hit: Hit) -> dict[str, list[Match]]:
+    """Return, by field, the matches that add something to the hit's highlighted caption."""
     shown = {hit.caption[start:end].casefold() for start, end in caption_spans(hit)}
     reasons: dict[str, list[Match]] = {}
     for match in sorted(hit.matches, key=lambda match: (match.field == "picture", match.field == "caption")):
         words = {match.text[start:end].casefold() for start, end in match.spans}
-        is_a_guess = match.field in ("caption", "concepts", "picture")  # what was said or written is always news
-        if match.text != hit.caption and not (is_a_guess and shown and words <= shown):
+        is_from_model = match.field in ("caption", "concepts", "picture")  # other fields are always shown
+        if match.text != hit.caption and not (is_from_model and shown and words <= shown):
             reasons.setdefault(match.field, []).append(match)
             shown |= words
-    return dict(list(reasons.items())[:MOST_REASONS])
+    return dict(list(reasons.items())[:MAX_MATCH_FIELDS])

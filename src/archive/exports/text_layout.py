@@ -1,4 +1,4 @@
-"""Choosing a type size. A slide is drawn with the reader's fonts, so widths are estimated, on the wide side."""
+"""Chooses the font size at which text fits a box. Widths are generous estimates, as the reader's fonts are unknown."""
 
 import re
 import unicodedata
@@ -7,8 +7,8 @@ from collections.abc import Iterator
 LINE_HEIGHT = 1.25
 
 
-def fit(text: str, width_pt: float, height_pt: float, sizes_pt: range) -> tuple[int, str, str]:
-    """The first size at which all of the text fits, else the last; the part that fits; and the rest."""
+def fit_text(text: str, width_pt: float, height_pt: float, sizes_pt: range) -> tuple[int, str, str]:
+    """Return the first size at which the text fits (or else the last size), the part that fits, and the rest."""
     for size_pt in sizes_pt:
         starts = list(_line_starts(text, width_pt / size_pt))
         room = max(int(height_pt / (size_pt * LINE_HEIGHT)), 1)
@@ -18,6 +18,7 @@ def fit(text: str, width_pt: float, height_pt: float, sizes_pt: range) -> tuple[
 
 
 def _line_starts(text: str, width_em: float) -> Iterator[int]:
+    """Yield the offset at which each line begins when the text is wrapped to a width."""
     yield 0
     used_em = 0.0
     for word in re.finditer(r"\n|[^ \n]+ *| +", text):
