@@ -145,8 +145,10 @@ class RabbitMQ(Server):
         env = os.environ | {f"RABBITMQ_{name}": str(folder / place) for name, place in places.items()}
         env |= {"HOME": str(folder), "RABBITMQ_NODENAME": "test@localhost", "RABBITMQ_DIST_PORT": str(distribution)}
         env |= {"ERL_EPMD_ADDRESS": HOST, "ERL_EPMD_PORT": str(mapper)}
+        # Debian's command on the PATH is a wrapper for the system's service, with that service's user and folders.
+        server = shutil.which("/usr/lib/rabbitmq/bin/rabbitmq-server") or needs.program("rabbitmq-server")
         # Erlang would start its port mapper as a daemon, out of reach of `stop`.
-        script = f'"{needs.program("epmd")}" & sleep 1; exec "{needs.program("rabbitmq-server")}"'
+        script = f'"{needs.program("epmd")}" & sleep 1; exec "{server}"'
         super().__init__(folder, ["sh", "-c", script], port, env)
         self.url = f"amqp://guest:guest@{HOST}:{port}//"
 

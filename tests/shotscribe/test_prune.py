@@ -9,7 +9,7 @@ from archive.stores.folder import FolderStore
 from tests.clips import clip
 
 
-def fill(site, shotscribe):
+def annotate_and_delete(site, shotscribe):
     """gone.mp4 is annotated, edited and deleted. kept.mp4 stays, and lone.mp4 never was under the root."""
     (site.folder / "lone.mp4").write_bytes(clip())
     for key in ("gone.mp4", "kept.mp4"):
@@ -24,37 +24,37 @@ def fill(site, shotscribe):
 
 
 @pytest.fixture
-def before(folder_site, shotscribe):
-    return fill(folder_site, shotscribe)
+def stored_before(folder_site, shotscribe):
+    return annotate_and_delete(folder_site, shotscribe)
 
 
 def test_only_what_belongs_to_a_deleted_video_goes_and_its_edits_only_when_told(site, shotscribe):
-    before = fill(site, shotscribe)
+    stored_before = annotate_and_delete(site, shotscribe)
     edit = layout.edits("gone.mp4") + "1.json"
-    belongings = {layout.sidecar("gone.mp4"), layout.job("gone.mp4")} | site.stored(layout.assets("gone.mp4"))
+    its_files = {layout.sidecar("gone.mp4"), layout.job("gone.mp4")} | site.stored(layout.assets("gone.mp4"))
 
     assert shotscribe(site, "prune", "--dry-run", "--edits", "--json").json["pruned"] == ["gone.mp4"]
-    assert site.stored() == before
+    assert site.stored() == stored_before
     assert shotscribe(site, "prune").status == 0
-    assert site.stored() == before - belongings
+    assert site.stored() == stored_before - its_files
     assert shotscribe(site, "prune", "--edits", "--json").json["edit_files"] == 1
-    assert site.stored() == before - belongings - {edit}
+    assert site.stored() == stored_before - its_files - {edit}
 
 
-def test_a_sidecar_whose_record_is_lost_is_pruned_by_its_own_source(folder_site, shotscribe, before):
+def test_a_sidecar_whose_record_is_lost_is_pruned_by_its_own_source(folder_site, shotscribe, stored_before):
     shutil.rmtree(folder_site.folder / "annotations/state")
     assert shotscribe(folder_site, "prune", "--json").json["pruned"] == ["gone.mp4"]
 
 
-def test_an_empty_listing_is_refused_unless_forced(folder_site, shotscribe, before):
+def test_an_empty_listing_is_refused_unless_forced(folder_site, shotscribe, stored_before):
     shutil.rmtree(folder_site.folder / "videos")
     ran = shotscribe(folder_site, "prune")
-    assert (ran.status, folder_site.stored()) == (1, before)
+    assert (ran.status, folder_site.stored()) == (1, stored_before)
     assert "--force" in ran.err
     assert shotscribe(folder_site, "prune", "--force", "--json").json["pruned"] == ["gone.mp4", "kept.mp4"]
 
 
-def test_the_loss_of_most_videos_is_refused(folder_site, shotscribe, before, monkeypatch):
+def test_the_loss_of_most_videos_is_refused(folder_site, shotscribe, stored_before, monkeypatch):
     monkeypatch.setattr(prune, "FEW", 1)
     folder_site.put("too.mp4", clip())
     shotscribe(folder_site, "annotate", "videos")
@@ -62,14 +62,16 @@ def test_the_loss_of_most_videos_is_refused(folder_site, shotscribe, before, mon
     assert "2 of the 3 videos" in shotscribe(folder_site, "prune").err
 
 
-def test_another_root_is_refused_even_when_forced(folder_site, shotscribe, before):
+def test_another_root_is_refused_even_when_forced(folder_site, shotscribe, stored_before):
     folder_site.archive.bind_root()
     assert shotscribe(folder_site, "prune", "--videos", "other", "--force", "--edits").status == 1
-    assert folder_site.stored() == before | {layout.ROOT}
+    assert folder_site.stored() == stored_before | {layout.ROOT}
 
 
 @pytest.mark.parametrize("fails", [True, False])
-def test_a_listing_that_fails_or_misses_files_removes_nothing(folder_site, shotscribe, before, monkeypatch, fails):
+def test_a_listing_that_fails_or_misses_files_removes_nothing(
+    folder_site, shotscribe, stored_before, monkeypatch, fails
+):
     folder_site.put("gone.mp4", clip())
     list_all = FolderStore.list
 
@@ -80,10 +82,10 @@ def test_a_listing_that_fails_or_misses_files_removes_nothing(folder_site, shots
 
     monkeypatch.setattr(FolderStore, "list", list_badly)
     assert shotscribe(folder_site, "prune", "--edits").status == int(fails)
-    assert folder_site.stored() == before
+    assert folder_site.stored() == stored_before
 
 
-def test_a_video_that_is_held_is_left_alone_with_its_edits(folder_site, shotscribe, before):
+def test_a_video_that_is_held_is_left_alone_with_its_edits(folder_site, shotscribe, stored_before):
     Lease(folder_site.archive.jobs, "gone.mp4", lease_s=600, max_tries=3).claim(lambda job: job)
     assert shotscribe(folder_site, "prune", "--edits", "--json").json["pruned"] == []
-    assert folder_site.stored() >= before
+    assert folder_site.stored() >= stored_before

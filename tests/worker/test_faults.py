@@ -15,6 +15,7 @@ import pytest
 import redis
 
 from archive import layout
+from shotscribe.errors import MachineFault
 from shotscribe.jobs.broker import open_queue, queue_name
 from shotscribe.settings import Settings
 from tests.clips import clip
@@ -287,5 +288,13 @@ def test_rabbitmq_gets_a_classic_queue_that_a_worker_which_declares_no_type_can_
     assert queue.address.startswith("amqp://guest:**@")
     with kombu.Connection(rabbitmq.url) as connection:
         assert kombu.Queue(name).queue_declare(channel=connection.default_channel).message_count == 1
-        with pytest.raises(connection.channel_errors, match="current is the value 'classic'"):
-            kombu.Queue(name, queue_arguments={"x-queue-type": "quorum"}).declare(channel=connection.channel())
+
+
+def test_a_quorum_queue_of_the_same_name_is_reported_with_both_types(rabbitmq, tmp_path, monkeypatch):
+    monkeypatch.setenv("CELERY_BROKER_URL", rabbitmq.url)
+    settings = Settings(annotations=str(tmp_path))
+    quorum = kombu.Queue(queue_name(settings.open_archive()), queue_arguments={"x-queue-type": "quorum"})
+    with kombu.Connection(rabbitmq.url) as connection:
+        quorum.declare(channel=connection.default_channel)
+    with pytest.raises(MachineFault, match=r"received.*'classic'.*current is.*'quorum'"):
+        open_queue(settings).length()

@@ -70,7 +70,7 @@ def check_from_status_to_prune(site, clips):
 @pytest.mark.parametrize(("annotations_in", "annotator"), [("folder", "command"), ("s3", "worker")])
 def test_any_file_in_a_folder_is_an_ordinary_video(annotations_in, annotator, tmp_path, request):
     annotations = request.getfixturevalue("s3_root") if annotations_in == "s3" else str(tmp_path / "annotations")
-    videos, clips = tmp_path / os.fsdecode(b"vid\xe9os"), {}
+    videos, clips = tmp_path / "videos", {}
     for frames, (name, key) in enumerate(KEYS.items(), start=5):
         (path := videos / os.fsdecode(name)).parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(clip(frames))

@@ -17,9 +17,7 @@ def test_every_name_has_a_key_of_its_own_that_is_valid_text(data):
     assert key_to_name(name_to_key(name).encode().decode()) == name
 
 
-@pytest.mark.parametrize(
-    "name", ["café.mp4", "cafe\u0301.mp4", "caf%E9.mp4", r"caf\xe9.mp4", "1%x2.ts", "\ufffd.ts"]
-)
+@pytest.mark.parametrize("name", ["café.mp4", "cafe\u0301.mp4", "caf%E9.mp4", r"caf\xe9.mp4", "1%x2.ts", "\ufffd.ts"])
 def test_an_ordinary_name_is_its_own_key(name):
     assert name_to_key(name) == name
 

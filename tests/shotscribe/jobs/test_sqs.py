@@ -13,16 +13,22 @@ KEY = "news/東京 a+b 100%.mp4"
 ENCODED = "news/%E6%9D%B1%E4%BA%AC+a%2Bb+100%25.mp4"
 
 
-def plain(name="ObjectCreated:Put"):
+def s3_event(name="ObjectCreated:Put"):
     return json.dumps({"Records": [{"eventName": name, "s3": {"bucket": {"name": "b"}, "object": {"key": ENCODED}}}]})
 
 
-def bridged(key, kind="Object Created"):
+def eventbridge_event(key, kind="Object Created"):
     return json.dumps({"detail-type": kind, "detail": {"bucket": {"name": "b"}, "object": {"key": key}}})
 
 
 @pytest.mark.parametrize(
-    "body", [plain(), json.dumps({"Type": "Notification", "Message": plain()}), bridged(ENCODED), bridged(KEY)]
+    "body",
+    [
+        s3_event(),
+        json.dumps({"Type": "Notification", "Message": s3_event()}),
+        eventbridge_event(ENCODED),
+        eventbridge_event(KEY),
+    ],
 )
 def test_each_form_of_event_names_the_object(body):
     assert f"s3://b/{KEY}" in created_objects(body)
@@ -32,8 +38,8 @@ def test_each_form_of_event_names_the_object(body):
     "body",
     [
         '{"Event": "s3:TestEvent"}',
-        plain("ObjectRemoved:Delete"),
-        bridged(KEY, "Object Deleted"),
+        s3_event("ObjectRemoved:Delete"),
+        eventbridge_event(KEY, "Object Deleted"),
         "",
         "[1]",
         '{"Records": [3]}',
@@ -67,8 +73,6 @@ def test_an_upload_is_annotated_on_its_event_with_no_listing_due(moto, tmp_path)
     sqs.send_message(QueueUrl=url, MessageBody="no event at all")
 
     with closing(Site("s3://announced", tmp_path)) as site:
-        site.env["SHOTSCRIBE_ANNOTATIONS"] = str(tmp_path / "annotations")  # moto's conditional writes aren't atomic
-        site.use(Archive.open("s3://announced/videos", str(tmp_path / "annotations")))
         worker = site.start("--loglevel", "DEBUG", SHOTSCRIBE_EVENTS_QUEUE_URL=url, SHOTSCRIBE_SCAN_INTERVAL_S="3600")
         wait_for(lambda: worker.events("listed"))
         site.put(KEY, clip())
