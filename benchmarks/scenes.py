@@ -17,46 +17,52 @@ from pathlib import Path
 import av
 import numpy as np
 from PIL import Image
-from programmes import SIZE, Programme, compose, sources
+from programmes import SIZE, Programme, compose_programme, sources
 from scipy.optimize import minimize
 
 from archive.sidecar import Source
-from ingest.sound.ambience import band_levels, summarise
-from ingest.sound.audio import RATE
-from shotscribe.pipeline.process.executor import Pipeline
+from ingest.sound.audio import SAMPLE_RATE
+from ingest.sound.levels import band_levels, summarise_levels
+from shotscribe.pipeline.process.executor import StageExecutor
 from shotscribe.pipeline.process.messages import Annotate
 from shotscribe.pipeline.scenes import grouping
-from shotscribe.pipeline.scenes.similarity import THUMBNAIL, ShotFeatures, layout, palette, texture
+from shotscribe.pipeline.scenes.similarity import (
+    THUMBNAIL_SIZE,
+    ShotFeatures,
+    brightness_layout,
+    colour_histogram,
+    edge_histogram,
+)
 from shotscribe.settings import Settings
 
 FRAME_RATE = 10
 BOUNDARY_WEIGHT = 1.7  # against a cut within a scene: it evens out precision and recall
 
 
-def shown(take, grey):
-    return take.image.convert("L").convert("RGB") if grey else take.image
+def shot_image(shot, grey):
+    return shot.image.convert("L").convert("RGB") if grey else shot.image
 
 
-class Describer:
-    """Each picture goes through the model once."""
+class FeatureExtractor:
+    """Computes shots' features, running the model once for each picture."""
 
     def __init__(self, vectors):
         self._vectors = vectors
-        self.look = cache(self._look)
+        self.picture_features = cache(self._picture_features)
 
-    def traits(self, programme):
-        looks = zip(*(self.process_if_due(take, programme.grey) for take in programme.takes), strict=True)
-        sounds = np.stack([summarise(band_levels(sound)) for sound in programme.sounds]).astype(np.float32)
-        return ShotFeatures(*map(np.stack, looks), sounds)
+    def shot_features(self, programme):
+        rows = zip(*(self.picture_features(shot, programme.grey) for shot in programme.shots), strict=True)
+        sounds = np.stack([summarise_levels(band_levels(sound)) for sound in programme.sounds]).astype(np.float32)
+        return ShotFeatures(*map(np.stack, rows), sounds)
 
-    def _look(self, take, grey):
-        image = shown(take, grey)
+    def _picture_features(self, shot, grey):
+        image = shot_image(shot, grey)
         key = hashlib.sha256(image.tobytes()).hexdigest()
         if key not in self._vectors:
             contents = captioner().describe([image], captions=False)[0].contents
             self._vectors[key] = contents.vector if contents else np.full(384, np.nan, np.float32)
-        thumbnail = image.resize(THUMBNAIL, Image.Resampling.BOX)
-        return palette(thumbnail), texture(thumbnail), layout(thumbnail), self._vectors[key]
+        thumbnail = image.resize(THUMBNAIL_SIZE, Image.Resampling.BOX)
+        return colour_histogram(thumbnail), edge_histogram(thumbnail), brightness_layout(thumbnail), self._vectors[key]
 
 
 @cache
@@ -66,8 +72,8 @@ def captioner():
     return Captioner.load("default", "auto")
 
 
-def without_vectors(traits):
-    return replace(traits, vectors=traits.vectors * np.nan)
+def without_vectors(features):
+    return replace(features, vectors=features.vectors * np.nan)
 
 
 def f1(counts):
@@ -75,12 +81,12 @@ def f1(counts):
     return f"{2 * right / (found + true):.2f} (precision {right / max(found, 1):.2f}, recall {right / true:.2f})"
 
 
-def score(programmes, describer):
+def score(programmes, extractor):
     counts = defaultdict(lambda: ([], []))
     for programme in programmes:
-        traits, true = describer.traits(programme), set(programme.starts[1:])
+        features, true = extractor.shot_features(programme), set(programme.starts[1:])
         kinds = ["all", f"sound: {programme.sound}", f"views: {'loose' if programme.loose else 'overlapping'}"]
-        for column, each in enumerate([traits, without_vectors(traits)]):
+        for column, each in enumerate([features, without_vectors(features)]):
             found = set(grouping.scene_starts(each)[1:])
             for kind in [*kinds, *["black and white"] * programme.grey]:
                 counts[kind][column].append((len(found & true), len(found), len(true)))
@@ -89,34 +95,34 @@ def score(programmes, describer):
 
 
 def fitting_set(data, pool):
-    """Beside ordinary programmes: single scenes, runs of unrelated shots, and the real edits whole."""
+    """Yield ordinary programmes, single scenes, runs of unrelated shots, and the real edits whole."""
     for seed in range(180):
-        yield compose(data, "tune", pool, seed, scenes=(1, 2, 4, 6, 7)[seed % 5])
+        yield compose_programme(data, "tune", pool, seed, scenes=(1, 2, 4, 6, 7)[seed % 5])
     for seed in range(12):
-        whole = compose(data, "tune", pool, 1000 + seed)
-        takes, sounds = ([part[start] for start in whole.starts] for part in (whole.takes, whole.sounds))
-        yield replace(whole, takes=takes, sounds=sounds, starts=list(range(len(takes))))
+        whole = compose_programme(data, "tune", pool, 1000 + seed)
+        shots, sounds = ([part[start] for start in whole.starts] for part in (whole.shots, whole.sounds))
+        yield replace(whole, shots=shots, sounds=sounds, starts=list(range(len(shots))))
     for source in pool:
         if source.is_edit:
-            yield from [Programme(source.takes, [take.sound for take in source.takes], [0], "", False, True)] * 8
+            yield from [Programme(source.shots, [shot.sound for shot in source.shots], [0], "", False, True)] * 8
 
 
-def with_one_subject(examples):
-    """Composed scenes differ in subject, but a real film's mostly show people. So half get a subject in common."""
-    chance = np.random.default_rng(0)
-    for traits, starts in examples:
-        subject = np.nan_to_num(examples[chance.integers(len(examples))][0].vectors[0])
-        vectors = traits.vectors + subject * chance.choice((0, 1)) * chance.uniform(0.5, 1.5)
-        yield replace(traits, vectors=vectors / np.linalg.norm(vectors, axis=1, keepdims=True)), starts
+def with_common_subject(examples):
+    """Give half of the examples one subject throughout, since a real film's scenes mostly all show people."""
+    rng = np.random.default_rng(0)
+    for features, starts in examples:
+        subject = np.nan_to_num(examples[rng.integers(len(examples))][0].vectors[0])
+        vectors = features.vectors + subject * rng.choice((0, 1)) * rng.uniform(0.5, 1.5)
+        yield replace(features, vectors=vectors / np.linalg.norm(vectors, axis=1, keepdims=True)), starts
 
 
 def fit(examples):
-    """Logistic regression, through the maximum that `bonds` takes."""
-    evidence = [grouping.gather(traits) for traits, _ in examples]
-    signs = np.concatenate([np.where(np.isin(range(1, len(traits)), starts), -1, 1) for traits, starts in examples])
+    """Fit the weights by logistic regression, through the maximum that `same_scene_log_odds` takes."""
+    similarities = [grouping.collect_similarities(features) for features, _ in examples]
+    signs = np.concatenate([np.where(np.isin(range(1, len(features)), starts), -1, 1) for features, starts in examples])
 
     def loss(values):
-        odds = np.concatenate([grouping.bonds(each, grouping.Weights(*values)) for each in evidence])
+        odds = np.concatenate([grouping.same_scene_log_odds(each, grouping.Weights(*values)) for each in similarities])
         return (
             np.average(np.logaddexp(0, -signs * odds), weights=np.where(signs < 0, BOUNDARY_WEIGHT, 1))
             + 3e-5 * values @ values
@@ -127,32 +133,32 @@ def fit(examples):
 
 
 def encode(programme, path):
-    """Each shot drifts a little."""
+    """Write a programme as a video in which each shot drifts a little."""
     with av.open(path, "w") as container:
         picture = container.add_stream("libx264", FRAME_RATE, {"preset": "veryfast"}, width=SIZE[0], height=SIZE[1])
-        track = container.add_stream("aac", RATE, layout="mono") if programme.sound != "none" else None
-        for take, sound in zip(programme.takes, programme.sounds, strict=True):
-            for number in range(len(sound) * FRAME_RATE // RATE):
+        track = container.add_stream("aac", SAMPLE_RATE, layout="mono") if programme.sound != "none" else None
+        for shot, sound in zip(programme.shots, programme.sounds, strict=True):
+            for number in range(len(sound) * FRAME_RATE // SAMPLE_RATE):
                 box = number / 4, 3, SIZE[0] - 10 + number / 4, SIZE[1] - 3
-                view = shown(take, programme.grey).resize(SIZE, Image.Resampling.BILINEAR, box)
+                view = shot_image(shot, programme.grey).resize(SIZE, Image.Resampling.BILINEAR, box)
                 container.mux(picture.encode(av.VideoFrame.from_image(view)))
         container.mux(picture.encode())
         if track:
             frame = av.AudioFrame.from_ndarray(np.concatenate(programme.sounds)[None], "fltp", "mono")
-            frame.sample_rate, frame.pts = RATE, 0
+            frame.sample_rate, frame.pts = SAMPLE_RATE, 0
             container.mux(track.encode(frame) + track.encode())
     return path
 
 
-def through_the_pipeline(programmes):
-    pipeline, counts = Pipeline(Settings(stages="concepts,scenes"), lambda _: None), []
+def score_encoded_videos(programmes):
+    pipeline, counts = StageExecutor(Settings(stages="concepts,scenes"), lambda _: None), []
     for programme in programmes:
         with tempfile.TemporaryDirectory() as folder:
             video = encode(programme, Path(folder, "programme.mp4"))
             source = Source(key="a", uri="a", version="1", bytes=1)
             task = Annotate(["shots", "concepts", "scenes"], source, None, video, Path(folder), "assets/")
             sidecar = pipeline.annotate(task)
-        true_s = np.cumsum([0, *map(len, programme.sounds)])[programme.starts[1:]] / RATE
+        true_s = np.cumsum([0, *map(len, programme.sounds)])[programme.starts[1:]] / SAMPLE_RATE
         found_s = np.array([scene.start_s for scene in sidecar.scenes[1:]])
         counts.append((sum((abs(found_s - time_s) < 0.25).any() for time_s in true_s), len(found_s), len(true_s)))
     print(f"F1 {f1(counts)} over {sum(count[2] for count in counts)} boundaries")
@@ -168,18 +174,18 @@ def main():
     arguments = parser.parse_args()
     data, split = arguments.data, "tune" if arguments.fit else arguments.split
     pool = sources(data, split)
-    describer = Describer(shelve.open(arguments.keep) if arguments.keep else {})  # noqa: SIM115
+    extractor = FeatureExtractor(shelve.open(arguments.keep) if arguments.keep else {})  # noqa: SIM115
     if arguments.fit:
-        examples = [(describer.traits(programme), programme.starts) for programme in fitting_set(data, pool)]
-        print("WITH_VECTORS =", fit(list(with_one_subject(examples))))
+        examples = [(extractor.shot_features(programme), programme.starts) for programme in fitting_set(data, pool)]
+        print("WITH_VECTORS =", fit(list(with_common_subject(examples))))
         print(
             "WITHOUT_VECTORS =",
-            fit([(without_vectors(traits), starts) for traits, starts in examples])._replace(vector=0),
+            fit([(without_vectors(features), starts) for features, starts in examples])._replace(vector=0),
         )
     elif arguments.videos:
-        through_the_pipeline(compose(data, split, pool, seed) for seed in range(arguments.videos))
+        score_encoded_videos(compose_programme(data, split, pool, seed) for seed in range(arguments.videos))
     else:
-        score((compose(data, split, pool, seed) for seed in range(126)), describer)
+        score((compose_programme(data, split, pool, seed) for seed in range(126)), extractor)
 
 
 if __name__ == "__main__":

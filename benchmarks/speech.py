@@ -1,130 +1,118 @@
-"""Word error rate, timing and CPU time of the speech stage, on COCO's captions read by two Piper voices.
+"""Word error rate and CPU time of speech recognition on read sentences, each of which is a video of its own.
 
-pip install jiwer piper-tts
-python benchmarks/speech.py ../shared/data base tiny
+python benchmarks/speech.py ../shared/data/speech small base       # the speech stage
+python benchmarks/speech.py ../shared/data/speech small --transformers
+
+The folder holds audio files and transcripts.json, which gives each file's language and text. The language is detected,
+words are timed, and loading the model isn't counted.
 """
 
 import argparse
 import json
-import os
-import random
-import re
 import tempfile
 import time
+import unicodedata
 from pathlib import Path
 
 import av
 import jiwer
 import numpy as np
-from huggingface_hub import hf_hub_download
-from programmes import soundtrack
-from scipy.signal import resample_poly
 
 from archive.sidecar import Source
-from ingest.sound.audio import RATE
+from captioner.hub import model_folder
+from ingest.sound.audio import SAMPLE_RATE
 from shotscribe.pipeline.base import StageContext
 from shotscribe.pipeline.registry import create
+from shotscribe.pipeline.speech.conversion import MODEL_FILES
 from shotscribe.settings import Settings
 
-VOICES = ("ljspeech", "john")
-MUSIC = ("big_buck_bunny_opening.webm", "big_buck_bunny_trailer.webm", "tears_of_steel_battle.webm")
-MUSIC_BELOW_SPEECH_DB = 10
+
+def normalize_text(text):
+    """Apply NFKC and lower case, and turn punctuation and symbols into spaces. Numbers and accents stay as written."""
+    text = unicodedata.normalize("NFKC", text).lower()
+    return " ".join("".join(" " if unicodedata.category(each)[0] in "PS" else each for each in text).split())
 
 
-def load_voice(name):
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    from piper import PiperVoice
-
-    stem = f"en/en_US/{name}/medium/en_US-{name}-medium.onnx"
-    return PiperVoice.load(*(hf_hub_download("rhasspy/piper-voices", stem + suffix) for suffix in ("", ".json")))
-
-
-def reading(sentences):
-    """The sound, with pauses of 0.2 to 3 s, and when each sentence begins and ends. Piper's noise is off."""
-    from piper import SynthesisConfig
-
-    voices, chance = [load_voice(name) for name in VOICES], random.Random(0)
-    parts, spans_s = [], []
-    for number, sentence in enumerate(sentences):
-        voice = voices[number // 3 % len(voices)]
-        chunks = voice.synthesize(sentence, SynthesisConfig(noise_scale=0, noise_w_scale=0))
-        sound = resample_poly(np.concatenate([c.audio_float_array for c in chunks]), RATE, voice.config.sample_rate)
-        first, last = np.flatnonzero(np.abs(sound) > 0.02)[[0, -1]]
-        parts += [np.zeros(int(chance.choice((0.2, 0.5, 1, 3)) * RATE)), sound[first:last] / 2]
-        end_s = sum(map(len, parts)) / RATE
-        spans_s.append((end_s - (last - first) / RATE, end_s))
-    return np.concatenate([*parts, np.zeros(RATE)]), np.array(spans_s)
+def read_audio(path):
+    resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE)
+    with av.open(path) as container:
+        frames = [*container.decode(audio=0), None]
+        return np.concatenate([part.to_ndarray()[0] for frame in frames for part in resampler.resample(frame)])
 
 
-def video_of(sound, path):
+def video_context(samples, path):
+    """Write a black video with this audio, and return its context after the shots stage."""
     with av.open(path, "w") as container:
         picture = container.add_stream("mpeg4", 2, width=64, height=48)
-        track = container.add_stream("aac", RATE, layout="mono")
-        for _ in range(2 * len(sound) // RATE):
+        track = container.add_stream("pcm_s16le", SAMPLE_RATE, layout="mono")
+        for _ in range(2 * len(samples) // SAMPLE_RATE + 1):
             container.mux(picture.encode(av.VideoFrame.from_ndarray(np.zeros((48, 64, 3), np.uint8))))
-        frame = av.AudioFrame.from_ndarray(sound[None].astype(np.float32), "fltp", "mono")
-        frame.sample_rate, frame.pts = RATE, 0
+        frame = av.AudioFrame.from_ndarray(samples[None], "fltp", "mono")
+        frame.sample_rate, frame.pts = SAMPLE_RATE, 0
         container.mux(picture.encode() + track.encode(frame) + track.encode())
-    context = StageContext(
-        Source(key="a", uri="a", version="1", bytes=1), path, path.parent, f"{path.stem}/", lambda _: None
-    )
+    source = Source(key="a", uri="a", version="1", bytes=1)
+    context = StageContext(source, path, path.parent, f"{path.stem}/", lambda _: None)
     context.stage = "shots"
-    shots = create("shots", Settings())
+    shots = create("shots", Settings(detector="threshold"))
     shots.load()
     shots.run(context)
     return context
 
 
-def plain(text):
-    return re.sub(r"[^a-z0-9]+", " ", text.lower().replace("'", "")).split()
+def stage_recognizer(size, recordings, folder):
+    """Return a function from a recording's name to the speech stage's text."""
+    contexts = {name: video_context(samples, folder / f"{name}.mkv") for name, samples in recordings.items()}
+    stage = create("speech", Settings(speech_model=size, device="cpu"))
+    stage.load()
+    stage._whisper  # noqa: B018 (loaded before the clock starts)
+
+    def recognize(name):
+        stage.run(contexts[name])
+        return " ".join(line.text for line in contexts[name].sidecar.transcript)
+
+    return recognize
 
 
-def judge(transcript, sentences, spans_s):
-    said = [(word, number) for number, sentence in enumerate(sentences) for word in plain(sentence)]
-    heard = [(part, word) for line in transcript for word in line.words for part in plain(word.text)]
-    result = jiwer.process_words(*(" ".join(text for text, _ in words) for words in (said, heard)))
-    inside, lags_s = [], []
-    for run in result.alignments[0]:
-        for place in range(run.ref_start_idx, run.ref_end_idx) if run.type == "equal" else ():
-            number, word = said[place][1], heard[place - run.ref_start_idx + run.hyp_start_idx][1]
-            inside.append(spans_s[number, 0] <= (word.start_s + word.end_s) / 2 <= spans_s[number, 1])
-            if not place or said[place - 1][1] != number:
-                lags_s.append(abs(word.start_s - spans_s[number, 0]))
-    errors = f"{result.substitutions} wrong, {result.deletions} missed, {result.insertions} added of {len(said)}"
-    timing = f"{np.mean(inside):.1%} in their sentence's time, 95% of starts within {np.percentile(lags_s, 95):.2f} s"
-    return f"WER {result.wer:.1%} ({errors}); {timing}"
+def transformers_recognizer(size, recordings, _):
+    """Return a function from a recording's name to the text of transformers' greedy decoding in float32."""
+    from transformers import WhisperForConditionalGeneration, WhisperProcessor
+
+    folder = model_folder(f"openai/whisper-{size}", [*MODEL_FILES, "preprocessor_config.json"])
+    processor, model = WhisperProcessor.from_pretrained(folder), WhisperForConditionalGeneration.from_pretrained(folder)
+
+    def recognize(name):
+        inputs = processor(recordings[name], sampling_rate=SAMPLE_RATE, return_tensors="pt", return_attention_mask=True)
+        output = model.generate(**inputs, task="transcribe", return_token_timestamps=True)
+        return processor.batch_decode(output["sequences"], skip_special_tokens=True)[0]
+
+    return recognize
+
+
+def word_error_rate(references, texts, language=None):
+    names = [name for name, reference in references.items() if language in (None, reference["language"])]
+    return jiwer.wer([normalize_text(references[n]["text"]) for n in names], [normalize_text(texts[n]) for n in names])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("models", nargs="+")
-    parser.add_argument("--split", default="test")
-    parser.add_argument("--sentences", type=int, default=48)
+    parser.add_argument("sizes", nargs="+")
+    parser.add_argument("--transformers", action="store_true", help="run transformers' Whisper in place of the stage")
     arguments = parser.parse_args()
-    captions = json.loads((arguments.data / f"coco/{arguments.split}.json").read_bytes())["annotations"]
-    sentences = [each["caption"].strip(" .\n") + "." for each in random.Random(0).sample(captions, arguments.sentences)]
-    voice, spans_s = reading(sentences)
-    music = np.resize(
-        np.concatenate([soundtrack(arguments.data / "video/edited" / name) for name in MUSIC]), len(voice)
-    )
-    quiet_music = music * voice[voice != 0].std() / music.std() * 10 ** (-MUSIC_BELOW_SPEECH_DB / 20)
-    sounds = {"clean": voice, "over music": voice + quiet_music, "music alone": music, "silence": 0 * voice}
-    minutes = len(voice) / RATE / 60
-    print(f"{minutes:.1f} minutes each")
-    with tempfile.TemporaryDirectory() as folder:
-        works = {name: video_of(sound, Path(folder, f"{name}.mp4")) for name, sound in sounds.items()}
-        for model in arguments.models:
-            stage = create("speech", Settings(speech_model=model))
-            stage.load()
-            stage._whisper  # noqa: B018 (loaded before the clock starts)
-            for name, context in works.items():
-                started = time.process_time()
-                stage.run(context)
-                cpu_s, transcript = time.process_time() - started, context.sidecar.transcript
-                spoken = name in ("clean", "over music")
-                outcome = judge(transcript, sentences, spans_s) if spoken else [line.text for line in transcript]
-                print(f"{model}, {name}: {outcome}; {cpu_s / minutes:.1f} CPU s a minute", flush=True)
+    references = json.loads((arguments.data / "transcripts.json").read_bytes())
+    recordings = {name: read_audio(arguments.data / name) for name in references}
+    minutes = sum(map(len, recordings.values())) / SAMPLE_RATE / 60
+    languages = sorted({reference["language"] for reference in references.values()})
+    make_recognizer = transformers_recognizer if arguments.transformers else stage_recognizer
+    for size in arguments.sizes:
+        with tempfile.TemporaryDirectory() as folder:
+            recognize = make_recognizer(size, recordings, Path(folder))
+            started_s = time.process_time()
+            texts = {name: recognize(name) for name in references}
+            cpu_s = time.process_time() - started_s
+        rates = ", ".join(f"{language} {word_error_rate(references, texts, language):.3f}" for language in languages)
+        cost = f"{cpu_s:.0f} CPU s, or {cpu_s / minutes:.0f} a minute"
+        print(f"{size}: word error rate {word_error_rate(references, texts):.3f} ({rates}); {cost}", flush=True)
 
 
 if __name__ == "__main__":

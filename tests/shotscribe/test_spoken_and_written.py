@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from tests.ingest.films import CAT, COFFEE, ROCKET, take, write
-from tests.ingest.sound.recordings import ffmpeg, laid_out, spoken, wav
+from tests.ingest.sound.recordings import ffmpeg, place_sounds, spoken, wav
 
 SIZE = (320, 240)
 
@@ -18,7 +18,10 @@ def card(text):
 def test_a_spoken_phrase_and_a_title_card_are_found_at_their_shots(shotscribe, folder_site, tmp_path):
     frames = take(CAT, 30, SIZE) + [card("Harbour Festival")] * 20 + take(ROCKET, 30, SIZE) + take(COFFEE, 30, SIZE)
     phrases = (5.2, spoken("The weather will be cold in the morning.")), (8.1, spoken("Please open the window."))
-    picture, sound = write(tmp_path / "picture.mkv", frames, rate=10), wav(tmp_path / "a.wav", laid_out(11, *phrases))
+    picture, sound = (
+        write(tmp_path / "picture.mkv", frames, rate=10),
+        wav(tmp_path / "a.wav", place_sounds(11, *phrases)),
+    )
     video = ffmpeg(f"-i {picture} -i {sound} -c:v copy -c:a aac -output_ts_offset 600", tmp_path / "programme.ts")
 
     ran = shotscribe(folder_site, "annotate", video, "--stages", "speech,text,scenes", SHOTSCRIBE_SPEECH_MODEL="tiny")

@@ -1,1 +1,1 @@
-"""What a video sounds like and what is said in it, on the clock of its picture."""
+"""A video's audio and subtitles, timed on the clock of its picture."""

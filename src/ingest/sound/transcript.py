@@ -1,17 +1,19 @@
-"""What was said, and how timed words become lines."""
+"""Timed words and lines of a transcript, and the grouping of words into lines."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-LONGEST_PAUSE_S = 1.0
-LONGEST_LINE_S = 7.0
-LONGEST_LINE = 84  # characters: two rows of a subtitle
-_SENTENCE_ENDS = tuple(".?!…。？！।؟")
-_CLAUSE_ENDS = tuple(",;:，、；،")
+MAX_PAUSE_S = 1.0
+MAX_LINE_S = 7.0
+MAX_LINE_LENGTH = 84  # in characters: two rows of a subtitle
+_SENTENCE_ENDS = tuple(".?!…。？！।؟။។")
+_CLAUSE_ENDS = tuple(",;:，、；،၊")
 
 
 @dataclass(frozen=True)
 class Word:
+    """A spoken word, or a short piece of text in a script without spaces."""
+
     start_s: float
     end_s: float
     text: str  # with the space before it, in languages that have one
@@ -19,6 +21,8 @@ class Word:
 
 @dataclass(frozen=True)
 class Line:
+    """A line of a transcript. Lines from subtitles have no words."""
+
     start_s: float
     end_s: float
     text: str
@@ -26,18 +30,18 @@ class Line:
     words: tuple[Word, ...] = ()
 
 
-def lines(words: Iterable[Word], language: str) -> Iterator[Line]:
-    """A sentence to a line, unless it is too long for a subtitle."""
-    for sentence in _sentences(words):
-        for part in _parts(sentence):
+def words_to_lines(words: Iterable[Word], language: str) -> Iterator[Line]:
+    """Yield a line for each sentence, or several if it is too long for a subtitle."""
+    for sentence in _split_sentences(words):
+        for part in _split_to_fit(sentence):
             text = "".join(word.text for word in part).strip()
             yield Line(part[0].start_s, part[-1].end_s, text, language, tuple(part))
 
 
-def _sentences(words: Iterable[Word]) -> Iterator[list[Word]]:
+def _split_sentences(words: Iterable[Word]) -> Iterator[list[Word]]:
     sentence: list[Word] = []
     for word in words:
-        if sentence and (_ends_sentence(sentence[-1], word) or word.start_s - sentence[-1].end_s > LONGEST_PAUSE_S):
+        if sentence and (_ends_sentence(sentence[-1], word) or word.start_s - sentence[-1].end_s > MAX_PAUSE_S):
             yield sentence
             sentence = []
         sentence.append(word)
@@ -51,15 +55,17 @@ def _ends_sentence(word: Word, following: Word) -> bool:
     return text.endswith(_SENTENCE_ENDS) and (not is_abbreviation or following.start_s - word.end_s > 0.3)
 
 
-def _parts(words: list[Word]) -> list[list[Word]]:
-    """Halved until it fits, at a comma or a breath near the middle."""
-    fits = words[-1].end_s - words[0].start_s <= LONGEST_LINE_S and sum(len(w.text) for w in words) <= LONGEST_LINE
+def _split_to_fit(words: list[Word]) -> list[list[Word]]:
+    """Halve a sentence until each part fits a line, at a comma, pause or space near the middle."""
+    fits = words[-1].end_s - words[0].start_s <= MAX_LINE_S and sum(len(w.text) for w in words) <= MAX_LINE_LENGTH
     if fits or len(words) == 1:
         return [words]
 
-    def merit(at: int) -> float:
+    def break_score(at: int) -> float:
         pause_s = words[at].start_s - words[at - 1].end_s
-        return min(pause_s, 0.4) + 0.3 * words[at - 1].text.endswith(_CLAUSE_ENDS) - 4 * (at / len(words) - 0.5) ** 2
+        ends_clause = words[at - 1].text.endswith(_CLAUSE_ENDS)
+        has_space = words[at].text.startswith(" ")  # Thai, Lao and Burmese put spaces between phrases
+        return min(pause_s, 0.4) + 0.3 * ends_clause + 0.5 * has_space - 4 * (at / len(words) - 0.5) ** 2
 
-    at = max(range(1, len(words)), key=merit)
-    return _parts(words[:at]) + _parts(words[at:])
+    at = max(range(1, len(words)), key=break_score)
+    return _split_to_fit(words[:at]) + _split_to_fit(words[at:])

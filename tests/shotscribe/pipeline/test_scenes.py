@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from archive.sidecar import Caption, Concept, ScreenText, Source
-from ingest.sound.audio import RATE
-from shotscribe.pipeline.process.executor import Pipeline
+from ingest.sound.audio import SAMPLE_RATE
+from shotscribe.pipeline.process.executor import StageExecutor
 from shotscribe.pipeline.process.messages import Annotate
 from shotscribe.pipeline.stages.scenes import Scenes
 from shotscribe.settings import Settings
@@ -17,7 +17,7 @@ from tests.ingest.sound.recordings import ffmpeg, wav
 def annotate(folder, stages, video=None, previous=None):
     source = Source(key="a", uri="a", version="1", bytes=1)
     task = Annotate(stages, source, previous and previous.model_copy(deep=True), video, folder, "assets/")
-    return Pipeline(Settings(stages="scenes"), lambda _: None).annotate(task)
+    return StageExecutor(Settings(stages="scenes"), lambda _: None).annotate(task)
 
 
 def shots_of(name, *corners):
@@ -32,7 +32,7 @@ def programme(tmp_path_factory):
     frames = (
         flat(0, 25) + shots_of(CAT, *corners) + flat(0, 25) + shots_of(ASTRONAUT, (0, 0)) + shots_of(ROCKET, *corners)
     )
-    sound = wav(folder / "a.wav", np.random.default_rng(0).normal(0, 0.05, 9 * RATE))
+    sound = wav(folder / "a.wav", np.random.default_rng(0).normal(0, 0.05, 9 * SAMPLE_RATE))
     video = ffmpeg(f"-i {write(folder / 'picture.mkv', frames)} -i {sound} -c copy", folder / "a.mkv")
     return folder, annotate(folder, ["shots", "scenes"], video)
 
@@ -88,5 +88,5 @@ def test_a_video_with_no_cut_and_no_sound_is_one_scene(tmp_path, frames):
 
 
 def test_no_torch_is_imported():
-    code = "import sys, ingest.sound.ambience, shotscribe.pipeline.scenes.finding; sys.exit('torch' in sys.modules)"
+    code = "import sys, ingest.sound.levels, shotscribe.pipeline.scenes.detection; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -1,1 +1,1 @@
-"""Neighbouring shots become scenes, each with a title and a poster."""
+"""Group neighbouring shots into scenes, each with a title and a poster."""

@@ -1,4 +1,4 @@
-"""A scene ends at a cut that no likeness between shots reaches across.
+"""Choose scene boundaries: the cuts that no pair of similar shots spans.
 
 A dialogue holds together because each speaker's next shot is like their last, however unlike the one between.
 """
@@ -13,93 +13,99 @@ from shotscribe.pipeline.scenes.similarity import Floats, ShotFeatures, shot_sim
 
 NEAR_STEPS = (1, 2, 3, 4)  # shots
 FAR_STEPS = (7, 11, 17)  # mostly into other scenes
-NEIGHBOURHOOD = 41  # shots
-COST_OF_A_LONE_SHOT = 1.5  # in log-odds
+NEIGHBOURHOOD_SHOTS = 41
+SINGLE_SHOT_SCENE_COST = 1.5  # in log-odds
 
 
 class Weights(NamedTuple):
-    """Fitted by `benchmarks/scenes.py --fit`."""
+    """Coefficients of the logistic model of a cut, fitted by `benchmarks/scenes.py --fit`."""
 
-    palette: float
-    texture: float
+    colour: float
+    edge: float
     layout: float
     vector: float
     sound: float
-    shot_between: float
-    sameness: float  # where even distant shots are alike, as in black and white, a likeness means less
-    cohesion: float  # where shots usually hold loosely, as in a real film, it takes less to hold them
+    distance_penalty: float
+    distant_similarity: float  # where even distant shots are alike, as in black and white, similarity means less
+    local_similarity: float  # where neighbouring shots usually differ, as in a real film, less similarity will do
     bias: float
 
 
 WITH_VECTORS = Weights(
-    palette=2.34,
-    texture=0.8,
+    colour=2.34,
+    edge=0.8,
     layout=1.83,
     vector=10.26,
     sound=0.82,
-    shot_between=0.36,
-    sameness=0.42,
-    cohesion=0.22,
+    distance_penalty=0.36,
+    distant_similarity=0.42,
+    local_similarity=0.22,
     bias=-3.02,
 )
 WITHOUT_VECTORS = Weights(
-    palette=3.81,
-    texture=1.14,
+    colour=3.81,
+    edge=1.14,
     layout=1.96,
     vector=0,
     sound=0.58,
-    shot_between=0.33,
-    sameness=0.85,
-    cohesion=0.28,
+    distance_penalty=0.33,
+    distant_similarity=0.85,
+    local_similarity=0.28,
     bias=-0.64,
 )
 
 
-class Evidence(NamedTuple):
+class Similarities(NamedTuple):
+    """Each shot's similarity to near and to distant shots."""
+
     near: Floats  # [NEAR_STEPS, shots, measures]
-    far: Floats  # [shots, measures]: the usual likeness of distant shots hereabouts
+    far: Floats  # [shots, measures]: the mean similarity of distant shots in the neighbourhood
 
 
-def scene_starts(traits: ShotFeatures) -> list[int]:
-    """The first shot of each scene."""
-    if len(traits) < 2:
+def scene_starts(features: ShotFeatures) -> list[int]:
+    """Return the index of the first shot of each scene."""
+    if len(features) < 2:
         return [0]
-    weights = WITHOUT_VECTORS if np.isnan(traits.vectors).all() else WITH_VECTORS
-    return [0, *(cut + 1 for cut in weakest_cuts(bonds(gather(traits), weights)))]
+    weights = WITHOUT_VECTORS if np.isnan(features.vectors).all() else WITH_VECTORS
+    return [0, *(cut + 1 for cut in choose_boundaries(same_scene_log_odds(collect_similarities(features), weights)))]
 
 
-def gather(traits: ShotFeatures) -> Evidence:
-    near, far = np.split(shot_similarities(traits, NEAR_STEPS + FAR_STEPS), [len(NEAR_STEPS)])
+def collect_similarities(features: ShotFeatures) -> Similarities:
+    near, far = np.split(shot_similarities(features, NEAR_STEPS + FAR_STEPS), [len(NEAR_STEPS)])
     totals, counts = (
-        uniform_filter1d(each.sum(0, dtype=np.float32), NEIGHBOURHOOD, axis=0, mode="constant") * NEIGHBOURHOOD
+        uniform_filter1d(each.sum(0, dtype=np.float32), NEIGHBOURHOOD_SHOTS, axis=0, mode="constant")
+        * NEIGHBOURHOOD_SHOTS
         for each in (np.nan_to_num(far), ~np.isnan(far))
     )
-    return Evidence(near, totals / (counts + 6))  # a short video says little of what is usual
+    return Similarities(near, totals / (counts + 6))  # a short video says little of what is usual
 
 
-def bonds(evidence: Evidence, weights: Weights) -> NDArray[np.float64]:
-    """For each cut, the log-odds that it lies within a scene: from the strongest likeness across it."""
+def same_scene_log_odds(similarities: Similarities, weights: Weights) -> NDArray[np.float64]:
+    """Return for each cut the log-odds that it lies within a scene, from the strongest similarity across it."""
     measures = np.array(weights[:5])
-    strongest = np.full(len(evidence.far) - 1, -np.inf)
-    for step, row in zip(NEAR_STEPS, evidence.near, strict=True):
-        links = row[:-step] @ measures - weights.shot_between * (step - 1)
+    strongest = np.full(len(similarities.far) - 1, -np.inf)
+    for step, row in zip(NEAR_STEPS, similarities.near, strict=True):
+        links = row[:-step] @ measures - weights.distance_penalty * (step - 1)
         for crossed in range(step):
             cuts = strongest[crossed : crossed + len(links)]
             np.maximum(cuts, links, out=cuts)
-    usual = median_filter(strongest, min(NEIGHBOURHOOD, len(strongest)), mode="reflect")
-    bar = weights.sameness * (evidence.far[1:] @ measures) + weights.cohesion * usual
-    return np.asarray(strongest - bar + weights.bias)
+    local_median = median_filter(strongest, min(NEIGHBOURHOOD_SHOTS, len(strongest)), mode="reflect")
+    threshold = weights.distant_similarity * (similarities.far[1:] @ measures) + weights.local_similarity * local_median
+    return np.asarray(strongest - threshold + weights.bias)
 
 
-def weakest_cuts(bonds: NDArray[np.float64]) -> list[int]:
-    """The cuts that break least bond in all, given that a scene of one shot is rare."""
-    held, broken = np.inf, 0.0  # the least cost so far if the last cut holds, and if it ends a scene
+def choose_boundaries(log_odds: NDArray[np.float64]) -> list[int]:
+    """Return the cuts with the lowest total log-odds, counting a cost for each scene of one shot (Viterbi)."""
+    cost_joined, cost_split = np.inf, 0.0  # the least cost so far if the last cut is within a scene, and if it ends one
     came_from_break = []
-    for bond in bonds.tolist():
-        came_from_break.append((broken < held, broken + COST_OF_A_LONE_SHOT < held))
-        held, broken = min(held, broken), bond + min(held, broken + COST_OF_A_LONE_SHOT)
-    cuts, is_break = [], broken + COST_OF_A_LONE_SHOT < held
-    for cut in reversed(range(len(bonds))):
+    for cut_log_odds in log_odds.tolist():
+        came_from_break.append((cost_split < cost_joined, cost_split + SINGLE_SHOT_SCENE_COST < cost_joined))
+        cost_joined, cost_split = (
+            min(cost_joined, cost_split),
+            cut_log_odds + min(cost_joined, cost_split + SINGLE_SHOT_SCENE_COST),
+        )
+    cuts, is_break = [], cost_split + SINGLE_SHOT_SCENE_COST < cost_joined
+    for cut in reversed(range(len(log_odds))):
         if is_break:
             cuts.append(cut)
         is_break = came_from_break[cut][is_break]

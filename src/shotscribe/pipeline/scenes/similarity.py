@@ -1,4 +1,4 @@
-"""What is known of each shot, and how alike two shots are."""
+"""Features of a shot, and the similarity of two shots."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,9 +9,9 @@ from PIL import Image
 
 Floats = NDArray[np.floating]
 
-THUMBNAIL = (64, 36)
+THUMBNAIL_SIZE = (64, 36)
 _SAME_SOUND_DB = 2.0
-_LAYOUT = (8, 6)
+_LAYOUT_SIZE = (8, 6)
 _LUMA_BINS, _CHROMA_BINS = 8, 17
 _TEXTURE_BINS = (4, 6, 8)  # of brightness, and of an edge's strength and direction
 
@@ -20,38 +20,38 @@ _TEXTURE_BINS = (4, 6, 8)  # of brightness, and of an edge's strength and direct
 class ShotFeatures:
     """A row for each shot. Where a shot has no vector or no sound, its row is NaN."""
 
-    palettes: Floats
-    textures: Floats
+    colours: Floats
+    edges: Floats
     layouts: Floats
     vectors: Floats
     sounds: Floats  # [shots, 2, bands] in decibels
 
     def __len__(self) -> int:
-        return len(self.palettes)
+        return len(self.colours)
 
 
-def palette(thumbnail: Image.Image) -> Floats:
-    """A colour histogram, flattened so that a colour's presence counts more than its area."""
+def colour_histogram(thumbnail: Image.Image) -> Floats:
+    """Return a colour histogram, flattened so that a colour's presence counts more than its area."""
     luma, blue, red = np.asarray(thumbnail.convert("YCbCr"), np.float32).reshape(-1, 3).T
     # Relative to brightness, so that exposure matters little, and with finer bins near grey, where most scenes lie.
-    blue, red = (_shares(0.5 + np.arcsinh((c - 128) / (luma + 40) * 16) / 6, _CHROMA_BINS) for c in (blue, red))
+    blue, red = (_soft_bins(0.5 + np.arcsinh((c - 128) / (luma + 40) * 16) / 6, _CHROMA_BINS) for c in (blue, red))
     tints = (blue[:, :, None] * red[:, None, :]).reshape(len(luma), -1)
-    return unit_length((_shares(np.sqrt(luma / 255), _LUMA_BINS).T @ tints).ravel() ** 0.35)
+    return unit_length((_soft_bins(np.sqrt(luma / 255), _LUMA_BINS).T @ tints).ravel() ** 0.35)
 
 
-def texture(thumbnail: Image.Image) -> Floats:
-    """A histogram of edges, which needs no colour."""
+def edge_histogram(thumbnail: Image.Image) -> Floats:
+    """Return a histogram of edges, which needs no colour."""
     tones, strengths, directions = _TEXTURE_BINS
     grey = np.asarray(thumbnail.convert("L"), np.float32)
     down, across = (slopes.ravel() for slopes in np.gradient(grey))
     direction = np.eye(directions)[np.round(np.arctan2(down, across) / np.pi * directions).astype(int) % directions]
-    edges = _shares(np.log1p(np.hypot(down, across)) / 4.5, strengths)[:, :, None] * direction[:, None, :]
-    return unit_length(np.sqrt(_shares(np.sqrt(grey.ravel() / 255), tones).T @ edges.reshape(grey.size, -1)).ravel())
+    edges = _soft_bins(np.log1p(np.hypot(down, across)) / 4.5, strengths)[:, :, None] * direction[:, None, :]
+    return unit_length(np.sqrt(_soft_bins(np.sqrt(grey.ravel() / 255), tones).T @ edges.reshape(grey.size, -1)).ravel())
 
 
-def layout(thumbnail: Image.Image) -> Floats:
-    """Where the light falls, which tells a camera position that returns, even in black and white."""
-    grey = np.asarray(thumbnail.convert("L").resize(_LAYOUT, Image.Resampling.BOX), np.float32)
+def brightness_layout(thumbnail: Image.Image) -> Floats:
+    """Return a coarse map of brightness, which identifies a repeated camera position even in black and white."""
+    grey = np.asarray(thumbnail.convert("L").resize(_LAYOUT_SIZE, Image.Resampling.BOX), np.float32)
     return unit_length((grey - grey.mean()).ravel())
 
 
@@ -59,21 +59,21 @@ def unit_length(vector: Floats) -> Floats:
     return np.asarray(vector / max(float(np.linalg.norm(vector)), 1e-6), np.float32)
 
 
-def shot_similarities(traits: ShotFeatures, steps: Sequence[int]) -> Floats:
-    """[steps, shots, traits]: how alike each shot and the one so many later are. Past the last shot they are NaN.
+def shot_similarities(features: ShotFeatures, steps: Sequence[int]) -> Floats:
+    """Return [steps, shots, features]: the similarity of each shot to the one `step` later, or NaN past the last.
 
-    Unrelated shots have about 0 in each trait, and so has a trait that is missing.
+    Unrelated shots have about 0 in each feature, and so has a feature that is missing.
     """
-    found = np.full((len(steps), len(traits), 5), np.nan, np.float32)
+    found = np.full((len(steps), len(features), 5), np.nan, np.float32)
     for row, step in zip(found, steps, strict=True):
-        row[:-step, 0] = -np.log(1.05 - _cosines(traits.palettes, step)) - 0.55
-        row[:-step, 1] = -np.log(1.02 - _cosines(traits.textures, step)) - 1.3
-        row[:-step, 2] = np.maximum(_cosines(traits.layouts, step) - 0.7, 0)
-        row[:-step, 3] = np.nan_to_num(_cosines(traits.vectors, step) - 0.2)
-        row[:-step, 4] = np.nan_to_num(np.abs(traits.sounds[:-step] - traits.sounds[step:]).mean((1, 2)))
+        row[:-step, 0] = -np.log(1.05 - _cosines(features.colours, step)) - 0.55
+        row[:-step, 1] = -np.log(1.02 - _cosines(features.edges, step)) - 1.3
+        row[:-step, 2] = np.maximum(_cosines(features.layouts, step) - 0.7, 0)
+        row[:-step, 3] = np.nan_to_num(_cosines(features.vectors, step) - 0.2)
+        row[:-step, 4] = np.nan_to_num(np.abs(features.sounds[:-step] - features.sounds[step:]).mean((1, 2)))
     # Sound counts only against how much it varies in this video: one hum or tune under every shot says nothing.
-    apart_db = found[..., 4] + _SAME_SOUND_DB
-    found[..., 4] = np.log(np.nanpercentile(apart_db, 75) / apart_db).clip(-0.3, 1)
+    difference_db = found[..., 4] + _SAME_SOUND_DB
+    found[..., 4] = np.log(np.nanpercentile(difference_db, 75) / difference_db).clip(-0.3, 1)
     return found
 
 
@@ -81,7 +81,7 @@ def _cosines(rows: Floats, step: int) -> Floats:
     return np.asarray(np.einsum("ij,ij->i", rows[:-step], rows[step:]))
 
 
-def _shares(values: Floats, bins: int) -> Floats:
-    """[values, bins]: each value from 0 to 1, shared between its two nearest bins."""
+def _soft_bins(values: Floats, bins: int) -> Floats:
+    """Return [values, bins]: each value from 0 to 1, shared between its two nearest bins."""
     distances = np.abs(values.clip(0, 1)[:, None] * (bins - 1) - np.arange(bins, dtype=np.float32))
     return np.asarray(np.maximum(1 - distances, 0))

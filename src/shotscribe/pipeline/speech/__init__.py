@@ -1,1 +1,1 @@
-"""Speech recognition: voice activity detection and Whisper."""
+"""Speech recognition: voice activity detection, the choice of channels and subtitles, and Whisper."""

@@ -13,33 +13,34 @@ class Scenes(Stage):
 
     @classmethod
     def needs_video(cls, previous: Sidecar | None) -> bool:
-        return previous is None or (previous.video.audio_tracks > 0 and not _has_sound(previous))
+        return previous is None or (previous.video.audio_tracks > 0 and not _has_shot_levels(previous))
 
     def fingerprint(self) -> str:
         return str(ALGORITHM_REVISION)
 
     def run(self, context: StageContext) -> None:
-        from shotscribe.pipeline.scenes.finding import find_scenes
+        from shotscribe.pipeline.scenes.detection import detect_scenes
 
         if self.needs_video(context.sidecar):
-            _listen(context)
-        context.sidecar.scenes = find_scenes(context)
+            _store_shot_levels(context)
+        context.sidecar.scenes = detect_scenes(context)
 
 
-def _has_sound(sidecar: Sidecar) -> bool:
+def _has_shot_levels(sidecar: Sidecar) -> bool:
     return sidecar.sound is not None and sidecar.sound.endswith(f"/{SOUND_FILE}")
 
 
-def _listen(context: StageContext) -> None:
+def _store_shot_levels(context: StageContext) -> None:
+    """Store each shot's sound levels as an asset, so that a later run needs no video."""
     import numpy as np
 
-    from ingest.sound.ambience import shot_sounds
-    from ingest.sound.audio import Audio
+    from ingest.sound.audio import AudioReader
+    from ingest.sound.levels import shot_levels
 
     assert context.video is not None
     sidecar = context.sidecar
-    audio = Audio(context.video, sidecar.video.duration_s)
-    sounds, soundtrack = shot_sounds(audio, [(shot.start_s, shot.end_s) for shot in sidecar.shots], context.progress)
+    audio = AudioReader(context.video, sidecar.video.duration_s)
+    sounds, soundtrack = shot_levels(audio, [(shot.start_s, shot.end_s) for shot in sidecar.shots], context.progress)
     sidecar.sound = context.new_asset(SOUND_FILE)
     np.save(context.file(sidecar.sound), sounds)
     for warning in audio.warnings(soundtrack):
