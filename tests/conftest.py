@@ -1,5 +1,4 @@
 import os
-from importlib import import_module
 
 import pytest
 
@@ -17,8 +16,6 @@ os.environ.update(
     OMP_NUM_THREADS="1",  # tests run many small models and processes at once, and waiting threads spin
 )
 
-# Importing onnxruntime 1.32 crashes once USearch 2.26 has made its symbols global. Only tests need both in one process.
-import_module("onnxruntime")
 pytest.register_assert_rewrite("tests.archive.search.contract")
 
 pytest_plugins = ["tests.servers", "tests.sites"]

@@ -62,6 +62,8 @@ class StageRun(Model):
     fingerprint: str
     """Changes with the stage's model, options or algorithm, and with nothing else."""
     elapsed_s: float
+    models: list[str] = []
+    """The models that made this stage's results."""
 
 
 class Provenance(Model):
@@ -74,14 +76,16 @@ class Provenance(Model):
 class Word(Model):
     text: str
     box: Box
-    """Where the model's attention lay as it chose this word."""
+    """Where the evidence for this word lies."""
     salient_share: Unit
-    """How much of that attention fell on salient regions."""
+    """How much of that evidence lies in salient regions."""
 
 
 class Caption(Model):
     text: str = Field(min_length=1)
     confidence: Unit
+    unsure: bool = False
+    """The model doubts that this caption is true."""
     words: list[Word] = []
 
 
@@ -153,6 +157,12 @@ class Shot(Span):
     """Which of the keyframes stands for the shot, from 0."""
     crops: dict[str, Box] = {}
     """For 9:16 and 1:1, the part of the poster in that shape which holds most saliency."""
+    motion: str | None = None
+    """The camera's movement: static, pan, tilt or zoom. None where it is unknown."""
+    colour: str | None = None
+    """colour or monochrome, which includes tinted film."""
+    size: str | None = None
+    """close-up, medium or wide."""
 
     def poster_keyframe(self) -> Keyframe:
         return self.keyframes[min(self.poster, len(self.keyframes) - 1)]
@@ -193,7 +203,7 @@ class Vectors(Model):
     file: Asset
     """A NumPy .npy array of float16, with a row of length 1 for each keyframe that has a vector_row."""
     encoder: str
-    """The sentence encoder in whose space they lie."""
+    """The model in whose space they lie. Vectors of different encoders can't be compared."""
 
 
 class Sidecar(Model):

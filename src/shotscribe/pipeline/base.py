@@ -95,6 +95,10 @@ class Stage(ABC):
     def fingerprint(self) -> str:
         """Identify the stage's model, options and algorithm. A new value makes stored results out of date."""
 
+    def models(self) -> list[str]:
+        """Name the models that the stage runs, for the sidecar's provenance."""
+        return []
+
     def load(self) -> None:  # noqa: B027 (optional)
         """Load models. It is called once in each model process, before `run`."""
 

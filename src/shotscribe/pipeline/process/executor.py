@@ -76,7 +76,8 @@ class StageExecutor:
         started = time.monotonic()
         try:
             value = stage.run(context)
-            run = StageRun(fingerprint=fingerprint, elapsed_s=round(time.monotonic() - started, 3))
+            elapsed_s = round(time.monotonic() - started, 3)
+            run = StageRun(fingerprint=fingerprint, elapsed_s=elapsed_s, models=stage.models())
             context.sidecar.provenance.stages[name] = run
             context.sidecar = _validated_sidecar(context)
         except (BadVideo, MachineFault):
