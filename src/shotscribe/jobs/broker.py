@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from celery import Celery
-from kombu import Exchange, Queue
+from kombu.entity import Exchange, Queue
 
 from archive import layout
 from archive.library import Archive
@@ -48,7 +48,8 @@ def open_queue(settings: Settings, app: Celery | None = None) -> "TaskQueue":
     app = app or create_app()
     name = queue_name(settings.open_archive())
     app.conf.task_default_queue = name
-    app.conf.task_queues = [Queue(name, Exchange(name), routing_key=name, queue_arguments=QUEUE_ARGUMENTS)]
+    queue = Queue(name, Exchange(name), name, queue_arguments=QUEUE_ARGUMENTS)  # type: ignore[no-untyped-call]
+    app.conf.task_queues = [queue]
     transport = app.connection_for_write().transport.driver_type
     if transport == "memory":
         # Here acknowledgements lag by seconds, and the dispatcher already sends no more than can be started.
