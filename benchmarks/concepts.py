@@ -4,7 +4,6 @@ python benchmarks/concepts.py coco/test.json coco/images [--model M]
 """
 
 import argparse
-import os
 import random
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,9 +15,8 @@ from scipy.stats import mannwhitneyu
 
 from archive import sidecar
 from archive.search.uncertainty import caption_uncertainty
-from captioner.commands.options import cache_folder
-from captioner.concepts.labels import Labels
-from captioner.concepts.network import make_concept_input
+from captioner.checkpoint import CONCEPT_HEADS, head_path
+from captioner.concepts.labels import named_labels
 from captioner.concepts.prominence import find_concepts, label_masks, prominence
 from captioner.data.captions import read_captions
 from captioner.data.features import ImageSet
@@ -26,9 +24,10 @@ from captioner.evaluation.caption_metrics import score_captions
 from captioner.evaluation.evaluators import ImageSource
 from captioner.evaluation.ranking import mean_average_precision
 from captioner.evaluation.scores import bootstrap_interval
-from captioner.heads import load_concepts, load_saliency
+from captioner.heads import load_concepts, load_saliency, load_tagger
 from captioner.images import open_image
 from captioner.inference import decode_concepts
+from captioner.paths import cache_folder
 
 SUBJECTS = "bear bird boat bus cake cat cow dog elephant giraffe horse motorcycle pizza sheep train truck zebra"
 COMPOSED = 150  # pictures of each kind
@@ -41,35 +40,46 @@ class Benchmark:
 
     def __init__(self, captions: Path, folder: Path, model: str) -> None:
         self.model, self.images = model, read_captions(captions, "test")
-        cache = cache_folder(os.environ.get("CAPTIONER_CACHE"))
+        cache = cache_folder()
         predictor = ImageSource([folder], cache, "cpu").predictor([image.file_name for image in self.images])
-        self.predictions, self.head = predictor.captions(model), load_concepts(model)
-        self.labels = Labels(self.head.spec.words)
-        self.scores, self.contents = [], []
-        saliency = load_saliency(model).network
+        self.is_tagger = head_path(model, *CONCEPT_HEADS).stem == "tagger"
+        self.predictions, self.head = (
+            predictor.captions(model),
+            (load_tagger if self.is_tagger else load_concepts)(model),
+        )
+        self.labels, self.contents = self.head.spec.words, []
+        network, saliency = self.head.network, load_saliency(model).network
         for features in self.features(predictor.images):
-            self.scores.extend(self.head.network(make_concept_input(features, self.head.spec.config.grid))[0].numpy())
-            found = find_concepts(self.head.network, features, saliency(features))
+            density = saliency(features)
+            found = network(features, density) if self.is_tagger else find_concepts(network, features, density)
             for row in zip(*(part.numpy() for part in found), strict=True):
-                self.contents.append(decode_concepts(self.labels.names, dict(zip(found._fields, row, strict=True))))
+                self.contents.append(decode_concepts(self.head, dict(zip(found._fields, row, strict=True))))
 
     def features(self, images: ImageSet):
         return map(images.chunk_features, images.features(self.head.spec.backbone).chunks)
 
     def mentions(self, captions) -> np.ndarray:
-        counts = np.zeros(len(self.labels.names))
-        for caption in captions:
-            counts[list(self.labels.ids_in_caption(caption))] += 1
+        """Count, for each picture's captions, how many name each label: [pictures, labels]."""
+        named = iter(named_labels(self.labels, [[caption] for of_image in captions for caption in of_image]))
+        counts = np.zeros((len(captions), len(self.labels)))
+        for row, of_image in zip(counts, captions, strict=True):
+            for _ in of_image:
+                row[list(next(named))] += 1
         return counts
+
+    def masks(self, features, labels: torch.Tensor) -> torch.Tensor:
+        network = self.head.network
+        if self.is_tagger:
+            return network.masks(features.last_layer, network.vectors[labels])
+        return label_masks(network, features, labels)
 
     def report_naming(self) -> None:
         """Print the mean average precision of the labels against the references' nouns."""
-        relevant = np.array([self.mentions(image.captions) > 0 for image in self.images])
+        relevant = self.mentions([image.captions for image in self.images]) > 0
         kept = [{concept.label: concept.score for concept in each.concepts} for each in self.contents]
         systems = {
-            "Concepts, as stored": np.array([[own.get(name, 0) for name in self.labels.names] for own in kept]),
-            "Concepts, every label's score": np.array(self.scores),
-            "The words of the model's caption": np.array([self.mentions([p.caption.text]) for p in self.predictions]),
+            "Concepts, as stored": np.array([[own.get(name, 0) for name in self.labels] for own in kept]),
+            "The words of the model's caption": self.mentions([[p.caption.text] for p in self.predictions]),
         }
         common = relevant.sum(axis=0) >= 5
         print(f"| mAP | {relevant.any(axis=0).sum()} labels that occur | {common.sum()} in five pictures or more |")
@@ -82,10 +92,10 @@ class Benchmark:
 
         The subject is the one that is in focus, or the larger.
         """
-        numbers = [self.labels.names.index(name) for name in SUBJECTS.split()]
+        numbers = [self.labels.index(name) for name in SUBJECTS.split()]
         clear = []
-        for image, prediction in zip(self.images, self.predictions, strict=True):
-            counts = self.mentions(image.captions)[numbers]
+        mentions = self.mentions([image.captions for image in self.images])[:, numbers]
+        for counts, prediction in zip(mentions, self.predictions, strict=True):
             if counts.max() == counts.sum() >= 4:
                 clear.append((prediction.path, numbers[counts.argmax()]))
         maps = {name: load_saliency(name).network for name in (self.model, "centre", "uniform")}
@@ -99,10 +109,10 @@ class Benchmark:
                 paths = [Path(folder, f"{number}.png") for number in range(COMPOSED)]
                 for path, ((subject, _), (other, _)) in zip(paths, pairs, strict=True):
                     compose(open_image(subject), open_image(other), kind, generator).save(path, compress_level=1)
-                cache = cache_folder(os.environ.get("CAPTIONER_CACHE"))
+                cache = cache_folder()
                 parts = list(self.features(ImageSet([paths], cache, torch.device("cpu"))))
             features = type(parts[0])(*map(torch.cat, zip(*parts, strict=True)))
-            masks = label_masks(self.head.network, features, torch.tensor([[label for _, label in p] for p in pairs]))
+            masks = self.masks(features, torch.tensor([[label for _, label in p] for p in pairs]))
             wins = [(prominence(masks, source(features)).argmax(dim=1) == 0).numpy() * 1 for source in maps.values()]
             gain = interval(np.mean, wins[0] - wins[1])
             print(f"| {kind} | {' | '.join(f'{won.mean():.2f}' for won in wins)} | {gain} |")
@@ -142,7 +152,7 @@ def compose(subject: Image.Image, other: Image.Image, kind: str, generator: rand
 
 def keyframe_of(caption, contents) -> sidecar.Keyframe:
     return sidecar.Keyframe.model_construct(
-        caption=sidecar.Caption(text=caption.text, confidence=caption.confidence),
+        caption=sidecar.Caption(text=caption.text, confidence=caption.confidence, unsure=caption.unsure),
         concepts=[sidecar.Concept.model_construct(**vars(concept)) for concept in contents.concepts],
     )
 
@@ -164,10 +174,12 @@ def main() -> None:
     parser.add_argument("captions", type=Path)
     parser.add_argument("images", type=Path)
     parser.add_argument("--model", default="default")
+    parser.add_argument("--no-prominence", action="store_true", help="for a set without COCO's subjects")
     arguments = parser.parse_args()
     benchmark = Benchmark(arguments.captions, arguments.images, arguments.model)
     benchmark.report_naming()
-    benchmark.report_prominence()
+    if not arguments.no_prominence:
+        benchmark.report_prominence()
     benchmark.report_review_order()
 
 

@@ -1,4 +1,4 @@
-"""Keyframes a second on a GPU, against eager float32 at batch 1.
+"""Keyframes a second of the classic model on a GPU, against eager float32 at batch 1.
 
     python benchmarks/gpu.py
 
@@ -37,7 +37,7 @@ def random_model(precision: torch.dtype) -> Model:
     def load(config: BackboneConfig, device: torch.device) -> Backbone:
         return Backbone(Dinov2(DINOV2_SMALL, config.layers)).eval().to(device, precision)
 
-    return Model(load_saliency("default"), load_decoder("default"), load_concepts("default"), CUDA, load)
+    return Model(load_saliency("classic"), load_decoder("classic"), load_concepts("classic"), CUDA, load)
 
 
 def calls_per_second(call: Callable[[], object], min_s: float = 2.0) -> float:
@@ -53,7 +53,9 @@ def calls_per_second(call: Callable[[], object], min_s: float = 2.0) -> float:
 
 
 def model_rate(model: Model, batch_size: int, *, graph: bool) -> float:
-    pixels = [torch.randint(256, (batch_size, *size, 3), dtype=torch.uint8, device=CUDA) for size in model.sizes]
+    pixels = [
+        torch.randint(256, (batch_size, *each.size, 3), dtype=torch.uint8, device=CUDA) for each in model.backbones
+    ]
     return batch_size * calls_per_second(partial(CudaGraph(model, pixels) if graph else model, *pixels))
 
 

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import typer
 
-from captioner.commands.options import Cache, Device, cache_folder
+from captioner.commands.options import Cache, Device
 from captioner.evaluation.evaluators import CaptionEvaluator, ImageSource, SaliencyEvaluator
 from captioner.evaluation.scores import Scores, paired_differences
+from captioner.paths import cache_folder
 from captioner.training.recipe import Table, load_recipe
 from captioner.training.run import train
 from captioner.training.tasks import TrainingData
@@ -74,7 +75,7 @@ def main(data: Path, out: Path, epochs: int = 3, cache: Cache = None, device: De
             scores = {name: evaluator.score(str(out / name), meteor=False) for name in models}
             print_table(f"{paper} on {data_set}", scores, ["Bleu_4", "ROUGE_L", "CIDEr"])
 
-    predictors = {"centre": "centre", "gbvs": "gbvs", "elm": str(out / "elm"), "sam": "default"}
+    predictors = {"centre": "centre", "gbvs": "gbvs", "elm": str(out / "elm"), "sam": "classic"}
     saliency_evaluator = SaliencyEvaluator(data / "mit1003/test.json", image_source("mit1003"))
     scores = {name: saliency_evaluator.score(model) for name, model in predictors.items()}
     print_table("Saliency on mit1003", scores, ["AUC_Judd", "sAUC", "SIM", "KL", "CC", "NSS"])

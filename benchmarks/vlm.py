@@ -1,10 +1,9 @@
 """The vision-language preset on captioned photographs, as Markdown tables.
 
     python benchmarks/vlm.py ablation DATA
-    python benchmarks/vlm.py compare DATA/flickr8k --first 100
     python benchmarks/vlm.py cost DATA
 
-DATA holds coco/ and flickr8k/, each with images/ and its splits as JSON. Run a command again to resume it.
+DATA holds coco/, with images/ and its splits as JSON. Run a command again to resume it.
 """
 
 import time
@@ -16,7 +15,7 @@ import torch
 import typer
 from vlm_steering import SteeredCaptioner, Steering
 
-from captioner.commands.options import Cache, Device, cache_folder
+from captioner.commands.options import Cache, Device
 from captioner.data.captions import CaptionedImage, read_captions
 from captioner.devices import choose_device
 from captioner.evaluation.caption_metrics import score_captions
@@ -24,6 +23,7 @@ from captioner.evaluation.evaluators import ImageSource
 from captioner.evaluation.scores import Scores, paired_differences
 from captioner.images import open_image
 from captioner.inference import Captioner
+from captioner.paths import cache_folder
 from captioner.results import Caption, Saliency
 from captioner.vlm.cache import CaptionCache
 from captioner.vlm.config import VlmConfig
@@ -53,7 +53,7 @@ def ablation(data: Path, first: int = 100, cache: Cache = None, device: Device =
     images = read_captions(data / "coco/val.json", "val")[:first]
     image_source = ImageSource([data / "coco/images"], cache_folder(cache), device)
     predictor = image_source.predictor([image.file_name for image in images])
-    predicted = predictor.saliency("default")
+    predicted = predictor.saliency("classic")
     maps = {"predicted": predicted, "centre": predictor.saliency("centre"), "shuffled": predicted[1:] + predicted[:1]}
 
     paths, caption_cache = predictor.images.paths, CaptionCache(VlmConfig(), image_source.cache, choose_device(device))
@@ -77,18 +77,6 @@ def ablation(data: Path, first: int = 100, cache: Cache = None, device: Device =
         scores = {name: score(steering, saliencies) for name, saliencies in maps.items()}
         for name, own in scores.items():
             print(table_row(f"{method}, {name} map", own, unguided, scores["predicted"]), flush=True)
-
-
-@app.command()
-def compare(data_set: Path, first: int | None = None, cache: Cache = None, device: Device = "auto") -> None:
-    """Both presets on the first images of a test set."""
-    images = read_captions(data_set / "test.json", "test")[:first]
-    predictor = ImageSource([data_set / "images"], cache_folder(cache), device).predictor([i.file_name for i in images])
-    default, vlm = (
-        caption_scores([p.caption for p in predictor.captions(model)], images) for model in ("default", "vlm")
-    )
-    print(f"| {len(images)} images | BLEU-4 | ROUGE-L | CIDEr | Less default |\n" + "|---" * 5 + "|")
-    print(table_row("default", default, default), table_row("vlm", vlm, default), sep="\n")
 
 
 @app.command()

@@ -3,7 +3,12 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"  # search vectors lie in its space
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"  # a trained concepts head's search vectors lie in its space
+SIGLIP = "google/siglip2-base-patch16-224"
+SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
+LABEL_TEMPLATE = "a photo of {}."  # SigLIP matches sentences better than bare words
+
+Resampling = Literal["bilinear", "bicubic"]
 
 
 class ConfigBase:
@@ -22,11 +27,16 @@ class ConfigBase:
 class BackboneConfig(ConfigBase):
     """A frozen image encoder, and which of its outputs are used."""
 
-    kind: Literal["dinov2", "resnet50", "vgg16", "pixels"]
+    kind: Literal["siglip2", "dinov2", "resnet50", "vgg16", "pixels"]
     source: str  # a model's name on the Hugging Face hub, or a folder with the same files
     size: tuple[int, int]  # height and width that every image is scaled to
-    layers: tuple[int, ...]  # blocks (DINOv2) or stages (ResNet, VGG), from 1, whose outputs make up the grid
-    int8: bool = False  # on an x86 CPU, run matrix products in 8 bits
+    layers: tuple[int, ...]  # blocks (SigLIP 2, DINOv2) or stages (ResNet, VGG), from 1, whose outputs make up the grid
+    int8: bool = False  # on an x86 CPU, run matrix products in 8 bits; SigLIP 2 takes bfloat16 where the CPU has it
+
+    @property
+    def resampling(self) -> Resampling:
+        """The filter that the encoder's pictures were scaled with in its own training."""
+        return "bilinear" if self.kind == "siglip2" else "bicubic"
 
     def __post_init__(self) -> None:
         if min(self.size) < 32:
@@ -36,6 +46,7 @@ class BackboneConfig(ConfigBase):
 
 
 BACKBONES = {
+    "siglip2": BackboneConfig("siglip2", SIGLIP, (224, 224), (6, 9, 12), int8=True),
     "dinov2": BackboneConfig("dinov2", "facebook/dinov2-small", (224, 224), (6, 9, 12), int8=True),
     "resnet50": BackboneConfig("resnet50", "microsoft/resnet-50", (224, 224), (4,)),
     "vgg16": BackboneConfig("vgg16", "timm/vgg16.tv_in1k", (224, 224), (5,)),
@@ -100,6 +111,37 @@ class ConceptsConfig(ConfigBase):
         _check_dropout(self.dropout)
         if self.encoder != ENCODER:
             raise ValueError(f"the only sentence encoder is {ENCODER}, not {self.encoder}")
+
+
+@dataclass(frozen=True)
+class BridgeConfig(ConfigBase):
+    """The dimensions of a bridge to a language model, and how its caption is chosen."""
+
+    language_model: str = SMOLVLM  # a model's name on the Hugging Face hub, or a folder with the same files
+    grid: tuple[int, int] = (7, 7)  # features and saliency are pooled to these rows and columns
+    image_tokens: int = 4
+    tag_tokens: int = 12
+    width: int = 1024
+    attention_width: int = 128
+    adapter_rank: int = 16
+    dropout: float = 0.1
+    beam_width: int = 4
+    max_tokens: int = 22
+    match_weight: float = 20.0  # a beam's rank is its mean log-probability plus this times its cosine with the picture
+    confidence_weights: tuple[float, float, float] = (1.0, 30.0, -2.0)  # in a logit: those two terms, and a bias
+    min_confidence: float = 0.5  # below it, a caption is marked as unsure
+
+    inner_layers: ClassVar[bool] = False  # only the last layer lies in the space that is shared with text
+
+    def __post_init__(self) -> None:
+        self._check_positive("grid", "image_tokens", "tag_tokens", "width", "attention_width", "adapter_rank")
+        self._check_positive("beam_width", "max_tokens")
+        _check_dropout(self.dropout)
+
+
+@dataclass(frozen=True)
+class TaggerConfig(ConfigBase):
+    """The open-vocabulary concepts head, which has no dimensions of its own."""
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,19 @@
 """Building, saving and loading the trained parts of a model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
-from torch import nn
+from torch import Tensor, nn
 
+from captioner.bridge.network import Bridge
 from captioner.checkpoint import Config, HeadSpec, head_path, read_spec
 from captioner.concepts.network import ConceptNetwork
-from captioner.config import ConceptsConfig, DecoderConfig, SaliencyConfig
+from captioner.concepts.tagger import Tagger
+from captioner.config import BridgeConfig, ConceptsConfig, DecoderConfig, SaliencyConfig, TaggerConfig
 from captioner.decoders import DECODERS
 from captioner.decoders.base import Decoder
 from captioner.errors import ModelError
@@ -31,7 +34,7 @@ class Head(Generic[Config, Network]):
 
     def save(self, folder: Path) -> None:
         """Write `<name>.json` and, in half precision, `<name>.safetensors`."""
-        if weights := {name: tensor.half().contiguous().cpu() for name, tensor in self.network.state_dict().items()}:
+        if weights := {name: _for_storage(tensor) for name, tensor in self.network.state_dict().items()}:
             (folder / f"{self.name}.safetensors").write_bytes(save(weights))
         (folder / f"{self.name}.json").write_text(self.spec.to_json())
 
@@ -39,6 +42,8 @@ class Head(Generic[Config, Network]):
 SaliencyHead = Head[SaliencyConfig, SaliencySource]
 DecoderHead = Head[DecoderConfig, Decoder]
 ConceptsHead = Head[ConceptsConfig, ConceptNetwork]
+BridgeHead = Head[BridgeConfig, Bridge]
+TaggerHead = Head[TaggerConfig, Tagger]
 
 
 def new_saliency(spec: HeadSpec[SaliencyConfig]) -> SaliencyHead:
@@ -56,28 +61,51 @@ def new_concepts(spec: HeadSpec[ConceptsConfig]) -> ConceptsHead:
     return Head("concepts", spec, ConceptNetwork(spec.config, spec.channels, len(spec.words)))
 
 
+def new_bridge(spec: HeadSpec[BridgeConfig]) -> BridgeHead:
+    """Build an untrained bridge to a language model."""
+    return Head("bridge", spec, Bridge(spec.config, spec.channels, len(spec.words)))
+
+
+def new_tagger(spec: HeadSpec[TaggerConfig]) -> TaggerHead:
+    """Build an open-vocabulary concepts head with empty label vectors."""
+    return Head("tagger", spec, Tagger(spec.config, spec.channels, len(spec.words)))
+
+
 def load_saliency(model: str) -> SaliencyHead:
     """Load the saliency head of a preset or checkpoint folder, on the CPU."""
-    path = head_path(model, "saliency")
-    head = new_saliency(read_spec(path, SaliencyConfig))
-    load_weights(head.network, path.with_suffix(".safetensors"))
-    return head
+    return _load(head_path(model, "saliency"), SaliencyConfig, new_saliency)
 
 
 def load_decoder(model: str) -> DecoderHead:
-    """Load the caption decoder of a preset or checkpoint folder, on the CPU."""
-    path = head_path(model, "decoder")
-    head = new_decoder(read_spec(path, DecoderConfig))
-    load_weights(head.network, path.with_suffix(".safetensors"))
-    return head
+    """Load the LSTM decoder of a preset or checkpoint folder, on the CPU."""
+    return _load(head_path(model, "decoder"), DecoderConfig, new_decoder)
 
 
 def load_concepts(model: str) -> ConceptsHead:
-    """Load the concepts head of a preset or checkpoint folder, on the CPU."""
-    path = head_path(model, "concepts")
-    head = new_concepts(read_spec(path, ConceptsConfig))
+    """Load the trained concepts head of a preset or checkpoint folder, on the CPU."""
+    return _load(head_path(model, "concepts"), ConceptsConfig, new_concepts)
+
+
+def load_bridge(model: str) -> BridgeHead:
+    """Load the bridge of a preset or checkpoint folder, on the CPU."""
+    return _load(head_path(model, "bridge"), BridgeConfig, new_bridge)
+
+
+def load_tagger(model: str) -> TaggerHead:
+    """Load the open-vocabulary concepts head of a preset or checkpoint folder, on the CPU."""
+    return _load(head_path(model, "tagger"), TaggerConfig, new_tagger)
+
+
+def _load(
+    path: Path, config_type: type[Config], build: Callable[[HeadSpec[Config]], Head[Config, Network]]
+) -> Head[Config, Network]:
+    head = build(read_spec(path, config_type))
     load_weights(head.network, path.with_suffix(".safetensors"))
     return head
+
+
+def _for_storage(tensor: Tensor) -> Tensor:
+    return (tensor.half() if tensor.is_floating_point() else tensor).contiguous().cpu()
 
 
 def load_weights(network: nn.Module, path: Path) -> None:
@@ -85,7 +113,7 @@ def load_weights(network: nn.Module, path: Path) -> None:
     try:
         weights = load_file(path) if network.state_dict() else {}
         for name, buffer in network.named_buffers(recurse=False):
-            if not buffer.numel():  # an ensemble is as large as its training set was
+            if not buffer.numel():  # its size depends on the training set
                 buffer.resize_(weights[name].shape)
         network.load_state_dict(weights)
     except (OSError, KeyError, RuntimeError, SafetensorError) as error:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from captioner.config import Resampling
 from captioner.errors import InputError
 
 SUFFIXES = {".avif", ".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
@@ -37,10 +38,10 @@ def to_upright_rgb(image: Image.Image) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def resize_pixels(image: Image.Image, size: tuple[int, int]) -> NDArray[np.uint8]:
+def resize_pixels(image: Image.Image, size: tuple[int, int], resampling: Resampling = "bicubic") -> NDArray[np.uint8]:
     """Resize to (height, width), as [H, W, 3]. The picture is never cropped, so that maps cover all of it."""
     height, width = size
-    return np.asarray(image.resize((width, height), Image.Resampling.BICUBIC))
+    return np.asarray(image.resize((width, height), Image.Resampling[resampling.upper()]))
 
 
 def is_blank(pixels: NDArray[np.uint8]) -> bool:

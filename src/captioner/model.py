@@ -7,10 +7,11 @@ from torch import Tensor
 
 from captioner.backbones import Backbone, Features, load_backbone
 from captioner.concepts.prominence import find_concepts
+from captioner.concepts.tagger import Tagger
 from captioner.config import BackboneConfig
-from captioner.decoders.base import make_decoder_input
+from captioner.decoders.base import Decoder, make_decoder_input
 from captioner.decoders.search import beam_search
-from captioner.heads import ConceptsHead, DecoderHead, SaliencyHead
+from captioner.heads import BridgeHead, ConceptsHead, DecoderHead, SaliencyHead, TaggerHead
 
 
 class Model:
@@ -19,8 +20,8 @@ class Model:
     def __init__(
         self,
         saliency: SaliencyHead,
-        decoder: DecoderHead | None,
-        concepts: ConceptsHead | None,
+        decoder: DecoderHead | BridgeHead | None,
+        concepts: ConceptsHead | TaggerHead | None,
         device: torch.device,
         load: Callable[[BackboneConfig, torch.device], Backbone] = load_backbone,
     ) -> None:
@@ -32,16 +33,12 @@ class Model:
                 if head.spec.backbone not in self.backbones:
                     self.backbones[head.spec.backbone] = load(head.spec.backbone, device)
 
-    @property
-    def sizes(self) -> list[tuple[int, int]]:
-        """Each backbone's input size, as (height, width)."""
-        return [config.size for config in self.backbones]
-
     @torch.inference_mode()
     def __call__(self, *pixels: Tensor, captions: bool = True) -> dict[str, Tensor]:
-        """Run every head on the images, given as one [B, H, W, 3] batch for each of `sizes`.
+        """Run every head on the images, given as one [B, H, W, 3] batch for each of `backbones`.
 
-        Returns `density`, and the fields of `BeamSearchOutput` and `ConceptOutput`, by name.
+        Returns `density`, and the fields of `BeamSearchOutput` and `ConceptOutput`, by name. A bridge
+        is run by the caller, since its work has no fixed shape, and gets the fields of `DecoderInput`.
         """
         features = {
             config: Features(*(part.float() for part in backbone(batch)))
@@ -51,7 +48,11 @@ class Model:
         outputs = {"density": density}
         if self.decoder and captions:
             inputs = make_decoder_input(features[self.decoder.spec.backbone], density, self.decoder.spec.config)
-            outputs |= beam_search(self.decoder.network, inputs)._asdict()
+            network = self.decoder.network
+            outputs |= beam_search(network, inputs)._asdict() if isinstance(network, Decoder) else inputs._asdict()
         if self.concepts:
-            outputs |= find_concepts(self.concepts.network, features[self.concepts.spec.backbone], density)._asdict()
+            head, seen = self.concepts.network, features[self.concepts.spec.backbone]
+            outputs |= (
+                head(seen, density) if isinstance(head, Tagger) else find_concepts(head, seen, density)
+            )._asdict()
         return outputs

@@ -6,13 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from captioner.config import ENCODER
+
 Box = tuple[float, float, float, float]
 Map = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
 class Word:
-    """A word of a caption, and where the decoder attended while it chose it."""
+    """A word of a caption, and its evidence in the picture."""
 
     text: str
     box: Box  # around the peak of its attention
@@ -22,11 +24,12 @@ class Word:
 
 @dataclass(frozen=True)
 class Caption:
-    """A sentence. `confidence` is the geometric mean of its words' probabilities."""
+    """A sentence, and how sure the model is of it."""
 
     text: str
-    confidence: float
+    confidence: float  # from a bridge, the chance that it is true; else the geometric mean of its words' probabilities
     words: tuple[Word, ...]
+    unsure: bool = False  # only a bridge marks captions so
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,8 @@ class ConceptsAndVector:
     """An image's concepts and its search vector."""
 
     concepts: tuple[Concept, ...]  # likeliest first
-    vector: NDArray[np.float32]  # of length 1, in the sentence encoder's space
+    vector: NDArray[np.float32]  # of length 1
+    encoder: str = ENCODER  # the text encoder in whose space the vector lies
 
 
 @dataclass(frozen=True)

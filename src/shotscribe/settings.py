@@ -43,6 +43,7 @@ class Settings(BaseSettings):
     stages: CommaList = ("shots", "captions", "concepts", "scenes")  # the registry checks the names
     detector: str = IngestOptions().detector
     model: str = "default"
+    vocabulary: str = ""  # a file of labels to look for, in place of the built-in concepts
     device: str = "auto"
     every_frame: bool = False
     hwaccel: str = ""

@@ -16,7 +16,7 @@ from archive.stores.probe import check_conditional_writes
 from shotscribe.doctor import check_videos_folder
 from shotscribe.jobs import scratch
 from shotscribe.jobs.broker import TaskQueue
-from shotscribe.jobs.retry import persist
+from shotscribe.jobs.retry import retry_store_errors
 from shotscribe.pipeline import registry
 from shotscribe.settings import DEFAULT_VIDEOS, Settings
 from worker import metrics
@@ -81,7 +81,9 @@ class Service:
         try:
             scratch.sweep(settings.scratch)
             self._make_default_folder()
-            persist(self._check_store, for_s=math.inf, longest_pause_s=settings.lease_s, stopping=self._stopping)
+            retry_store_errors(
+                self._check_store, for_s=math.inf, longest_pause_s=settings.lease_s, stopping=self._stopping
+            )
         except Exception as error:
             if not self._stopping.is_set():
                 unexpected = not isinstance(error, ArchiveError)

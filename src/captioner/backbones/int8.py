@@ -24,7 +24,7 @@ class Int8Linear(nn.Module):
         self.scale = linear.weight.abs().amax(dim=1).clamp_min(1e-12) / 63
         self.zero = torch.zeros(linear.out_features, dtype=torch.long)
         self.packed = torch.ops.onednn.qlinear_prepack((linear.weight / self.scale[:, None]).round().char(), None)
-        self.bias = linear.bias
+        self.bias = torch.zeros(linear.out_features) if linear.bias is None else linear.bias
 
     def forward(self, tokens: Tensor) -> Tensor:
         step = torch.maximum(-tokens.amin(-1, keepdim=True), tokens.amax(-1, keepdim=True)).clamp_min_(1e-12) / 127

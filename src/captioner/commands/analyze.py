@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from captioner.commands.options import AsJson, Cache, Device, cache_folder, print_json
+from captioner.commands.options import AsJson, Cache, Device, print_json
+from captioner.paths import cache_folder
 from captioner.progress import print_status
 
 

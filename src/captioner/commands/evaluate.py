@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from captioner.commands.options import AsJson, Cache, Device, Maps, Model, cache_folder, print_json
+from captioner.commands.options import AsJson, Cache, Device, Maps, Model, print_json
 from captioner.evaluation.scores import Scores, paired_differences
+from captioner.paths import cache_folder
 
 
 def evaluate(

@@ -1,13 +1,10 @@
 """Flags and helpers that several commands share."""
 
 import json
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
-
-from captioner.paths import expand_home
 
 Model = Annotated[str, typer.Option(envvar="SHOTSCRIBE_MODEL", help="A preset or a checkpoint folder.")]
 Device = Annotated[str, typer.Option(envvar="SHOTSCRIBE_DEVICE", help="auto, cpu or cuda.")]
@@ -19,11 +16,6 @@ Cache = Annotated[
 Maps = Annotated[
     list[Path] | None, typer.Option(help="Fixations on the images, for ground-truth saliency. May be repeated.")
 ]
-
-
-def cache_folder(given: Path | None) -> Path:
-    """Return the feature cache's folder: the given one, or else the user's default."""
-    return expand_home(given or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "shotscribe"))
 
 
 def print_json(document: object) -> None:

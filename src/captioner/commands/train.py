@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from captioner.commands.options import AsJson, Cache, Device, Maps, cache_folder, print_json
+from captioner.commands.options import AsJson, Cache, Device, Maps, print_json
 from captioner.errors import DeviceError, InputError
+from captioner.paths import cache_folder
 from captioner.progress import is_first_process
 
 

@@ -44,6 +44,27 @@ class Labels:
         return {self._numbers[term] for term in _terms(caption, self._known) if term in self._numbers}
 
 
+def named_labels(labels: Sequence[str], captions: Sequence[Sequence[str]]) -> list[set[int]]:
+    """Return, for each image's captions, the indexes of the labels that they contain, in the singular or plural."""
+    known = {word for label in labels for word in tokenise(label)}
+
+    def singular_words(text: str) -> tuple[str, ...]:
+        return tuple(_singular(word, known) for word in tokenise(text))
+
+    numbers = {singular_words(label): number for number, label in enumerate(labels)}
+    longest = max(map(len, numbers))
+    return [
+        {
+            numbers[phrase]
+            for words in map(singular_words, of_image)
+            for start in range(len(words))
+            for length in range(1, longest + 1)
+            if (phrase := words[start : start + length]) in numbers
+        }
+        for of_image in captions
+    ]
+
+
 def find_labels(captions: Sequence[str], min_count: int) -> Labels:
     """Return the nouns that occur at least `min_count` times, commonest first."""
     known = {word for word, count in _counts(map(tokenise, captions)).items() if count >= min_count / 4}

@@ -12,7 +12,7 @@ from torch import Tensor
 from captioner.backbones import Features, load_backbone
 from captioner.checkpoint import HeadSpec
 from captioner.concepts.network import make_concept_input
-from captioner.config import BackboneConfig, Channels, DecoderConfig
+from captioner.config import BackboneConfig, BridgeConfig, Channels, DecoderConfig
 from captioner.data.cache import Chunk, ChunkCache, ChunkedRows, digest
 from captioner.decoders.base import make_decoder_input
 from captioner.errors import InputError, raise_for_bad_images
@@ -59,14 +59,19 @@ class ImageSet:
 
         @torch.inference_mode()
         def encode(index: int) -> Chunk:
-            pixels = np.stack([resize_pixels(open_image(path), config.size) for path in self._groups[index]])
+            pixels = np.stack(
+                [resize_pixels(open_image(path), config.size, config.resampling) for path in self._groups[index]]
+            )
             parts = [backbone()(batch.to(self.device)) for batch in torch.from_numpy(pixels).split(BATCH_IMAGES)]
             return dict(zip(Features._fields, map(torch.cat, zip(*parts, strict=True)), strict=True))
 
         return self._cache.fill(keys, encode, "Features")
 
     def decoder_inputs(
-        self, decoder: HeadSpec[DecoderConfig], saliency: SaliencyHead, truth: Tensor | None = None
+        self,
+        decoder: HeadSpec[DecoderConfig] | HeadSpec[BridgeConfig],
+        saliency: SaliencyHead,
+        truth: Tensor | None = None,
     ) -> ChunkedRows:
         """Return the fields of `DecoderInput`, and `density`, for each image.
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from captioner.backbones import Features
-from captioner.config import Channels, DecoderConfig
+from captioner.config import BridgeConfig, Channels, DecoderConfig
 from captioner.pooling import average_pool
 from captioner.standardise import Standardise
 from captioner.vocabulary import END, FUNCTION_WORDS, Vocabulary
@@ -32,7 +32,7 @@ class StepOutput(NamedTuple):
     state: LstmState
 
 
-def make_decoder_input(features: Features, density: Tensor, config: DecoderConfig) -> DecoderInput:
+def make_decoder_input(features: Features, density: Tensor, config: DecoderConfig | BridgeConfig) -> DecoderInput:
     """Pool a backbone's features and a saliency density to the decoder's grid."""
     grid = features.grid if config.inner_layers else features.last_layer
     saliency = average_pool(density, config.grid).flatten(1)

@@ -6,13 +6,16 @@ from pathlib import Path
 
 import torch
 
+from captioner.bridge.captioner import BridgeCaptioner
+from captioner.checkpoint import CAPTION_HEADS, head_path
 from captioner.data.features import ImageSet
 from captioner.data.files import find_files
 from captioner.data.fixations import measured_densities
 from captioner.decoders.base import DecoderInput
 from captioner.decoders.search import beam_search
-from captioner.heads import load_decoder, load_saliency
+from captioner.heads import BridgeHead, SaliencyHead, load_bridge, load_decoder, load_saliency
 from captioner.inference import decode_caption
+from captioner.progress import with_progress
 from captioner.regions import saliency_from_density
 from captioner.results import Caption, Saliency
 from captioner.vlm.cache import CaptionCache
@@ -50,10 +53,11 @@ class Predictor:
         """Caption each image. `maps` are files of fixations, for a model that reads ground-truth saliency."""
         if config := vlm_config(model):
             return self._vlm_predictions(config, self.saliency(model))
+        if head_path(model, *CAPTION_HEADS).stem == "bridge":
+            return self.bridge_predictions(load_bridge(model), load_saliency(model), maps)
         saliency, decoder = load_saliency(model), load_decoder(model)
-        truth = measured_densities(self.images.paths, maps) if saliency.spec.config.kind == "truth" else None
         decoder_inputs, network = (
-            self.images.decoder_inputs(decoder.spec, saliency, truth),
+            self.images.decoder_inputs(decoder.spec, saliency, self._true_densities(saliency, maps)),
             decoder.network.to(self.images.device),
         )
         predictions = []
@@ -69,6 +73,21 @@ class Predictor:
                 caption = decode_caption(network, salient, *sentence)
                 predictions.append(Prediction(self.images.paths[number], salient, caption))
         return predictions
+
+    def bridge_predictions(
+        self, bridge: BridgeHead, saliency: SaliencyHead, maps: Sequence[Path] = ()
+    ) -> list[Prediction]:
+        """Caption each image with a bridge that is guided by any saliency head."""
+        rows = self.images.decoder_inputs(bridge.spec, saliency, self._true_densities(saliency, maps))
+        captioner, saliencies, captions = BridgeCaptioner(bridge, self.images.device), [], []
+        for batch in with_progress(torch.arange(len(rows)).split(BATCH_IMAGES), "Captions"):
+            densities, *inputs = rows.gather(batch.tolist(), ("density", *DecoderInput._fields), self.images.device)
+            saliencies += [saliency_from_density(density) for density in densities.cpu().numpy()]
+            captions += captioner.caption(DecoderInput(*inputs), saliencies[-len(batch) :])
+        return [Prediction(*parts) for parts in zip(self.images.paths, saliencies, captions, strict=True)]
+
+    def _true_densities(self, saliency: SaliencyHead, maps: Sequence[Path]) -> torch.Tensor | None:
+        return measured_densities(self.images.paths, maps) if saliency.spec.config.kind == "truth" else None
 
     def _vlm_predictions(self, config: VlmConfig, saliencies: Sequence[Saliency]) -> list[Prediction]:
         captions = CaptionCache(config, self._cache, self.images.device).captions(self.images.paths)

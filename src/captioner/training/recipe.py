@@ -8,8 +8,17 @@ from typing import Annotated, Any
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, TypeAdapter, ValidationError
 
-from captioner.checkpoint import head_path, read_spec
-from captioner.config import BACKBONES, BackboneConfig, ConceptsConfig, ConfigBase, DecoderConfig, SaliencyConfig
+from captioner.checkpoint import HEADS, head_path, read_spec
+from captioner.config import (
+    BACKBONES,
+    BackboneConfig,
+    BridgeConfig,
+    ConceptsConfig,
+    ConfigBase,
+    DecoderConfig,
+    SaliencyConfig,
+    TaggerConfig,
+)
 from captioner.data.files import read_text
 from captioner.errors import InputError
 from captioner.paths import expand_home
@@ -22,6 +31,7 @@ DIMENSIONS = {
     "saliency": ("kind", "width"),
     "decoder": ("kind", "inner_layers", "width", "embedding_width", "attention_width", "summary_width"),
     "concepts": ("width", "glimpses"),
+    "bridge": ("language_model", "image_tokens", "width", "attention_width", "adapter_rank"),
 }
 
 Table = dict[str, Any]
@@ -41,6 +51,10 @@ class TrainingConfig(ConfigBase):
     min_word_count: PositiveInt = 5
     label_smoothing: Annotated[float, Field(ge=0, lt=1)] = 0.0
     self_critical_samples: NonNegativeInt = 0  # from 2, trains on CIDEr with this many samples an image
+    labels: str = "labels.txt"  # a tagger's or bridge's list of labels; this name is the built-in one
+    sentences: str = ""  # a file of sentences that a bridge learns without pictures; sentences.txt is built in
+    sentence_repeats: PositiveInt = 1  # how often each of them comes in an epoch
+    compile: bool = False  # speed a bridge's training up with torch.compile, which needs a C++ compiler
 
 
 @dataclass(frozen=True)
@@ -51,19 +65,23 @@ class Recipe(ConfigBase):
     saliency: SaliencyConfig | None = None
     decoder: DecoderConfig | None = None
     concepts: ConceptsConfig | None = None
+    bridge: BridgeConfig | None = None
+    tagger: TaggerConfig | None = None
     training: TrainingConfig = field(default_factory=TrainingConfig)
     start_from: str = ""  # a model whose head is trained further
     saliency_from: str = "default"  # the model whose saliency a decoder reads
 
     def __post_init__(self) -> None:
-        if [self.saliency, self.decoder, self.concepts].count(None) != 2:
-            raise ValueError("a recipe has one of the tables [saliency], [decoder] and [concepts]")
+        if sum(getattr(self, head) is not None for head in HEADS) != 1:
+            raise ValueError(f"a recipe has one of the tables {', '.join(f'[{head}]' for head in HEADS)}")
+        if self.head in ("bridge", "tagger") and self.backbone.kind != "siglip2":
+            raise ValueError(f"a {self.head} needs the siglip2 backbone, whose features can be compared with text")
         if self.training.self_critical_samples == 1:
             raise ValueError("self_critical_samples must be 0, or at least 2")
 
     @property
     def head(self) -> str:
-        return "saliency" if self.saliency else "decoder" if self.decoder else "concepts"
+        return next(head for head in HEADS if getattr(self, head))
 
 
 def recipe_names() -> list[str]:
@@ -122,6 +140,9 @@ def _defaults(table: Table) -> Table:
         if "decoder" in table:
             decoder = read_spec(head_path(start, "decoder"), DecoderConfig)
             return {"backbone": asdict(decoder.backbone), "decoder": asdict(decoder.config), "saliency_from": start}
+        if "bridge" in table:
+            bridge = read_spec(head_path(start, "bridge"), BridgeConfig)
+            return {"backbone": asdict(bridge.backbone), "bridge": asdict(bridge.config), "saliency_from": start}
         if "concepts" in table:
             concepts = read_spec(head_path(start, "concepts"), ConceptsConfig)
             return {"backbone": asdict(concepts.backbone), "concepts": asdict(concepts.config)}
@@ -129,7 +150,11 @@ def _defaults(table: Table) -> Table:
         return {"backbone": asdict(saliency.backbone), "saliency": asdict(saliency.config)}
     backbone = table.get("backbone")
     kind = str(backbone.get("kind")) if isinstance(backbone, dict) else ""
-    return {"backbone": asdict(BACKBONES.get(kind, BACKBONES["dinov2"]))}
+    return {
+        "backbone": asdict(
+            BACKBONES.get(kind, BACKBONES["siglip2" if table.keys() & {"bridge", "tagger"} else "dinov2"])
+        )
+    }
 
 
 def _check_dimensions(recipe: Recipe, start: Table) -> None:

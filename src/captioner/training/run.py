@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
+from pydantic import TypeAdapter
 
 from captioner.checkpoint import FORMAT_VERSION, HEADS
 from captioner.data.cache import write_atomically
@@ -16,6 +17,7 @@ from captioner.progress import print_status
 from captioner.training.loop import Trainer
 from captioner.training.plot import plot_progress
 from captioner.training.recipe import Recipe
+from captioner.training.siglip_tasks import bridge_task, tagger_task
 from captioner.training.state import TrainingProgress
 from captioner.training.tasks import TrainingData, TrainingTask, caption_task, concept_task, saliency_task
 
@@ -25,6 +27,8 @@ def train(recipe: Recipe, data: TrainingData, out: Path, device_name: str = "aut
     record_path, state_path = out / f"{recipe.head}.training.json", out / f"{recipe.head}.resume.safetensors"
     accelerator = _accelerator(device_name)
     record = _read_record(record_path, out)
+    if "recipe" in record:  # one from an earlier release lacks the newer settings
+        record["recipe"] = json.loads(json.dumps(asdict(TypeAdapter(Recipe).validate_python(record["recipe"]))))
     _check_unchanged(record, "recipe", json.loads(json.dumps(asdict(recipe))), out)
     task = _task(recipe, data, accelerator.device)
     _check_unchanged(record, "data", task.data_digest, out)
@@ -55,6 +59,10 @@ def train(recipe: Recipe, data: TrainingData, out: Path, device_name: str = "aut
 def _task(recipe: Recipe, data: TrainingData, device: torch.device) -> TrainingTask:
     if recipe.decoder:
         return caption_task(recipe, recipe.decoder, data, device)
+    if recipe.bridge:
+        return bridge_task(recipe, recipe.bridge, data, device)
+    if recipe.tagger:
+        return tagger_task(recipe, recipe.tagger, data, device)
     if recipe.concepts:
         return concept_task(recipe, recipe.concepts, data, device)
     assert recipe.saliency

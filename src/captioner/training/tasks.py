@@ -19,6 +19,7 @@ from captioner.data.sentences import sentence_vectors
 from captioner.decoders.base import Decoder
 from captioner.errors import InputError
 from captioner.heads import Head, load_concepts, load_decoder, load_saliency, new_concepts, new_decoder, new_saliency
+from captioner.progress import print_status
 from captioner.saliency.sam import Sam
 from captioner.training.caption_objectives import LikelihoodObjective, SelfCriticalObjective
 from captioner.training.concept_objective import ConceptObjective
@@ -28,6 +29,7 @@ from captioner.training.saliency_objective import SaliencyObjective
 from captioner.vocabulary import SPECIAL_WORDS, Vocabulary
 
 SAMPLE_IMAGES = 256  # enough to measure each channel's mean and deviation
+MAX_LISTED_NOUNS = 100
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,9 @@ def caption_task(recipe: Recipe, config: DecoderConfig, data: TrainingData, devi
     train, val = [image for data_set in data_sets[:-1] for image in data_set], data_sets[-1]
     if len(val) < 2:
         raise InputError(f"{data.val}: CIDEr weighs words by their rarity, so validation needs at least two images")
-    saliency = load_saliency(recipe.saliency_from)
+    # The default model's saliency would cost a decoder on another backbone a second encoder pass.
+    needs_classic = recipe.saliency_from == "default" and recipe.backbone.kind != "siglip2"
+    saliency = load_saliency("classic" if needs_classic else recipe.saliency_from)
     earlier = load_decoder(recipe.start_from).network if recipe.start_from else None
     vocabulary = _vocabulary(train, earlier, recipe.training.min_word_count)
     image_set = data.image_set(data_sets, device)
@@ -137,7 +141,14 @@ def concept_task(recipe: Recipe, config: ConceptsConfig, data: TrainingData, dev
 
 
 def _labels(train: Sequence[CaptionedImage], known: Sequence[str], min_count: int) -> Labels:
-    found = find_labels([caption for image in train for caption in image.captions], min_count)
+    captions = [caption for image in train for caption in image.captions]
+    found = find_labels(captions, min_count)
+    kept = {*known, *found.names}
+    if rare := [name for name in find_labels(captions, 1).names if name not in kept]:
+        listed = ", ".join(rare[:MAX_LISTED_NOUNS]) + (", …" if len(rare) > MAX_LISTED_NOUNS else "")
+        print_status(
+            f"{len(rare)} nouns occur under {min_count} times (training.min_word_count), and get no label: {listed}"
+        )
     if not (names := list(dict.fromkeys([*known, *found.names]))):
         raise InputError(f"no noun occurs {min_count} times in the training captions: lower training.min_word_count")
     return Labels(names)

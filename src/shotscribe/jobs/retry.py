@@ -44,6 +44,3 @@ def retry_store_errors(
                 raise
             logger.warning("waiting for the store", extra={"reason": str(error)})
             stopping.wait(backoff.next_pause_s())
-
-
-persist = retry_store_errors  # TEMP

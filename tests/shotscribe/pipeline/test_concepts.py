@@ -5,7 +5,7 @@ from skimage import data
 
 from archive.sidecar import Source
 from captioner.backbones import Backbone
-from captioner.config import ENCODER
+from captioner.config import SIGLIP
 from shotscribe.pipeline.base import StageContext
 from shotscribe.pipeline.registry import create
 from shotscribe.settings import Settings
@@ -43,9 +43,10 @@ def test_concepts_poster_and_crops_come_from_one_pass(context, stages, monkeypat
     (shot,), vectors = context.sidecar.shots, context.sidecar.vectors
     blank, _, cat = shot.keyframes
     assert len(encoded) == 2
-    assert (blank.concepts, cat.concepts[0].label, shot.poster) == ([], "cat", 2)
+    assert (blank.concepts, shot.poster) == ([], 2)
+    assert "cat" in cat.concepts[0].label
     assert [keyframe.vector_row for keyframe in shot.keyframes] == [None, 0, 1]
-    assert (np.load(context.file(vectors.file)).shape, vectors.encoder) == ((2, 384), ENCODER)
+    assert (np.load(context.file(vectors.file)).shape, vectors.encoder) == ((2, 768), SIGLIP)
     for name, aspect in (("9:16", 9 / 16), ("1:1", 1)):
         x, y, width, height = shot.crops[name]
         assert (y, height, width * 640 / 360) == pytest.approx((0.125, 0.75, aspect), abs=0.001)

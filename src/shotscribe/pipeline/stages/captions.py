@@ -1,41 +1,33 @@
 """Gives each keyframe a caption and a saliency map."""
 
-from functools import cache
 from typing import TYPE_CHECKING
 
 from archive.sidecar import Box, Caption, Keyframe, Region, Saliency, Word
+from captioner import checkpoint
 from shotscribe.pipeline.base import Stage, StageContext
 from shotscribe.pipeline.boxes import in_frame, pixel_box, unit
 from shotscribe.pipeline.stages.keyframe_analysis import KeyframeAnalysis, analyse_keyframe
+from shotscribe.pipeline.stages.shared_captioner import load_captioner
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
     from captioner import results
-    from captioner.inference import Captioner
 
 MAP_LONG_SIDE = 256
-
-
-@cache
-def load_captioner(model: str, device: str, captions: bool, contents: bool) -> "Captioner":
-    """Load the captioner, once for all stages in the model process."""
-    from captioner.inference import Captioner
-
-    return Captioner.load(model, device, captions=captions, contents=contents)
 
 
 class Captions(Stage):
     name = "captions"
 
     def fingerprint(self) -> str:
-        from captioner.checkpoint import fingerprint
+        return checkpoint.fingerprint(self.settings.model)
 
-        return fingerprint(self.settings.model)
+    def models(self) -> list[str]:
+        return checkpoint.model_names(self.settings.model, checkpoint.CAPTION_HEADS)
 
     def load(self) -> None:
-        with_contents = self.settings.selects_stage("concepts")
-        self._captioner = load_captioner(self.settings.model, self.settings.device, True, with_contents)
+        self._captioner = load_captioner(self.settings, self.name)
 
     def run(self, context: StageContext) -> dict[str, KeyframeAnalysis]:
         """Returns what the same encoder pass found for the concepts stage, by keyframe image."""
@@ -57,7 +49,7 @@ def _caption(caption: "results.Caption", picture_box: Box) -> Caption:
         Word(text=word.text, box=in_frame(word.box, picture_box), salient_share=unit(word.salient_share))
         for word in caption.words
     ]
-    return Caption(text=caption.text, confidence=unit(caption.confidence), words=words)
+    return Caption(text=caption.text, confidence=unit(caption.confidence), unsure=caption.unsure, words=words)
 
 
 def _saliency(saliency: "results.Saliency", keyframe: Keyframe, context: StageContext) -> Saliency:

@@ -1,10 +1,11 @@
 """Gives each keyframe its concepts and search vector, and each shot its poster and crops."""
 
 from archive.sidecar import Concept, Shot, Vectors
+from captioner import checkpoint
 from shotscribe.pipeline.base import Stage, StageContext
 from shotscribe.pipeline.boxes import unit
-from shotscribe.pipeline.stages.captions import load_captioner
 from shotscribe.pipeline.stages.keyframe_analysis import KeyframeAnalysis, analyse_keyframe
+from shotscribe.pipeline.stages.shared_captioner import load_captioner, own_labels
 
 
 class Concepts(Stage):
@@ -12,13 +13,13 @@ class Concepts(Stage):
     receives = ("captions",)
 
     def fingerprint(self) -> str:
-        from captioner.checkpoint import concepts_fingerprint
+        return checkpoint.concepts_fingerprint(self.settings.model, own_labels(self.settings))
 
-        return concepts_fingerprint(self.settings.model)
+    def models(self) -> list[str]:
+        return checkpoint.model_names(self.settings.model, checkpoint.CONCEPT_HEADS)
 
     def load(self) -> None:
-        with_captions = self.settings.selects_stage("captions")
-        self._captioner = load_captioner(self.settings.model, self.settings.device, with_captions, True)
+        self._captioner = load_captioner(self.settings, self.name)
 
     def run(self, context: StageContext) -> None:
         analyses: dict[str, KeyframeAnalysis] = dict(context.received.get("captions", {}))
@@ -37,8 +38,6 @@ class Concepts(Stage):
 def _store_contents(context: StageContext, analyses: dict[str, KeyframeAnalysis]) -> None:
     import numpy as np
 
-    from captioner.config import ENCODER
-
     vectors: list[np.typing.NDArray[np.float32]] = []
     for keyframe in context.sidecar.keyframes():
         keyframe.concepts, keyframe.vector_row = [], None
@@ -49,8 +48,10 @@ def _store_contents(context: StageContext, analyses: dict[str, KeyframeAnalysis]
             ]
             keyframe.vector_row = len(vectors)
             vectors.append(analysis.contents.vector)
-    context.sidecar.vectors = Vectors(file=context.new_asset("vectors.npy"), encoder=ENCODER) if vectors else None
-    if context.sidecar.vectors:
+    context.sidecar.vectors = None
+    if vectors:
+        encoder = next(iter(analyses.values())).contents.encoder
+        context.sidecar.vectors = Vectors(file=context.new_asset("vectors.npy"), encoder=encoder)
         np.save(context.file(context.sidecar.vectors.file), np.array(vectors, np.float16))
 
 

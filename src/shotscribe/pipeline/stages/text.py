@@ -13,6 +13,9 @@ class Text(Stage):
     def fingerprint(self) -> str:
         return str(ALGORITHM_REVISION)
 
+    def models(self) -> list[str]:
+        return ["PP-OCRv6 small"]
+
     def load(self) -> None:
         from shotscribe.pipeline.ocr import TextReader
 

@@ -1,0 +1,36 @@
+"""Runs a frozen network's matrix products in the fastest reduced precision that a device has."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from captioner.backbones import int8
+
+
+class Bfloat16Linear(nn.Module):
+    """A frozen linear layer whose output is bfloat16. Adding that to a float32 residual gives float32 again."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self.weight = linear.weight.detach().bfloat16()
+        self.bias = None if linear.bias is None else linear.bias.detach().bfloat16()
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return F.linear(tokens.bfloat16(), self.weight, self.bias)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the device has bfloat16 instructions. Emulating them is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def reduce_precision(module: nn.Module, device: torch.device, *, allow_int8: bool = True) -> None:
+    """Convert every `nn.Linear` of a module that is on `device`: to bfloat16, or else to int8, or else not at all."""
+    if has_bfloat16(device):
+        for name, layer in list(module.named_modules()):
+            if isinstance(layer, nn.Linear):
+                module.set_submodule(name, Bfloat16Linear(layer))
+    elif allow_int8 and int8.available(device):
+        int8.quantise(module)

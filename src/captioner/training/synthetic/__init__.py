@@ -1,0 +1,1 @@
+"""Synthetic training pictures: `python -m captioner.training.synthetic`."""
