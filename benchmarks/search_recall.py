@@ -1,108 +1,112 @@
-"""How often a person's caption of a photograph finds it, with a split of COCO as the shots of an embedded index.
+"""How often a person's description of a clip or photograph finds it, with the default model and settings.
 
-    python -m benchmarks.search_recall ../shared/data FOLDER [--split val] [--captions 5]
+    python -m benchmarks.search_recall ../shared/data [--sets msrvtt multi30k coco] [--no-captions]
 
-What the default model says of each image is kept in FOLDER; delete that when the model changes.
+Each clip is a video in an embedded index, and its first description is a query. CAPTIONER_CACHE keeps what the models
+compute, so a second run pays only for what has changed. These are test sets: tune with search_tuning.
 """
 
 import argparse
-import json
-import random
-import string
 import tempfile
 from pathlib import Path
 
 import numpy as np
+import torch
 
-from archive.search import Index, Query, QueryEncoder
-from archive.search.embedded import EmbeddedBackend
-from captioner.data.captions import CaptionedImage, read_captions
+from benchmarks.search_data import Clip, build_archive, print_cpu_time, read_clips, use_cached_vectors
+from captioner.config import SIGLIP
+from captioner.data.cache import digest
+from captioner.data.captions import read_captions
+from captioner.hub import model_folder
 from captioner.images import open_image
-from captioner.sentences import ENCODER, SentenceEncoder
-from tests.sidecars import add_video, folder_archive, shot
+from captioner.paths import cache_folder
+from shotscribe.api import ArchiveReader
+from shotscribe.searching import IndexedArchive
 
-SEARCH_MODES = {"keyword": ("caption", "concepts"), "vector": ("picture",), "combined": ()}
-BATCH = 8
-
-
-def describe_images(images: list[CaptionedImage], folder: Path, cache_file: Path) -> list[dict]:
-    if not cache_file.exists():
-        from captioner.inference import Captioner
-
-        captioner, found = Captioner.load(), []
-        for start in range(0, len(images), BATCH):
-            found += captioner.describe([open_image(folder / each.file_name) for each in images[start : start + BATCH]])
-        shots = [
-            {
-                "caption": each.caption.text,
-                "concepts": {
-                    concept.label: (concept.score, min(concept.prominence, 1)) for concept in each.contents.concepts
-                },
-                "vector": each.contents.vector.tolist(),
-            }
-            for each in found
-        ]
-        cache_file.parent.mkdir(parents=True, exist_ok=True)
-        cache_file.write_text(json.dumps(shots))
-    return json.loads(cache_file.read_text())
+BATCH = 10
+BASELINE_FILES = ("config.json", "model.safetensors", "tokenizer.json")
 
 
-def build_index(shots: list[dict], folder: Path, embed) -> Index:
-    archive = folder_archive(folder)
-    add_video(archive, "coco", [shot(seconds=1, **each) for each in shots], assets=False, encoder=ENCODER)
-    index = Index(EmbeddedBackend(folder / "index.sqlite", ENCODER), QueryEncoder(ENCODER, lambda: embed))
-    index.update(archive)
-    return index
+def report(name: str, ranks: list[int]) -> None:
+    """Print recall at 1 and at 10, each with the half-width of its 95% interval."""
+    shares = [np.mean(np.less(ranks, depth)) for depth in (1, 10)]
+    figures = (f"{share:.3f} ± {1.96 * np.sqrt(share * (1 - share) / len(ranks)):.3f}" for share in shares)
+    print(f"{name:44}{'   '.join(figures)}", flush=True)
 
 
-def recall(index: Index, query_texts: list[tuple[int, str]], fields: tuple[str, ...]) -> str:
-    """At 1 and at 10, each with the half-width of its 95% interval."""
-    found = [
-        [round(hit.start_s) for hit in index.search(Query(text, fields=fields, limit=10))] for _, text in query_texts
-    ]
-    shares = [
-        np.mean([place in hits[:depth] for (place, _), hits in zip(query_texts, found, strict=True)])
-        for depth in (1, 10)
-    ]
-    images = len(dict(query_texts))
-    return "   ".join(f"{share:.3f} ± {1.96 * np.sqrt(share * (1 - share) / images):.3f}" for share in shares)
+def search_ranks(source: IndexedArchive, queries: list[str]) -> list[int]:
+    """Return the place of each query's own clip among its first ten hits, or 10."""
+    use_cached_vectors(source, queries)
+    reader = ArchiveReader(source)
+    found = ([hit.key for hit in reader.search(text, limit=10, refresh=False)] for text in queries)
+    return [keys.index(f"{number}.mp4") if f"{number}.mp4" in keys else 10 for number, keys in enumerate(found)]
 
 
-def random_queries(count: int = 100) -> list[str]:
-    rng = random.Random(0)
-    words = ["".join(rng.choices(string.ascii_lowercase, k=rng.randint(5, 9))) for _ in range(count)]
-    return [" ".join(rng.sample(words, rng.randint(1, 3))) for _ in range(count)]
+def plain_siglip_ranks(paths: list[Path], queries: list[str]) -> list[int]:
+    """Rank by the cosines of transformers' own SigLIP 2, in bfloat16."""
+    file = cache_folder() / f"plain-siglip-{digest([path.name for path in paths], queries)}.npy"
+    if not file.exists():
+        np.save(file, plain_siglip_cosines(paths, queries))
+    cosines = np.load(file)
+    return list((cosines > cosines.diagonal()[:, None]).sum(axis=1))
 
 
-def memoised(embed):
-    known = {}
-    return lambda texts: known[texts[0]] if texts[0] in known else known.setdefault(texts[0], embed(texts))
+@torch.inference_mode()
+def plain_siglip_cosines(paths: list[Path], queries: list[str]) -> np.ndarray:
+    from PIL import Image
+    from transformers import PreTrainedTokenizerFast, SiglipModel
+
+    folder = model_folder(SIGLIP, BASELINE_FILES)
+    model = SiglipModel.from_pretrained(folder, dtype=torch.bfloat16)
+    tokenizer = PreTrainedTokenizerFast(tokenizer_file=str(folder / "tokenizer.json"), pad_token="<pad>")
+    ids = tokenizer([text.lower() for text in queries], padding="max_length", max_length=64, truncation=True).input_ids
+    pixels = np.stack([open_image(path).resize((224, 224), Image.Resampling.BILINEAR) for path in paths])
+    pictures = (torch.from_numpy(pixels).permute(0, 3, 1, 2) / 127.5 - 1).bfloat16()
+    texts = torch.cat([model.get_text_features(batch).pooler_output for batch in torch.tensor(ids).split(BATCH)])
+    images = torch.cat([model.get_image_features(batch).pooler_output for batch in pictures.split(BATCH)])
+    texts, images = (torch.nn.functional.normalize(each.float(), dim=1) for each in (texts, images))
+    return (texts @ images.T).numpy()
+
+
+def first_descriptions(clips: list[Clip]) -> list[str]:
+    return [clip.descriptions[0] for clip in clips]
+
+
+def msrvtt(data: Path, scratch: Path, captions: bool) -> None:
+    clips = read_clips(data / "msrvtt/test.json", captions=captions)
+    queries = first_descriptions(clips)
+    report("MSR-VTT, one frame, plain SigLIP 2", plain_siglip_ranks([clip.paths[0] for clip in clips], queries))
+    for name, all_frames in (("one frame", False), ("all frames", True)):
+        source = build_archive([clip.shot(all_frames=all_frames) for clip in clips], scratch / name)
+        report(f"MSR-VTT, {name}", search_ranks(source, queries))
+
+
+def multi30k(data: Path, scratch: Path, captions: bool) -> None:
+    clips = read_clips(data / "flickr8k/multi30k_en.json", captions=captions)
+    source = build_archive([clip.shot() for clip in clips], scratch)
+    for language in ("en", "de", "cs"):
+        images = read_captions(data / f"flickr8k/multi30k_{language}.json", "test")
+        assert [image.file_name for image in images] == [clip.paths[0].name for clip in clips]
+        report(f"Multi30k, {language}", search_ranks(source, [image.captions[0] for image in images]))
+
+
+def coco(data: Path, scratch: Path, captions: bool) -> None:
+    clips = read_clips(data / "coco/test.json", captions=captions)
+    report("COCO", search_ranks(build_archive([clip.shot() for clip in clips], scratch), first_descriptions(clips)))
 
 
 def main() -> None:
+    sets = {each.__name__: each for each in (msrvtt, multi30k, coco)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--split", default="test", choices=["val", "test"])
-    parser.add_argument("--captions", type=int, default=1, help="how many of each image's captions to ask with")
+    parser.add_argument("--sets", nargs="+", choices=sets, default=list(sets))
+    parser.add_argument("--captions", action=argparse.BooleanOptionalAction, default=True)
     arguments = parser.parse_args()
-    images = read_captions(arguments.data / f"coco/{arguments.split}.json", arguments.split)
-    shots = describe_images(images, arguments.data / "coco/images", arguments.folder / f"{arguments.split}.json")
-    query_texts = [(place, text) for place, image in enumerate(images) for text in image.captions[: arguments.captions]]
-    unrelated = [image.captions[0] for image in read_captions(arguments.data / "coco/train.json", "train")]
-    with_speech = [each | {"speech": speech} for each, speech in zip(shots, unrelated, strict=False)]
-    embed = memoised(SentenceEncoder.load())
-    with tempfile.TemporaryDirectory() as scratch:
-        index = build_index(shots, Path(scratch, "silent"), embed)
-        print(f"{len(query_texts)} queries, {len(shots)} shots: recall at 1 and at 10")
-        for way, fields in SEARCH_MODES.items():
-            print(f"{way:34}{recall(index, query_texts, fields)}")
-        index_with_speech = build_index(with_speech, Path(scratch, "speech"), embed)
-        print(f"{'combined, with unrelated speech':34}{recall(index_with_speech, query_texts, ())}")
-        hits = [len(index.search(Query(text))) for text in random_queries()]
-        print(
-            f"random letters: {np.mean(np.equal(hits, 0)):.0%} find nothing, and the mean is {np.mean(hits):.1f} hits"
-        )
+    print(f"{'Recall':44}at 1            at 10")
+    for name in arguments.sets:
+        with tempfile.TemporaryDirectory() as scratch:
+            sets[name](arguments.data, Path(scratch), arguments.captions)
+    print_cpu_time()
 
 
 if __name__ == "__main__":

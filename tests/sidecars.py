@@ -33,10 +33,13 @@ class ShotSpec:
     concepts: dict[str, tuple[float, float]] = field(default_factory=dict)  # label: (score, prominence)
     labels: list[str] = field(default_factory=list)  # from a plugin, each over the whole shot
     scene: str | None = None  # the title of a scene that begins here
-    vector: object = None  # 384 numbers
+    vector: object = None  # as wide as the encoder's
     confidence: float = 0.6
+    unsure: bool = False
     kind: str = "picture"
     image: bytes | None = None  # a JPEG, in place of a drawn one
+    attributes: dict[str, str] = field(default_factory=dict)  # colour, motion and size
+    more_keyframes: list["ShotSpec"] = field(default_factory=list)  # of which only the keyframe's fields count
 
 
 shot = ShotSpec
@@ -52,7 +55,8 @@ def add_video(archive, key, shots, *, assets=True, encoder="test", **facts):
     specs = _specs(shots)
     sidecar = make_sidecar(key, specs, uri=archive.videos.uri(key), encoder=encoder, **facts)
     size = (160, round(160 * sidecar.video.height / sidecar.video.width))
-    for number, (spec, keyframe) in enumerate(zip(specs, sidecar.keyframes(), strict=True) if assets else []):
+    keyframes = zip(_keyframe_specs(specs), sidecar.keyframes(), strict=True) if assets else []
+    for number, (spec, keyframe) in enumerate(keyframes):
         colour = COLOURS[(zlib.crc32(key.encode()) + number) % len(COLOURS)]
         archive.annotations.write(keyframe.image, spec.image or _picture(size, colour, "white", "JPEG"))
         if keyframe.saliency:
@@ -79,7 +83,8 @@ def make_sidecar(key, shots, *, version="v1", rate="25/1", timecode=None, uri=No
         end = frame + max(round(spec.seconds * fps), 1)
         made.append(_shot(key, version, number, spec, frame, end, fps))
         frame = end
-    embedded = [made.keyframes[0] for spec, made in zip(specs, made, strict=True) if spec.vector is not None]
+    keyframes = zip(_keyframe_specs(specs), (keyframe for each in made for keyframe in each.keyframes), strict=True)
+    embedded = [keyframe for spec, keyframe in keyframes if spec.vector is not None]
     for row, keyframe in enumerate(embedded):
         keyframe.vector_row = row
     facts = {"duration_s": made[-1].end_s, "frame_count": frame, "frame_rate": rate, "width": 640, "height": 360}
@@ -119,21 +124,28 @@ def _specs(shots):
     return [each if isinstance(each, ShotSpec) else ShotSpec(each) for each in shots]
 
 
-def _shot(key, version, number, spec, start, end, fps):
-    frame = (start + end) // 2
+def _keyframe_specs(specs):
+    return [each for spec in specs for each in (spec, *spec.more_keyframes)]
+
+
+def _keyframe(key, version, spec, frame, fps):
     stem = f"{layout.assets(key)}{version}/{frame:08}"
     words = [{"text": word, "box": MIDDLE, "salient_share": 0.7} for word in (spec.caption or "").rstrip(".").split()]
-    keyframe = Keyframe(
+    caption = {"text": spec.caption, "confidence": spec.confidence, "unsure": spec.unsure, "words": words}
+    return Keyframe(
         time_s=round(float(frame / fps), 6),
         frame=frame,
         image=f"{stem}.jpg",
         picture_box=(0, 0, 1, 1),
         blank=spec.kind != "picture",
-        caption={"text": spec.caption, "confidence": spec.confidence, "words": words} if spec.caption else None,
+        caption=caption if spec.caption else None,
         saliency={"map": f"{stem}.png", "regions": [{"box": MIDDLE, "mass": 0.8}]} if spec.caption else None,
         concepts=[{"label": label, "score": s, "prominence": p} for label, (s, p) in spec.concepts.items()],
         screen_text=[{"text": text, "box": (0.1, 0.8, 0.8, 0.1)} for text in spec.screen_text],
     )
+
+
+def _shot(key, version, number, spec, start, end, fps):
     return Shot(
         id=f"{layout.digest(key + version)[:16]}-{number:05}",
         start_s=round(float(start / fps), 6),
@@ -142,7 +154,11 @@ def _shot(key, version, number, spec, start, end, fps):
         end_frame=end,
         transition="cut" if number else "start",
         kind=spec.kind,
-        keyframes=[keyframe],
+        keyframes=[
+            _keyframe(key, version, each, (start + end) // 2 + later, fps)
+            for later, each in enumerate(_keyframe_specs([spec]))
+        ],
+        **spec.attributes,
     )
 
 
@@ -165,6 +181,6 @@ def _picture(size, background, figure, kind):
 
 
 def _vectors(specs):
-    rows = np.array([spec.vector for spec in specs if spec.vector is not None], dtype=np.float32)
+    rows = np.array([spec.vector for spec in _keyframe_specs(specs) if spec.vector is not None], dtype=np.float32)
     np.save(file := io.BytesIO(), (rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype(np.float16))
     return file.getvalue()

@@ -38,6 +38,18 @@ class ShotView:
         return list(dict.fromkeys(keyframe.caption.text for keyframe in keyframes if keyframe.caption))
 
     @property
+    def unsure_captions(self) -> list[str]:
+        """Those of `model_captions` that the model doubts in every keyframe that has them."""
+        captions = (keyframe.caption for keyframe in self.shot.keyframes)
+        sure = {caption.text for caption in captions if caption and not caption.unsure}
+        return [text for text in self.model_captions if text not in sure]
+
+    @property
+    def caption_unsure(self) -> bool:
+        """Whether `caption` is the model's, and the model doubts it."""
+        return not self.corrected and self.caption in self.unsure_captions
+
+    @property
     def corrected(self) -> bool:
         return bool(self.edits.correction)
 
@@ -112,6 +124,33 @@ class AnnotatedVideo:
     def shot_at(self, time_s: float) -> ShotView:
         """Return the shot at a time. A time beyond either end gives the nearest shot."""
         return self.shots[self._timeline.index_at(time_s)]
+
+    def models(self, stage: str) -> list[str]:
+        """Name the models behind a stage's results. Where the sidecar names none, name the program that wrote it."""
+        provenance = self.sidecar.provenance
+        run = provenance.stages.get(stage)
+        return run.models if run and run.models else [provenance.generator]
+
+    def machine_text(self, view: ShotView) -> dict[str, list[str]]:
+        """Return the models that wrote each of a shot's texts, by field. What people wrote is left out."""
+        stages = {
+            "scene": ["scenes"] if view.scene else [],
+            "caption": ["captions"] if view.caption and not view.corrected else [],
+            "speech": ["speech"] if self._recognised_speech[view.number - 1] else [],
+            "screen_text": ["text"] if view.screen_text else [],
+            "concepts": ["concepts"] if view.concepts else [],
+            "labels": [label.stage for label in view.labels],
+        }
+        return {
+            name: list(dict.fromkeys(model for stage in own for model in self.models(stage)))
+            for name, own in stages.items()
+            if own
+        }
+
+    @cached_property
+    def _recognised_speech(self) -> list[str]:
+        """For each shot, the speech that a model heard, as against the file's own subtitles."""
+        return speech_by_shot(self._timeline, [line for line in self.sidecar.transcript if line.origin == "speech"])
 
     @cached_property
     def _timeline(self) -> Timeline:

@@ -1,7 +1,7 @@
 """The Python API. `shotscribe` exports these names; docs/python.md describes them."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from archive.sidecar import Sidecar
@@ -10,6 +10,7 @@ from shotscribe.settings import load_settings
 
 if TYPE_CHECKING:
     from archive.search import Hit, IndexReport
+    from shotscribe.searching.stills import Still
 
 Location = str | os.PathLike[str]  # a path, or an s3:// address
 
@@ -41,19 +42,35 @@ class ArchiveReader:
         fields: Sequence[str] = (),
         subject: bool = False,
         like: str | None = None,
+        image: "Still | None" = None,
+        where: str | Sequence[str] | Mapping[str, object] = (),
         refresh: bool = True,
     ) -> "list[Hit]":
-        """Return the shots that match, best first. With `refresh`, the embedded index is brought up to date first."""
+        """Return the shots that match, best first. With `refresh`, the embedded index is brought up to date first.
+
+        `image` is a still to find: a path, a file's bytes or a PIL image. `where` holds filters such as "length>=5",
+        or maps fields to the values that they must equal.
+        """
         from archive.search import Query
 
+        if image is not None:
+            from shotscribe.searching.stills import read_still
+
+            image = read_still(image)
+        if isinstance(where, Mapping):
+            where = [f"{name}={value}" for name, value in where.items()]
+        request = Query(query, prefix, _as_tuple(fields), subject, like, limit, offset, _as_tuple(where), image)
         if refresh:
             self._source.prepare_for_search()
-        fields = (fields,) if isinstance(fields, str) else tuple(fields)
-        return self._source.index.search(Query(query, prefix, fields, subject, like, limit, offset))
+        return self._source.index.search(request)
 
     def refresh(self) -> "IndexReport":
         """Bring the search index up to date with the sidecars and edits."""
         return self._source.refresh()
+
+
+def _as_tuple(texts: str | Sequence[str]) -> tuple[str, ...]:
+    return (texts,) if isinstance(texts, str) else tuple(texts)
 
 
 def open_archive(annotations: Location | None = None, *, videos: Location | None = None) -> ArchiveReader:

@@ -1,11 +1,21 @@
-"""The search, index and review commands, with the real sentence encoder."""
+"""The search, index and review commands, with the real encoders. `site` holds vectors of the first release."""
+
+from functools import cache
 
 import pytest
+from PIL import Image, ImageOps
+from skimage import data
 
 from archive import layout
+from archive.errors import Unusable
+from captioner.config import SIGLIP
+from captioner.inference import Captioner
 from captioner.sentences import ENCODER, SentenceEncoder
+from captioner.text_encoder import TextEncoder
 from shotscribe.api import open_archive
-from tests.archive.search.contract import save_correction
+from shotscribe.searching import download_encoder
+from shotscribe.settings import Settings
+from tests.archive.search.contract import jpeg, save_correction
 from tests.sidecars import add_video, shot
 from tests.sites import Site
 
@@ -24,6 +34,33 @@ def site(tmp_path, vectors):
     shots[2].speech, shots[2].confidence = "and then the \x1b[31m jetliner came", 0.05
     add_video(site.archive, "news/a.mp4", shots, assets=False, encoder=ENCODER)
     return site
+
+
+@pytest.fixture(scope="module")
+def photographs():
+    return {name: Image.fromarray(getattr(data, name)()) for name in ("cat", "rocket", "coffee", "astronaut")}
+
+
+@pytest.fixture(scope="module")
+def siglip_shots(photographs):
+    """With each model loaded once for all the tests that use these."""
+    with pytest.MonkeyPatch.context() as patch:
+        for model in (Captioner, TextEncoder):
+            patch.setattr(model, "load", cache(model.load))
+        found = Captioner.load("default", "cpu", captions=False).describe(list(photographs.values()))
+        yield [shot(vector=each.contents.vector) for each in found]
+
+
+@pytest.fixture
+def new_site(tmp_path, siglip_shots):
+    site = Site(tmp_path, tmp_path)
+    add_video(site.archive, "new.mp4", siglip_shots, encoder=SIGLIP)
+    return site
+
+
+def places(ran):
+    assert ran.status == 0, ran.err
+    return [(hit["key"], hit["start_s"]) for hit in ran.json["hits"]]
 
 
 def captions(ran):
@@ -48,6 +85,39 @@ def test_nonsense_finds_nothing(shotscribe, site, text):
     assert captions(shotscribe(site, "search", text, "--json")) == []
 
 
+def test_pictures_are_found_in_any_language_and_absent_things_are_not(shotscribe, new_site):
+    reader = open_archive(new_site.archive.annotations.root, videos=new_site.archive.videos.root)
+    for text, start_s in {"cat": 0, "Rakete": 2, "šálek kávy": 4, "宇航员": 6, "кошка": 0}.items():
+        assert reader.search(text)[0].start_s == start_s, text
+    for text in ("giraffe", "a steam train in the snow", "qzxv wkjh", "der Elefant", "\udcff"):
+        assert reader.search(text) == [], text
+    assert shotscribe(new_site, "search", "giraffe").err == "No shot matches.\n"
+
+
+def test_old_and_new_vectors_are_searched_side_by_side(shotscribe, site, siglip_shots):
+    add_video(site.archive, "new.mp4", siglip_shots, encoder=SIGLIP)
+    found = places(shotscribe(site, "search", "a rocket or an airplane", "--field", "picture", "--json"))
+    assert set(found[:2]) == {("new.mp4", 2), ("news/a.mp4", 2)}
+
+
+def test_a_still_finds_its_shot_though_cropped_letterboxed_and_recompressed(shotscribe, new_site, photographs):
+    still = ImageOps.pad(photographs["coffee"].crop((60, 40, 520, 340)), (240, 320))
+    (new_site.folder / "still.jpg").write_bytes(jpeg(still, 30))
+    assert places(shotscribe(new_site, "search", "--image", "still.jpg", "--json")) == [("new.mp4", 4)]
+    assert places(shotscribe(new_site, "search", "--image", "still.jpg", "--where", "length>=3", "--json")) == []
+    reader = open_archive(new_site.archive.annotations.root, videos=new_site.archive.videos.root)
+    assert [hit.start_s for hit in reader.search(image=still.convert("RGBA"), where={"length": 2})] == [4]
+    Image.new("RGB", (1, 1)).save(new_site.folder / "flat.png")
+    assert "one flat colour" in shotscribe(new_site, "search", "--image", "flat.png").err
+
+
+def test_the_encoder_that_is_downloaded_is_the_configured_models(monkeypatch, tmp_path):
+    monkeypatch.setenv("CAPTIONER_ENCODER", str(tmp_path))
+    download_encoder(Settings(model="default"))
+    with pytest.raises(Unusable, match="CAPTIONER_ENCODER"):
+        download_encoder(Settings(model="classic"))
+
+
 def test_people_see_why_each_hit_matched(shotscribe, site):
     heading, reasons = shotscribe(site, "search", "jetliner", "--limit", 1).out.splitlines()
     assert heading.endswith("news/a.mp4  0:04.00–0:06.00  A plate of pasta on a table.")
@@ -61,6 +131,10 @@ def test_people_see_why_each_hit_matched(shotscribe, site):
         (["dog", "--field", "smell"], 2, "choose from caption"),
         (["dog", "--limit", "-1"], 2, "--limit"),
         (["dog", "--opensearch", "me:s3cret@host"], 2, "OpenSearch's address"),
+        (["--where", "colour=red"], 2, "one of colour, monochrome"),
+        (["--like", "a", "--image", "a.jpg"], 2, "not both"),
+        (["--image", "missing.jpg"], 1, "missing.jpg can't be read: No such file"),
+        (["--image", __file__], 1, "is not an image"),
         (["--like", "nothing"], 1, "no shot has the id nothing"),
     ],
 )

@@ -11,6 +11,7 @@ def write(export: Export, file: BinaryIO) -> None:
 
     place = {"_index": export.index} if export.index else {}
     for video in export.videos:
-        for document in documents(video):
-            for line in ({"index": place | {"_id": document.id}}, document.model_dump(mode="json")):
+        for view, document in zip(video.shots, documents(video), strict=True):
+            source = document.model_dump(mode="json") | {"machine_text": video.machine_text(view)}
+            for line in ({"index": place | {"_id": document.id}}, source):
                 file.write(json.dumps(line).encode() + b"\n")  # in ASCII, where no tool can find another line break

@@ -10,7 +10,7 @@ from typing import BinaryIO
 from archive import layout
 from archive.annotated import AnnotatedVideo, ShotView
 from archive.documents import sanitize_line
-from archive.exports.base import Export, IncompatibleVideos, Links, export_title, file_name
+from archive.exports.base import Export, IncompatibleVideos, Links, export_title, file_name, machine_credit
 from archive.exports.timecode import FrameClock
 
 MAX_STANDARD_EVENTS = 999
@@ -63,12 +63,18 @@ def _events(videos: list[AnnotatedVideo], clock: FrameClock, links: Links, digit
             yield f"{next(numbers):0{digits}}  {reel:{MAX_REEL_CHARACTERS}} V     C        {points}"
             yield f"* FROM CLIP NAME: {file_name(video.key)}"
             yield f"* FROM CLIP: {links.media_url(video.sidecar.source)}"
-            yield from _comments(view)
+            yield from _comments(video, view)
 
 
-def _comments(view: ShotView) -> Iterator[str]:
+def _comments(video: AnnotatedVideo, view: ShotView) -> Iterator[str]:
     """Yield a shot's comment lines. Each starts with a fixed word, so no text can pass for a command like `* LOC:`."""
-    for name, text in {"COMMENT": view.caption, "NOTE": view.note, "TAGS": "; ".join(view.tags)}.items():
+    credit = machine_credit(video.models("captions")) if view.caption and not view.corrected else ""
+    for name, text in {
+        "COMMENT": view.caption,
+        "CREDIT": credit,
+        "NOTE": view.note,
+        "TAGS": "; ".join(view.tags),
+    }.items():
         if text:
             yield f"* {name}: {sanitize_line(text)}"
 

@@ -61,6 +61,10 @@ class _Canvas:
         painting = {"motivation": "painting", "body": media, "target": self._id}
         annotations = self._annotation_pages()
         metadata = {"Key": video.key, "Frame rate": facts.frame_rate, "Start timecode": facts.start_timecode}
+        credits = {name: models for view in video.shots for name, models in video.machine_text(view).items()}
+        metadata["Machine-generated text"] = "; ".join(
+            f"{name.replace('_', ' ')}: {', '.join(models)}" for name, models in credits.items()
+        )
         return {
             "id": self._id,
             "type": "Canvas",
@@ -91,15 +95,26 @@ class _Canvas:
     def _annotation_pages(self) -> list[Json]:
         """Return a labelled page for each kind of text that the video has. Ramp takes the first for the transcript."""
         sidecar, shots, annotate = self._video.sidecar, self._video.shots, self._annotation
-        speech = [annotate("supplementing", line, line.text, line.language) for line in sidecar.transcript]
-        captions = [annotate(DESCRIBING, view.shot, view.caption) for view in shots if view.caption]
-        screen_text = [annotate("supplementing", v.shot, "\n".join(v.screen_text)) for v in shots if v.screen_text]
+        speech = [
+            annotate("supplementing", line, line.text, "speech" if line.origin == "speech" else "", line.language)
+            for line in sidecar.transcript
+        ]
+        captions = [
+            annotate(DESCRIBING, view.shot, view.caption, "" if view.corrected else "captions")
+            for view in shots
+            if view.caption
+        ]
+        screen_text = [
+            annotate("supplementing", view.shot, "\n".join(view.screen_text), "text")
+            for view in shots
+            if view.screen_text
+        ]
         pages = [
             ("speech", "Speech", speech),
             ("shots", "Shot descriptions", captions),
             ("notes", "Notes and tags", list(self._notes_and_tags())),
             ("screen-text", "On-screen text", screen_text),
-            ("labels", "Labels", [annotate(TAGGING, label, label.text) for label in sidecar.labels]),
+            ("labels", "Labels", [annotate(TAGGING, label, label.text, label.stage) for label in sidecar.labels]),
         ]
         return [self._page(name, items) | {"label": {"en": [title]}} for name, title, items in pages if items]
 
@@ -112,10 +127,15 @@ class _Canvas:
                 annotation["body"]["purpose"] = "tagging"  # Ramp draws such a body as a tag
                 yield annotation
 
-    def _annotation(self, motivation: str | list[str], span: Span, text: str, language: str | None = None) -> Json:
+    def _annotation(
+        self, motivation: str | list[str], span: Span, text: str, stage: str = "", language: str | None = None
+    ) -> Json:
+        """Return an annotation. `stage` wrote its text, and is empty where a person did."""
         body = {"type": "TextualBody", "value": sanitize_text(text), "format": "text/plain"}
         body |= {"language": language} if language else {}
-        return {"motivation": motivation, "body": body, "target": self._time_fragment(span)}
+        creators = [{"type": "Software", "name": model} for model in self._video.models(stage)] if stage else []
+        annotation = {"motivation": motivation, "body": body, "target": self._time_fragment(span)}
+        return annotation | ({"creator": creators} if creators else {})
 
     def _page(self, name: str, annotations: list[Json]) -> Json:
         page = f"{self._id}/{name}"

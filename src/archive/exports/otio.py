@@ -62,7 +62,8 @@ def _shot_metadata(video: AnnotatedVideo, view: ShotView) -> dict[str, Any]:
     metadata = {"key": video.key, "id": view.shot.id, "start_s": view.shot.start_s, "end_s": view.shot.end_s}
     edits = {"caption": view.caption, "corrected": view.corrected, "note": view.note, "tags": view.tags}
     texts = {"speech": view.speech, "screen_text": view.screen_text, "labels": view.label_texts}
-    return metadata | edits | texts | {"concepts": [concept.label for concept in view.concepts]}
+    concepts = [concept.label for concept in view.concepts]
+    return metadata | edits | texts | {"concepts": concepts, "machine_text": video.machine_text(view)}
 
 
 class _TimelineBuilder:

@@ -42,6 +42,7 @@ def _rows(video: AnnotatedVideo) -> Iterator[dict[str, str]]:
             "concepts": "; ".join(concept.label for concept in view.concepts),
             "set_aside": "\n".join(f"{edit.field}: {'; '.join(edit.values)}" for edit in view.set_aside),
         }
+        credits = [f"{name}: {', '.join(models)}" for name, models in video.machine_text(view).items()]
         yield {
             "key": video.key,
             "shot": str(view.number),
@@ -55,4 +56,7 @@ def _rows(video: AnnotatedVideo) -> Iterator[dict[str, str]]:
             "image": view.poster.image,
             "id": view.shot.id,
             "labels": sanitize_text("; ".join(view.label_texts)),
+            "machine_text": sanitize_text("\n".join(credits)),
+            "caption_unsure": "yes" if view.caption_unsure else "no",
+            **{name: sanitize_text(getattr(view.shot, name) or "") for name in ("colour", "motion", "size")},
         }

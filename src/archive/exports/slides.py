@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from archive.annotated import AnnotatedVideo, read_video_if_readable
 from archive.decks import MAX_HEADING_CHARACTERS, Deck, Slide
 from archive.documents import sanitize_line, sanitize_text
+from archive.exports.base import machine_credit
 from archive.exports.pictures import as_jpeg, read_picture
 from archive.exports.text_layout import fit_text
 from archive.library import Archive
@@ -99,7 +100,10 @@ class _PresentationBuilder:
             shape = page.shapes.add_movie(str(movie), *place, poster_frame_image=poster, mime_type="video/mp4")
         else:
             shape = page.shapes.add_picture(poster, *place)
-        shape.element.xpath(".//p:cNvPr")[0].set("descr", sanitize_line(video.shot_at(keyframe.time_s).caption))
+        view, alternative_text = video.shot_at(keyframe.time_s), shape.element.xpath(".//p:cNvPr")[0]
+        alternative_text.set("descr", sanitize_line(view.caption))
+        if models := video.machine_text(view).get("caption"):
+            alternative_text.set("title", machine_credit(models))
         return True
 
     def _movie(self, slide: Slide) -> Path | None:

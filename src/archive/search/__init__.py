@@ -3,10 +3,11 @@
 from archive.search.embeddings import QueryEncoder
 from archive.search.index import Index
 from archive.search.query import FIELDS, Query
-from archive.search.results import Hit, IndexCounts, IndexReport, Match, ReviewHit, VideoSummary
+from archive.search.results import Copy, Hit, IndexCounts, IndexReport, Match, ReviewHit, VideoSummary
 
 __all__ = [
     "FIELDS",
+    "Copy",
     "Hit",
     "Index",
     "IndexCounts",

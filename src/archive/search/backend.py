@@ -1,22 +1,19 @@
 """The interface of a search backend. tests/archive/search/contract.py tests both backends against it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
-
-import numpy as np
-from numpy.typing import NDArray
 
 from archive.errors import StoreError
 from archive.search.channels import Phrase
 from archive.search.documents import Document
+from archive.search.embeddings import NO_VECTORS, Vectors, cosines
+from archive.search.filters import AttributeRange
 from archive.search.results import IndexCounts, VideoSummary
 
-INDEX_VERSION = 2  # raise it when documents, terms or uncertainties change; every index then rebuilds itself
-MAX_NEIGHBOURS = 5000  # only this many of the most similar pictures score by their similarity
-MAX_PHRASES = 1000  # OpenSearch refuses a query of over 1,024 clauses in all, and the filters take a few
-
-Vector = NDArray[np.int8]
+INDEX_VERSION = 3  # raise it when documents, terms, encoders or uncertainties change; every index then rebuilds itself
+MAX_NEIGHBOURS = 5000  # only the shots of this many of the most similar keyframes score by their similarity
+MAX_CLAUSES = 1000  # OpenSearch refuses a query of over 1,024 clauses in all, and its fixed parts take a few
 
 
 class IndexLost(StoreError):
@@ -24,14 +21,15 @@ class IndexLost(StoreError):
 
 
 class IndexOutdated(IndexLost):
-    """The index exists, but an earlier release or another sentence encoder built it."""
+    """The index exists, but an earlier release built it."""
 
 
 class IndexedShot(NamedTuple):
-    """A shot's search document and its picture vector, if it has one."""
+    """A shot's search document, and a vector for each of the document's `keyframes` if `encoder` isn't empty."""
 
     document: Document
-    vector: Vector | None
+    encoder: str = ""
+    vectors: Vectors = NO_VECTORS
 
 
 @dataclass(frozen=True)
@@ -43,6 +41,11 @@ class IndexedVideo:
     summary: VideoSummary
     entries: list[IndexedShot]
 
+    @property
+    def encoder(self) -> str:
+        """The name of the encoder that made the video's vectors. Empty if it has none."""
+        return next((entry.encoder for entry in self.entries if entry.encoder), "")
+
 
 @dataclass(frozen=True)
 class Clause:
@@ -53,24 +56,55 @@ class Clause:
 
 
 @dataclass(frozen=True)
+class Bonus:
+    """A weight that a shot scores only if it contains a phrase of every group."""
+
+    groups: list[list[Phrase]]
+    weight: float
+
+
+@dataclass(frozen=True)
+class VectorQuery:
+    """Scores the shots that have one encoder's vectors: `weight` times the excess of their similarity over `floor`."""
+
+    encoder: str
+    vector: Vectors
+    floor: float
+    weight: float
+    mean_share: float  # of the similarity is the mean cosine over a shot's keyframes; the rest is the highest
+
+    def similarity(self, keyframe_vectors: Vectors) -> float:
+        found = cosines(keyframe_vectors, self.vector)
+        return float(self.mean_share * found.mean() + (1 - self.mean_share) * found.max())
+
+
+@dataclass(frozen=True)
 class SearchPlan:
     """A query as a backend runs it.
 
-    A shot's score is the sum of its clause scores, plus the amount by which its cosine with `vector` exceeds
-    `min_similarity`. It is a hit if the score is above 0 and it matches every required clause. Ties are ordered by key,
-    then by time.
+    A shot's score is the sum over the clauses, bonuses and vectors. It is a hit if that is above 0 and it meets the
+    prefix, every range and every required clause. Ties are ordered by key, then by time.
     """
 
-    clauses: list[Clause]
-    vector: Vector | None
-    min_similarity: float
-    prefix: str  # of a key in NFC, so that it finds decomposed names too
+    clauses: list[Clause] = field(default_factory=list)
+    bonuses: list[Bonus] = field(default_factory=list)
+    vectors: list[VectorQuery] = field(default_factory=list)
+    prefix: str = ""  # of a key in NFC, so that it finds decomposed names too
+    ranges: list[AttributeRange] = field(default_factory=list)
     excluded_id: str = ""  # a shot's id
+    lists_all: bool = False  # every shot scores 1
 
     @property
-    def phrase_count(self) -> int:
-        """How many clauses OpenSearch counts for these phrases. Required ones also filter the nearest neighbours."""
-        return sum(max(len(clause.weights), 1) * (2 if clause.required else 1) for clause in self.clauses)
+    def is_empty(self) -> bool:
+        return not (self.clauses or self.bonuses or self.vectors or self.lists_all)
+
+    @property
+    def clause_count(self) -> int:
+        """How many clauses OpenSearch counts. Whatever is required also filters each vector's nearest neighbours."""
+        required = len(self.ranges) + sum(max(len(each.weights), 1) for each in self.clauses if each.required)
+        optional = sum(len(each.weights) for each in self.clauses if not each.required)
+        in_bonuses = sum(len(group) for bonus in self.bonuses for group in bonus.groups)
+        return optional + in_bonuses + required * (1 + len(self.vectors))
 
 
 class Backend(Protocol):
@@ -91,8 +125,11 @@ class Backend(Protocol):
     def document_frequencies(self, groups: Sequence[Sequence[Phrase]]) -> tuple[int, list[int]]:
         """Return the number of shots and, for each group, the number that contain any of its phrases."""
 
-    def top_hits(self, plan: SearchPlan, limit: int, offset: int) -> list[tuple[float, IndexedShot]]:
-        """Return a page of hits with their scores, best first."""
+    def encoders(self) -> set[str]:
+        """Return the names of the encoders whose vectors the index holds."""
+
+    def top_hits(self, plan: SearchPlan, limit: int) -> list[tuple[float, IndexedShot]]:
+        """Return the best hits with their scores, best first."""
 
     def shot_by_id(self, shot_id: str) -> IndexedShot | None: ...
 

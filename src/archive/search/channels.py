@@ -8,11 +8,15 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from archive.search.documents import Document, IndexedConcept
-from archive.search.words import dictionary_terms, terms
+from archive.search.words import compound_parts, dictionary_terms, spell_out_umlauts, terms
 
-CAPTION, CORRECTION, NOTE, TAG, SPEECH, SPEECH_AFTER, SCREEN, LABEL = "c", "e", "n", "t", "s", "a", "o", "b"
+CAPTION, UNSURE_CAPTION, CORRECTION, NOTE, TAG = "c", "u", "e", "n", "t"
+SPEECH, SPEECH_AFTER, SCREEN, LABEL, TITLE = "s", "a", "o", "b", "f"
+CAPTION_CHANNELS = (CAPTION, UNSURE_CAPTION)
 # Text that people wrote or said, or that a plugin added, as against the caption model's guesses.
-TEXT_CHANNELS = (CORRECTION, NOTE, TAG, SPEECH, SCREEN, LABEL)
+TEXT_CHANNELS = (CORRECTION, NOTE, TAG, SPEECH, SCREEN, LABEL, TITLE)
+# For each of those, the channel of the beginnings and ends of its long words.
+PART_CHANNELS = {channel: f"{channel}x" for channel in TEXT_CHANNELS}
 
 # Each grade's channel, and the minimum score or prominence that earns it.
 SCORE_CHANNELS = {"l0": 0.0, "l1": 0.15, "l2": 0.35, "l3": 0.65}
@@ -51,25 +55,39 @@ def passages(document: Document) -> Iterator[Passage]:
     yield Passage("note", NOTE, document.note)
     yield Passage("screen_text", SCREEN, " ".join(document.screen_text))  # a title runs on from line to line
     yield Passage("speech", SPEECH, document.speech)
-    if not document.corrected:
-        yield from (Passage("caption", CAPTION, text) for text in (document.caption, *document.other_captions))
+    yield Passage("title", TITLE, document.title)
+    yield Passage("file_name", TITLE, document.key)
+    for text in document.other_captions if document.corrected else (document.caption, *document.other_captions):
+        is_unsure = document.corrected or text in document.unsure_captions
+        yield Passage("caption", UNSURE_CAPTION if is_unsure else CAPTION, text)
     for concept in document.concepts:
         yield from (Passage("concepts", channel, concept.label) for channel in _concept_channels(concept))
 
 
 def term_line(document: Document) -> str:
     """Return all of a shot's tagged terms, separated by spaces."""
-    parts: list[str] = []
+    line: list[str] = []
     for passage in passages(document):
         if passage.text:
-            words = terms(passage.text)
-            parts += tag_terms(passage.channel, join_terms(words) if passage.channel in PROMINENCE_CHANNELS else words)
-            parts += tag_terms(SPEECH_AFTER, terms(document.speech_after)) if passage.channel == SPEECH else ()
-            parts.append(PHRASE_BREAK)
-            parts += (
-                tag_terms(passage.channel, dictionary_terms(passage.text)) if passage.channel in TEXT_CHANNELS else ()
-            )
-    return " ".join(parts)
+            for phrase in passage_phrases(document, passage):
+                line += (*phrase, PHRASE_BREAK)
+            if passage.channel in TEXT_CHANNELS:
+                line += tag_terms(passage.channel, dictionary_terms(passage.text))
+                line += tag_terms(PART_CHANNELS[passage.channel], compound_parts(passage.text))
+    return " ".join(line)
+
+
+def passage_phrases(document: Document, passage: Passage) -> list[Phrase]:
+    """Return a passage's tagged terms, and again with its umlauts spelled out if it has any.
+
+    Speech runs on into the words that follow the shot.
+    """
+    texts = (passage.text, document.speech_after if passage.channel == SPEECH else "")
+    phrases = []
+    for own, following in dict.fromkeys([texts, tuple(map(spell_out_umlauts, texts))]):
+        words = join_terms(terms(own)) if passage.channel in PROMINENCE_CHANNELS else terms(own)
+        phrases.append(tag_terms(passage.channel, words) + tag_terms(SPEECH_AFTER, terms(following)))
+    return phrases
 
 
 def _concept_channels(concept: IndexedConcept) -> Iterator[str]:

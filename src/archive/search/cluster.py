@@ -14,34 +14,38 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from archive.errors import InvalidInput, Refused, StoreError
 from archive.search.backend import INDEX_VERSION, IndexLost, IndexOutdated
-from archive.search.embeddings import VECTOR_DIMENSIONS
 
 DEFAULT_NAME = "shotscribe"
 TIMEOUT_S = 120
+KNN_WIDTH = 768  # the widest encoder's; a narrower vector is padded with zeros
 
 Json = dict[str, Any]
 
 _KEYWORD, _TEXT, _NUMBER = {"type": "keyword"}, {"type": "text"}, {"type": "double"}
 SHOT_FIELDS: Json = {
-    **dict.fromkeys(("id", "key", "nfc_key", "revision"), _KEYWORD),
+    **dict.fromkeys(("id", "key", "nfc_key", "revision", "encoder", "attributes"), _KEYWORD),
     **dict.fromkeys(("start_s", "end_s", "doubt"), _NUMBER),
     "number": {"type": "integer"},
     "line": {"type": "text", "analyzer": "whitespace", "norms": False},
+    "vectors": {"type": "binary", "doc_values": True},  # the keyframes', one after another
     # Only for people's own queries and dashboards.
-    **dict.fromkeys(("scene", "caption", "other_captions", "note", "speech", "screen_text"), _TEXT),
+    **dict.fromkeys(("scene", "caption", "other_captions", "note", "speech", "screen_text", "title"), _TEXT),
+    **dict.fromkeys(("colour", "motion", "size"), _KEYWORD),
     "corrected": {"type": "boolean"},
     "tags": _KEYWORD,
     "labels": _KEYWORD | {"ignore_above": 1024},
     "concepts": {"properties": {"label": _KEYWORD}},
 }
-VIDEO_FIELDS: Json = {"summary": {"properties": {"duration_s": _NUMBER, "shots": {"type": "integer"}}}}
+VIDEO_FIELDS: Json = {
+    "encoder": _KEYWORD,
+    "summary": {"properties": {"duration_s": _NUMBER, "shots": {"type": "integer"}}},
+}
 KNN_VECTOR: Json = {
     "type": "knn_vector",
-    "dimension": VECTOR_DIMENSIONS,
+    "dimension": KNN_WIDTH,
     "data_type": "byte",
     "method": {"name": "hnsw", "engine": "lucene", "space_type": "cosinesimil"},
 }
-BINARY_VECTOR: Json = {"type": "binary", "doc_values": True}
 
 # A domain's endpoint, such as search-films-abc.eu-west-1.es.amazonaws.com; those on .aos. are dual-stack.
 _AMAZON_DOMAIN = re.compile(
@@ -122,10 +126,10 @@ def _authentication(address: Address) -> object:
 class Cluster:
     """The OpenSearch client, and the names and version checks of the two indexes."""
 
-    def __init__(self, url: str, encoder: str, root: str) -> None:
+    def __init__(self, url: str, root: str) -> None:
         self.address = Address.parse(url)
         self.shots, self.videos = self.address.name, f"{self.address.name}-videos"
-        self._metadata = {"format": INDEX_VERSION, "encoder": encoder, "root": root}
+        self._metadata = {"format": INDEX_VERSION, "root": root}
         self._client = opensearchpy.OpenSearch(
             self.address.server, http_auth=_authentication(self.address), timeout=TIMEOUT_S, pool_maxsize=16
         )
@@ -160,13 +164,10 @@ class Cluster:
                 raise Refused(f"{self.address} was made without ?knn: delete it, or give the address another name")
             return
         with self.client() as client:
-            for name in sorted(
-                metadata_by_index, reverse=True
-            ):  # the videos first, so that no stamp outlives its shots
+            for name in sorted(metadata_by_index, reverse=True):  # videos first, so no stamp outlives its shots
                 client.indices.delete(index=name, ignore=404)
-            self._create(
-                self.shots, SHOT_FIELDS | {"vector": KNN_VECTOR if uses_knn else BINARY_VECTOR}, uses_knn=uses_knn
-            )
+            graph_fields = {"mean_vector": KNN_VECTOR} if uses_knn else {}
+            self._create(self.shots, SHOT_FIELDS | graph_fields, uses_knn=uses_knn)
             self._create(self.videos, VIDEO_FIELDS)
 
     def _create(self, name: str, fields: Json, *, uses_knn: bool = False) -> None:
@@ -184,8 +185,7 @@ class Cluster:
                 raise
 
     def _are_current(self, metadata_by_index: dict[str, Json]) -> bool:
-        versions = [(metadata["format"], metadata["encoder"]) for metadata in metadata_by_index.values()]
-        return versions == [(INDEX_VERSION, self._metadata["encoder"])] * 2
+        return [metadata["format"] for metadata in metadata_by_index.values()] == [INDEX_VERSION] * 2
 
     def _read_metadata(self, writing: bool) -> dict[str, Json]:
         """Return the `_meta` of each existing index. Raises `Refused` for an index that isn't ours to use."""

@@ -1,7 +1,6 @@
 """The embedded index's SQLite file. It can be rebuilt from the archive, so a damaged file is replaced."""
 
 import sqlite3
-import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -22,7 +21,11 @@ CREATE TABLE videos (
     number INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, stamp TEXT NOT NULL, shots INTEGER NOT NULL,
     duration_s REAL NOT NULL, summary TEXT NOT NULL
 );
-CREATE TABLE vectors (video INTEGER PRIMARY KEY, matrix BLOB NOT NULL);
+CREATE TABLE vectors (
+    video INTEGER PRIMARY KEY, encoder TEXT NOT NULL, width INTEGER NOT NULL, counts BLOB NOT NULL, matrix BLOB NOT NULL
+);
+CREATE TABLE attributes (row INTEGER NOT NULL, string TEXT NOT NULL, PRIMARY KEY (row, string)) WITHOUT ROWID;
+CREATE INDEX attributes_by_string ON attributes (string);
 CREATE TABLE shots (
     row INTEGER PRIMARY KEY, id TEXT NOT NULL, nfc_key TEXT NOT NULL, doubt REAL, document TEXT NOT NULL
 );
@@ -35,9 +38,9 @@ CREATE VIRTUAL TABLE lines USING fts5(line, tokenize = "ascii tokenchars '_'", c
 class Database:
     """Opens the file with a new connection for each use, so threads share nothing and notice a replaced file."""
 
-    def __init__(self, path: Path, version: str) -> None:
+    def __init__(self, path: Path, version: int) -> None:
         self.path = path.absolute()
-        self._version = zlib.crc32(version.encode()) >> 1
+        self._version = version
 
     def ensure(self) -> None:
         """Make the file, unless there is one of this version."""

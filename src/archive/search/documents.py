@@ -7,7 +7,8 @@ from pydantic import BaseModel
 
 from archive.annotated import AnnotatedVideo, ShotView
 from archive.search.uncertainty import caption_uncertainty
-from archive.search.words import terms, tokens
+from archive.search.words import tokens
+from archive.sidecar import Box
 
 MAX_FOLLOWING_TERMS = 24  # how far past a cut a spoken phrase may run
 
@@ -16,6 +17,12 @@ class IndexedConcept(BaseModel):
     label: str
     score: float
     prominence: float
+
+
+class IndexedKeyframe(BaseModel):
+    time_s: float
+    image: str
+    picture_box: Box
 
 
 class Document(BaseModel):
@@ -30,7 +37,9 @@ class Document(BaseModel):
     caption: str
     corrected: bool
     other_captions: list[str]
-    """The model's, of the other keyframes. A correction replaces these too."""
+    """The model's captions of the shot's keyframes, other than `caption`."""
+    unsure_captions: list[str]
+    """Those of the model's captions that it doubts."""
     note: str
     tags: list[str]
     speech: str
@@ -42,6 +51,13 @@ class Document(BaseModel):
     """The texts of the plugins' labels that overlap the shot."""
     doubt: float | None
     doubt_reasons: list[str]
+    title: str
+    """The video's own title, if its file has one."""
+    colour: str | None
+    motion: str | None
+    size: str | None
+    keyframes: list[IndexedKeyframe]
+    """Those that have a search vector."""
 
 
 def documents(video: AnnotatedVideo) -> Iterator[Document]:
@@ -58,27 +74,27 @@ def documents(video: AnnotatedVideo) -> Iterator[Document]:
             scene=view.scene.title if view.scene else "",
             caption=view.caption,
             corrected=view.corrected,
-            other_captions=[] if view.corrected else [text for text in view.model_captions if text != view.caption],
+            other_captions=[text for text in view.model_captions if text != view.caption],
+            unsure_captions=view.unsure_captions,
             note=view.note,
             tags=view.tags,
             speech=view.speech,
             speech_after=_speech_after(video, view) if view.speech else "",
             screen_text=view.screen_text,
-            concepts=_concepts(view),
+            concepts=[IndexedConcept.model_validate(each, from_attributes=True) for each in view.concepts],
             labels=view.label_texts,
             doubt=uncertainty.score if uncertainty else None,
             doubt_reasons=uncertainty.reasons if uncertainty else [],
+            title=video.sidecar.video.title or "",
+            colour=view.shot.colour,
+            motion=view.shot.motion,
+            size=view.shot.size,
+            keyframes=[
+                IndexedKeyframe.model_validate(keyframe, from_attributes=True)
+                for keyframe in view.shot.keyframes
+                if keyframe.vector_row is not None
+            ],
         )
-
-
-def _concepts(view: ShotView) -> list[IndexedConcept]:
-    """Return the shot's concepts, except those that a person's correction removed from the model's caption."""
-    removed_terms = set(terms(" ".join(view.model_captions))) - set(terms(view.caption)) if view.corrected else set()
-    return [
-        IndexedConcept(label=concept.label, score=concept.score, prominence=concept.prominence)
-        for concept in view.concepts
-        if not (removed_terms and removed_terms.intersection(terms(concept.label)))
-    ]
 
 
 def _speech_after(video: AnnotatedVideo, view: ShotView) -> str:

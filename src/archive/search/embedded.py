@@ -11,28 +11,25 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from archive.search.backend import INDEX_VERSION, MAX_NEIGHBOURS, Clause, IndexedShot, IndexedVideo, SearchPlan
+from archive.search.backend import INDEX_VERSION, Clause, IndexedShot, IndexedVideo, SearchPlan
 from archive.search.channels import Phrase, term_line
 from archive.search.database import Database
 from archive.search.documents import Document
-from archive.search.embeddings import VECTOR_DIMENSIONS, Floats
-from archive.search.neighbours import nearest_neighbours
+from archive.search.embeddings import Floats
+from archive.search.filters import LAST_CHARACTER, AttributeRange, attribute_strings
+from archive.search.neighbours import Integers, VectorTable
 from archive.search.results import IndexCounts, VideoSummary
 from archive.stores.names import compose
 
 SHOT_BITS = 24  # a shot's row in SQLite is its video's number, then its own in these low bits
-LAST_CHARACTER = "\U0010ffff"
-
-Integers = NDArray[np.int64]
 
 
 class EmbeddedBackend:
     """A `Backend` in one SQLite file."""
 
-    def __init__(self, path: Path, encoder: str) -> None:
-        self._database = Database(path, f"{INDEX_VERSION} {encoder}")
+    def __init__(self, path: Path) -> None:
+        self._database = Database(path, INDEX_VERSION)
         self._shots: ShotVectors | None = None
         self._loading = threading.Lock()
         self._database.ensure()
@@ -46,9 +43,7 @@ class EmbeddedBackend:
             return next((stamp for (stamp,) in sql.execute("SELECT stamp FROM videos WHERE key = ?", [key])), None)
 
     def write(self, videos: Sequence[IndexedVideo], removed_keys: Sequence[str]) -> dict[str, str]:
-        lines = [
-            [term_line(entry.document) for entry in video.entries] for video in videos
-        ]  # before taking the write lock
+        lines = [[term_line(entry.document) for entry in video.entries] for video in videos]  # outside the write lock
         with self._database.transaction(writing=True) as sql:
             for key in [*removed_keys, *(video.key for video in videos)]:
                 _delete(sql, key)
@@ -64,12 +59,16 @@ class EmbeddedBackend:
                 sql.execute(counting, [_fts_query(g)]).fetchone()[0] for g in groups
             ]
 
-    def top_hits(self, plan: SearchPlan, limit: int, offset: int) -> list[tuple[float, IndexedShot]]:
+    def encoders(self) -> set[str]:
+        with self._database.transaction() as sql:
+            return set(self._shot_vectors(sql).tables)
+
+    def top_hits(self, plan: SearchPlan, limit: int) -> list[tuple[float, IndexedShot]]:
         with self._database.transaction() as sql:
             shots = self._shot_vectors(sql)
             scores = _scores(sql, shots, plan)
             hits = np.flatnonzero(scores > 0)
-            positions = hits[np.argsort(-scores[hits], kind="stable")[offset : offset + limit]]
+            positions = hits[np.argsort(-scores[hits], kind="stable")[:limit]]
             return [(float(scores[place]), shots.entry(sql, place)) for place in positions]
 
     def shot_by_id(self, shot_id: str) -> IndexedShot | None:
@@ -108,7 +107,7 @@ class EmbeddedBackend:
 
 
 class ShotVectors:
-    """Every shot's vector in memory, ordered by key and then time, so that a key prefix is one slice."""
+    """Every shot's vectors in memory, by encoder. Positions are ordered by key and time, so a prefix is one slice."""
 
     def __init__(self, sql: sqlite3.Connection, generation: bytes) -> None:
         self.generation = generation
@@ -120,10 +119,18 @@ class ShotVectors:
         self._start_of = np.zeros(numbers.max(initial=0) + 1, np.int64)
         self._start_of[numbers] = self._starts[:-1]
         self.rows = np.repeat((numbers << SHOT_BITS) - self._starts[:-1], sizes) + np.arange(self._starts[-1])
-        self.vectors = np.zeros((len(self.rows), VECTOR_DIMENSIONS), np.int8)  # all 0 for a shot without one
-        for number, matrix in sql.execute("SELECT video, matrix FROM vectors"):
-            start = self._start_of[number] * VECTOR_DIMENSIONS
-            self.vectors.reshape(-1)[start : start + len(matrix)] = np.frombuffer(matrix, np.int8)
+        encoders = sql.execute("SELECT DISTINCT encoder, width FROM vectors").fetchall()
+        self.tables = {encoder: self._read_table(sql, encoder, width) for encoder, width in encoders}
+
+    def _read_table(self, sql: sqlite3.Connection, encoder: str, width: int) -> VectorTable:
+        counts = np.zeros(len(self.rows), np.int64)
+        for number, blob in sql.execute("SELECT video, counts FROM vectors WHERE encoder = ?", [encoder]):
+            own_counts = np.frombuffer(blob, np.int32)
+            counts[self._start_of[number] : self._start_of[number] + len(own_counts)] = own_counts
+        table = VectorTable(counts, width)
+        for number, blob in sql.execute("SELECT video, matrix FROM vectors WHERE encoder = ?", [encoder]):
+            table.fill(self._start_of[number], np.frombuffer(blob, np.int8).reshape(-1, width))
+        return table
 
     def under(self, prefix: str) -> slice:
         """Return the positions of the shots whose key starts with the prefix."""
@@ -135,13 +142,22 @@ class ShotVectors:
             sql.execute("SELECT group_concat(rowid) FROM lines WHERE lines MATCH ?", [_fts_query(phrases)])
         )
 
+    def in_range(self, sql: sqlite3.Connection, bounds: AttributeRange) -> Integers:
+        """Return the positions of the shots that have an attribute in the range."""
+        return self._positions(
+            sql.execute("SELECT group_concat(row) FROM attributes WHERE string BETWEEN ? AND ?", bounds)
+        )
+
     def with_id(self, sql: sqlite3.Connection, shot_id: str) -> Integers:
         return self._positions(sql.execute("SELECT group_concat(row) FROM shots WHERE id = ?", [shot_id]))
 
     def entry(self, sql: sqlite3.Connection, place: int) -> IndexedShot:
         found = sql.execute("SELECT document FROM shots WHERE row = ?", [int(self.rows[place])]).fetchall()
-        vector = self.vectors[place]
-        return IndexedShot(Document.model_validate_json(found[0][0]), vector if vector.any() else None)
+        document = Document.model_validate_json(found[0][0])
+        for encoder, table in self.tables.items():
+            if len(vectors := table.of_shot(place)):
+                return IndexedShot(document, encoder, vectors)
+        return IndexedShot(document)
 
     def _positions(self, listing: sqlite3.Cursor) -> Integers:
         """Turn a comma-separated string of rows into positions. One string is much faster than a tuple a row."""
@@ -152,22 +168,22 @@ class ShotVectors:
 
 def _scores(sql: sqlite3.Connection, shots: ShotVectors, plan: SearchPlan) -> Floats:
     """Return every shot's score under the plan, with 0 for those that it rules out."""
-    scores, allowed = np.zeros(len(shots.rows), np.float32), np.zeros(len(shots.rows), bool)
-    under = shots.under(plan.prefix)
-    allowed[under] = True
-    allowed[shots.with_id(sql, plan.excluded_id)] = False
+    scores, allowed = np.full(len(shots.rows), plan.lists_all, np.float32), np.zeros(len(shots.rows), bool)
+    allowed[shots.under(plan.prefix)] = True
+    for bounds in plan.ranges:
+        allowed &= np.bincount(shots.in_range(sql, bounds), minlength=len(scores)) > 0
     for clause in plan.clauses:
         clause_scores = _clause_scores(sql, shots, clause)
         scores += clause_scores
         if clause.required:
             allowed &= clause_scores > 0
-    if plan.vector is not None and allowed.any():
-        # Under a required clause, the nearest are sought among the shots that meet it.
-        narrowed = any(clause.required for clause in plan.clauses)
-        positions = np.flatnonzero(allowed) if narrowed else np.arange(under.start, under.stop)
-        vectors = shots.vectors[positions if narrowed else under]
-        nearest, cosines = nearest_neighbours(vectors, plan.vector, MAX_NEIGHBOURS)
-        scores[positions[nearest]] += np.maximum(cosines - plan.min_similarity, 0)
+    for bonus in plan.bonuses:
+        matched = np.concatenate([shots.matching(sql, group) for group in bonus.groups])
+        scores[np.bincount(matched, minlength=len(scores)) == len(bonus.groups)] += bonus.weight
+    for query in plan.vectors:
+        if query.encoder in shots.tables:  # an update may have removed its last video since the plan was made
+            scores += shots.tables[query.encoder].scores(query, allowed)
+    allowed[shots.with_id(sql, plan.excluded_id)] = False
     return scores * allowed
 
 
@@ -190,6 +206,7 @@ def _delete(sql: sqlite3.Connection, key: str) -> None:
         rows = [number << SHOT_BITS, (number << SHOT_BITS) + shots - 1]
         sql.execute("DELETE FROM lines WHERE rowid BETWEEN ? AND ?", rows)
         sql.execute("DELETE FROM shots WHERE row BETWEEN ? AND ?", rows)
+        sql.execute("DELETE FROM attributes WHERE row BETWEEN ? AND ?", rows)
         sql.execute("DELETE FROM vectors WHERE video = ?", [number])
         sql.execute("DELETE FROM videos WHERE number = ?", [number])
 
@@ -198,14 +215,16 @@ def _insert(sql: sqlite3.Connection, video: IndexedVideo, lines: list[str]) -> N
     facts = [video.key, video.stamp, len(video.entries), video.summary.duration_s, video.summary.model_dump_json()]
     number = sql.execute("INSERT INTO videos VALUES (NULL, ?, ?, ?, ?, ?)", facts).lastrowid
     assert number is not None
-    shots = enumerate((entry.document for entry in video.entries), number << SHOT_BITS)
+    shots = list(enumerate((entry.document for entry in video.entries), number << SHOT_BITS))
     sql.executemany(
         "INSERT INTO shots VALUES (?, ?, ?, ?, ?)",
         ((row, shot.id, compose(shot.key), shot.doubt, shot.model_dump_json()) for row, shot in shots),
     )
     sql.executemany("INSERT INTO lines (rowid, line) VALUES (?, ?)", enumerate(lines, number << SHOT_BITS))
-    if any(entry.vector is not None for entry in video.entries):
-        matrix = b"".join(
-            bytes(VECTOR_DIMENSIONS) if vector is None else vector.tobytes() for _, vector in video.entries
-        )
-        sql.execute("INSERT INTO vectors VALUES (?, ?)", [number, matrix])
+    attributes = ((row, string) for row, shot in shots for string in attribute_strings(shot))
+    sql.executemany("INSERT INTO attributes VALUES (?, ?)", attributes)
+    if video.encoder:
+        counts = np.array([len(entry.vectors) for entry in video.entries], np.int32)
+        matrix = np.concatenate([entry.vectors for entry in video.entries if entry.encoder])
+        stored = [number, video.encoder, matrix.shape[1], counts.tobytes(), matrix.tobytes()]
+        sql.execute("INSERT INTO vectors VALUES (?, ?, ?, ?, ?)", stored)

@@ -1,56 +1,92 @@
-"""Makes the 8-bit vectors that search compares: one for a query's sentence, and one for each shot's keyframes."""
+"""Makes the 8-bit vectors that search compares: a query's, from its sentence or its still, and each keyframe's."""
 
 import io
 import logging
 import threading
 import time
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 import numpy as np
+import regex
 from numpy.typing import NDArray
 
 from archive.annotated import AnnotatedVideo
 from archive.errors import Unusable
 from archive.library import Archive
-from archive.search.backend import Vector
+from archive.search.weights import VectorScale
 
-VECTOR_DIMENSIONS = 384
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
 RETRY_S = 300
 
 Floats = NDArray[np.float32]
-Embed = Callable[[Sequence[str]], Floats]
+Vectors = NDArray[np.int8]  # one vector, or one a row
+EmbedTexts = Callable[[Sequence[str]], Floats]
+EmbedImage = Callable[["Image"], Floats]
+Model = TypeVar("Model")
+
+NO_VECTORS: Vectors = np.zeros((0, 0), np.int8)
 
 logger = logging.getLogger(__name__)
 
 
-class QueryEncoder:
-    """Encodes sentences with a model that loads on first use. If `load` raises `Unusable`, search uses words alone."""
+class LazyModel(Generic[Model]):
+    """Loads a model on first use. After `load` raises `Unusable`, it isn't called again for `RETRY_S` seconds."""
 
-    def __init__(self, name: str, load: Callable[[], Embed]) -> None:
-        self.name = name
-        self.load_error = ""
+    def __init__(self, load: Callable[[], Model]) -> None:
+        self.error = ""
         self._load = load
-        self._embed: Embed | None = None
+        self._model: Model | None = None
         self._retry_at = -np.inf
         self._loading = threading.Lock()
 
-    def vector(self, sentence: str) -> Vector | None:
-        """Return the sentence's vector, or None while the model can't be loaded."""
+    def get(self) -> Model | None:
+        """Return the model, or None while it can't be loaded."""
         with self._loading:
-            if self._embed is None and time.monotonic() >= self._retry_at:
-                self._try_loading()
-        return quantise(self._embed([sentence])[0]) if self._embed else None
-
-    def _try_loading(self) -> None:
-        try:
-            self._embed, self.load_error = self._load(), ""
-        except Unusable as error:
-            self.load_error, self._retry_at = str(error), time.monotonic() + RETRY_S
-            logger.warning("searching by words alone: %s", error)
+            if self._model is None and time.monotonic() >= self._retry_at:
+                try:
+                    self._model, self.error = self._load(), ""
+                except Unusable as error:
+                    self.error, self._retry_at = str(error), time.monotonic() + RETRY_S
+                    logger.warning("searching by words alone: %s", error)
+            return self._model
 
 
-def picture_vectors(archive: Archive, video: AnnotatedVideo) -> list[Vector | None]:
-    """Return the mean keyframe vector of each shot. Raises `Unusable` if the vectors file is missing or damaged."""
+class QueryEncoder:
+    """Encodes queries into the space of the stored vectors that carry its name."""
+
+    def __init__(
+        self,
+        name: str,
+        width: int,
+        scale: VectorScale,
+        load_text: Callable[[], EmbedTexts],
+        load_image: Callable[[], EmbedImage],
+        *,
+        latin_only: bool = False,
+    ) -> None:
+        """With `latin_only`, a sentence that has no Latin letter gets no vector."""
+        self.name, self.width, self.scale, self._latin_only = name, width, scale, latin_only
+        self.text_model, self.image_model = LazyModel(load_text), LazyModel(load_image)
+
+    def text_vector(self, sentence: str) -> Vectors | None:
+        """Return a sentence's vector. None if the model can't read its script, or can't be loaded."""
+        if self._latin_only and not regex.search(r"\p{Latin}", sentence):
+            return None
+        embed = self.text_model.get()
+        return quantise(embed([sentence])[0]) if embed else None
+
+    def image_vector(self, image: "Image") -> Vectors:
+        """Return a picture's vector. Raises `Unusable` if the model can't be loaded."""
+        if (embed := self.image_model.get()) is None:
+            raise Unusable(f"can't search by a picture: {self.image_model.error}")
+        return quantise(embed(image))
+
+
+def keyframe_vectors(archive: Archive, video: AnnotatedVideo, width: int) -> list[Vectors]:
+    """Return each shot's vectors, a row for each keyframe that has one. Raises `Unusable` if their file is bad."""
     assert video.sidecar.vectors
     name = video.sidecar.vectors.file
     blob = archive.annotations.read(name)
@@ -58,19 +94,42 @@ def picture_vectors(archive: Archive, video: AnnotatedVideo) -> list[Vector | No
         raise Unusable(f"{name} is missing")
     shots = [[k.vector_row for k in view.shot.keyframes if k.vector_row is not None] for view in video.shots]
     try:
-        matrix = np.lib.format.read_array(io.BytesIO(blob.data)).astype(np.float32)
-        matrix = matrix.reshape(len(matrix), VECTOR_DIMENSIONS)
-        return [quantise(matrix[rows].sum(axis=0)) for rows in shots]
+        stored = np.lib.format.read_array(io.BytesIO(blob.data)).astype(np.float32)
+        matrix = quantise(stored.reshape(len(stored), width))
+        return [matrix[rows] for rows in shots]
     except (ValueError, IndexError, TypeError) as error:
         raise Unusable(f"{name} is damaged ({error})") from error
 
 
-def quantise(vector: Floats) -> Vector | None:
-    """Scale a vector to 8-bit integers, which moves a cosine by under 0.002. None if it is zero or not finite."""
-    largest = np.abs(vector).max()
-    return np.rint(vector * (127 / largest)).astype(np.int8) if 0 < largest < np.inf else None
+def quantise(vectors: Floats) -> Vectors:
+    """Rotate vectors and scale each to 8-bit integers. One that is zero or not finite becomes all 0.
+
+    The rotation, a Hartley transform, keeps cosines and spreads SigLIP's few large components over all the others.
+    Rounding then moves a cosine a quarter as far.
+    """
+    spectrum = np.fft.fft(np.where(np.isfinite(vectors).all(axis=-1, keepdims=True), vectors, 0))
+    rotated = spectrum.real - spectrum.imag
+    largest = np.abs(rotated).max(axis=-1, keepdims=True)
+    quantised: Vectors = np.rint(rotated * (127 / np.maximum(largest, 1e-9))).astype(np.int8)
+    return quantised
 
 
-def cosine(one: Vector, other: Vector) -> float:
-    a, b = one.astype(np.float32), other.astype(np.float32)
-    return float(a @ b / np.sqrt((a @ a) * (b @ b)))
+def unit_length(vectors: Vectors) -> Floats:
+    """Scale vectors to length 1, so that their products are cosines. One that is all 0 stays so."""
+    floats = vectors.astype(np.float32)
+    scaled: Floats = floats / np.maximum(np.linalg.norm(floats, axis=-1, keepdims=True), 1)
+    return scaled
+
+
+def cosines(vectors: Vectors, query: Vectors) -> Floats:
+    """Return each row's cosine with the query. Sums of 8-bit products are exact in float32, so equal rows tie."""
+    rows, column = vectors.astype(np.float32), query.astype(np.float32)
+    found: Floats = rows @ column / np.maximum(np.sqrt(np.einsum("ij,ij->i", rows, rows) * (column @ column)), 1)
+    return found
+
+
+def mean_vector(vectors: Vectors) -> Vectors:
+    """Return the mean direction of a shot's vectors."""
+    mean = unit_length(vectors).mean(axis=0)
+    rounded: Vectors = np.rint(mean * (127 / max(np.abs(mean).max(), 1e-9))).astype(np.int8)
+    return rounded

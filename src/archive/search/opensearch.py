@@ -1,4 +1,4 @@
-"""The OpenSearch backend, for large archives. Vectors are compared by a script, or by the k-NN plugin if asked for."""
+"""The OpenSearch backend, for large archives. A script compares vectors: all, or those that the k-NN plugin picks."""
 
 import base64
 from collections.abc import Iterable, Sequence
@@ -8,10 +8,12 @@ from opensearchpy import helpers
 
 from archive import layout
 from archive.errors import StoreError
-from archive.search.backend import MAX_NEIGHBOURS, Clause, IndexedShot, IndexedVideo, SearchPlan, Vector
+from archive.search.backend import MAX_NEIGHBOURS, Bonus, Clause, IndexedShot, IndexedVideo, SearchPlan, VectorQuery
 from archive.search.channels import Phrase, term_line
-from archive.search.cluster import Cluster, Json
+from archive.search.cluster import KNN_WIDTH, Cluster, Json
 from archive.search.documents import Document
+from archive.search.embeddings import Vectors, mean_vector
+from archive.search.filters import attribute_strings
 from archive.search.results import IndexCounts, VideoSummary
 from archive.stores.names import compose
 
@@ -19,27 +21,37 @@ TIE_BREAKERS = ["nfc_key", "key", "number"]
 MIN_SCORE = 1e-6
 MAX_BULK_BYTES = 5 << 20
 
-KNN_SIMILARITY_SCRIPT = "Math.max(2 * _score - 1 - params.floor, 0)"  # Lucene scores a cosine as (1 + cosine) / 2
-EXACT_SIMILARITY_SCRIPT = """
-BytesRef stored = doc['vector'].value;
+MAX_ENCODERS = 100
+
+# What `VectorQuery` describes, in Painless.
+SIMILARITY_SCRIPT = """
+if (doc['vectors'].size() == 0) return 0;
+BytesRef stored = doc['vectors'].value;
 byte[] bytes = stored.bytes;
-int offset = stored.offset;
 List query = params.vector;
-int dot = 0, square = 0;
-for (int i = 0; i < stored.length; i++) {
-    int value = bytes[offset + i];
-    dot += value * (int) query.get(i);
-    square += value * value;
+int width = query.size(), keyframes = stored.length / width;
+double best = -1, sum = 0;
+for (int keyframe = 0; keyframe < keyframes; keyframe++) {
+    int offset = stored.offset + keyframe * width, dot = 0, square = 0;
+    for (int i = 0; i < width; i++) {
+        int value = bytes[offset + i];
+        dot += value * (int) query.get(i);
+        square += value * value;
+    }
+    double cosine = dot / Math.sqrt(Math.max(square, 1)) / params.length;
+    best = Math.max(best, cosine);
+    sum += cosine;
 }
-return Math.max(dot / Math.sqrt(square) / params.length - params.floor, 0);
+double similarity = params.mean_share * sum / keyframes + (1 - params.mean_share) * best;
+return params.weight * Math.max(similarity - params.floor, 0);
 """
 
 
 class OpenSearchBackend:
     """A `Backend` on an OpenSearch cluster."""
 
-    def __init__(self, url: str, encoder: str, root: str) -> None:
-        self._cluster = Cluster(url, encoder, root)
+    def __init__(self, url: str, root: str) -> None:
+        self._cluster = Cluster(url, root)
 
     def stamps(self) -> dict[str, str]:
         self._cluster.ensure()
@@ -80,19 +92,27 @@ class OpenSearchBackend:
         shots, *counts = (_check_shards(answer)["hits"]["total"]["value"] for answer in answers)
         return shots, counts
 
-    def top_hits(self, plan: SearchPlan, limit: int, offset: int) -> list[tuple[float, IndexedShot]]:
+    def encoders(self) -> set[str]:
+        self._cluster.check()
+        names = {"names": {"terms": {"field": "encoder", "size": MAX_ENCODERS}}}
+        with self._cluster.client() as client:
+            found = client.search(index=self._cluster.videos, body={"size": 0, "aggs": names})
+        return {bucket["key"] for bucket in _check_shards(found)["aggregations"]["names"]["buckets"]} - {""}
+
+    def top_hits(self, plan: SearchPlan, limit: int) -> list[tuple[float, IndexedShot]]:
         uses_knn = self._cluster.check()
+        ranges = [{"range": {"attributes": {"gte": low, "lte": high}}} for low, high in plan.ranges]
         allowed = {
-            "filter": _prefix_filter(plan.prefix),
+            "filter": [_prefix_filter(plan.prefix), *ranges],
             "must": [_clause_query(clause) for clause in plan.clauses if clause.required],
             "must_not": {"term": {"id": plan.excluded_id}},
         }
         optional = [_clause_query(clause) for clause in plan.clauses if not clause.required]
-        optional += (
-            [] if plan.vector is None else [_similarity_query(plan.vector, plan.min_similarity, allowed, uses_knn)]
-        )
+        optional += map(_bonus_query, plan.bonuses)
+        optional += [_similarity_query(vector, allowed, uses_knn) for vector in plan.vectors]
+        optional += [{"match_all": {}}] if plan.lists_all else []
         query = {"bool": allowed | {"should": optional, "minimum_should_match": 0 if allowed["must"] else 1}}
-        found = self._search(query, limit, offset, sort=["_score", *TIE_BREAKERS], min_score=MIN_SCORE)
+        found = self._search(query, limit, 0, sort=["_score", *TIE_BREAKERS], min_score=MIN_SCORE)
         return [(hit["sort"][0], _entry(hit)) for hit in found]
 
     def shot_by_id(self, shot_id: str) -> IndexedShot | None:
@@ -118,7 +138,13 @@ class OpenSearchBackend:
         return IndexCounts(videos=found["hits"]["total"]["value"], **totals)
 
     def _search(self, query: Json, limit: int, offset: int, **options: object) -> list[Json]:
-        body = {"query": query, "size": limit, "from": offset, "_source": {"excludes": ["line"]}, **options}
+        body = {
+            "query": query,
+            "size": limit,
+            "from": offset,
+            "_source": {"excludes": ["line", "mean_vector"]},
+            **options,
+        }
         with self._cluster.client() as client:
             found = client.search(index=self._cluster.shots, body=body | {"track_total_hits": False})
         return list(_check_shards(found)["hits"]["hits"])
@@ -130,7 +156,7 @@ class OpenSearchBackend:
         return [record["_source"] for record in found["docs"] if record.get("found")]
 
     def _video_action(self, video: IndexedVideo, stamp: str) -> Json:
-        source = {"key": video.key, "stamp": stamp, "summary": video.summary.model_dump()}
+        source = {"key": video.key, "stamp": stamp, "encoder": video.encoder, "summary": video.summary.model_dump()}
         return {"_index": self._cluster.videos, "_id": layout.digest(video.key), "_source": source}
 
     def _clear_stamp_action(self, key: str) -> Json:
@@ -138,9 +164,10 @@ class OpenSearchBackend:
 
     def _shot_action(self, video: IndexedVideo, entry: IndexedShot, uses_knn: bool) -> Json:
         source = entry.document.model_dump() | {"line": term_line(entry.document), "revision": _revision(video)}
-        source["nfc_key"] = compose(video.key)
-        if entry.vector is not None:
-            source["vector"] = entry.vector.tolist() if uses_knn else base64.b64encode(entry.vector.tobytes()).decode()
+        source |= {"nfc_key": compose(video.key), "attributes": attribute_strings(entry.document)}
+        if entry.encoder:
+            source |= {"encoder": entry.encoder, "vectors": base64.b64encode(entry.vectors.tobytes()).decode()}
+            source |= {"mean_vector": _padded(mean_vector(entry.vectors))} if uses_knn else {}
         return {"_index": self._cluster.shots, "_id": entry.document.id, "_source": source}
 
     def _delete_stale_shots(self, keys: list[str], keep_revisions: list[str]) -> None:
@@ -202,24 +229,32 @@ def _clause_query(clause: Clause) -> Json:
     return {"dis_max": {"queries": each}} if each else {"match_none": {}}
 
 
-def _similarity_query(vector: Vector, min_similarity: float, allowed: Json, uses_knn: bool) -> Json:
+def _bonus_query(bonus: Bonus) -> Json:
+    groups = [{"bool": {"should": list(map(_phrase_query, group))}} for group in bonus.groups]
+    return {"constant_score": {"filter": {"bool": {"filter": groups}}, "boost": bonus.weight}}
+
+
+def _similarity_query(query: VectorQuery, allowed: Json, uses_knn: bool) -> Json:
+    among: Json = {"term": {"encoder": query.encoder}}
     if uses_knn:
-        among = {"knn": {"vector": {"vector": vector.tolist(), "k": MAX_NEIGHBOURS, "filter": {"bool": allowed}}}}
-        return {
-            "script_score": {
-                "query": among,
-                "script": {"source": KNN_SIMILARITY_SCRIPT, "params": {"floor": min_similarity}},
-            }
-        }
-    values = {"vector": vector.tolist(), "length": float(np.linalg.norm(vector)), "floor": min_similarity}
-    script = {"source": EXACT_SIMILARITY_SCRIPT, "params": values}
-    return {"script_score": {"query": {"exists": {"field": "vector"}}, "script": script}}
+        nearest = {"vector": _padded(query.vector), "k": MAX_NEIGHBOURS}
+        among = {"knn": {"mean_vector": nearest | {"filter": {"bool": {"filter": [among, {"bool": allowed}]}}}}}
+    values = {"vector": query.vector.tolist(), "length": float(np.linalg.norm(query.vector))}
+    values |= {"floor": query.floor, "weight": query.weight, "mean_share": query.mean_share}
+    return {"script_score": {"query": among, "script": {"source": SIMILARITY_SCRIPT, "params": values}}}
+
+
+def _padded(vector: Vectors) -> list[int]:
+    return [*vector.tolist(), *[0] * (KNN_WIDTH - len(vector))]
 
 
 def _entry(hit: Json) -> IndexedShot:
-    stored = hit["_source"].get("vector")
-    vector = np.frombuffer(base64.b64decode(stored), np.int8) if isinstance(stored, str) else stored
-    return IndexedShot(Document(**hit["_source"]), None if vector is None else np.asarray(vector, np.int8))
+    source = hit["_source"]
+    document = Document(**source)
+    if "encoder" not in source:
+        return IndexedShot(document)
+    vectors = np.frombuffer(base64.b64decode(source["vectors"]), np.int8)
+    return IndexedShot(document, source["encoder"], vectors.reshape(len(document.keyframes), -1))
 
 
 def _check_shards(answer: Json) -> Json:

@@ -1,25 +1,32 @@
 """A search request, and the parser of its text. Any text is a valid query."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import regex
 
 from archive.errors import InvalidInput
 from archive.search import channels
-from archive.search.words import Token, needs_dictionary, split_words
+from archive.search.filters import parse_filters
+from archive.search.stop_words import foreign_stop_words
+from archive.search.words import Token, needs_dictionary, spell_out_umlauts, split_words, terms
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 MAX_QUERY_CHARACTERS = 1000
 MAX_QUERY_WORDS = 32
 MAX_RESULT_WINDOW = 10_000  # OpenSearch's own limit on offset + limit
 
 FIELDS: dict[str, tuple[str, ...]] = {
-    "caption": (channels.CAPTION, channels.CORRECTION),
+    "caption": (*channels.CAPTION_CHANNELS, channels.CORRECTION),
     "speech": (channels.SPEECH,),
     "screen_text": (channels.SCREEN,),
     "concepts": tuple(channels.SCORE_CHANNELS),
     "labels": (channels.LABEL,),
     "edits": (channels.CORRECTION, channels.NOTE, channels.TAG),
+    "title": (channels.TITLE,),
     "picture": (),
 }
 
@@ -46,18 +53,27 @@ class Query:
     like: str | None = None  # a shot's id
     limit: int = 20
     offset: int = 0
+    where: tuple[str, ...] = ()  # filters, such as length>=5
+    image: "Image | None" = None  # a still, in RGB and without black bars
 
     def __post_init__(self) -> None:
         check_fields(self.fields)
+        parse_filters(self.where)
+        if self.like and self.image is not None:
+            raise InvalidInput("search by a shot or by a picture, not by both")
         if self.limit < 0 or self.offset < 0:
             raise InvalidInput("a search's limit and offset can't be negative")
 
-    def searches(self, field: str) -> bool:
-        return not self.fields or field in self.fields
+    @property
+    def has_only_filters(self) -> bool:
+        return bool(self.where) and not (self.text.strip() or self.like) and self.image is None
+
+    def searches(self, name: str) -> bool:
+        return not self.fields or name in self.fields
 
     def channels(self) -> set[str]:
         """Return the channels of the fields that are searched."""
-        return {channel for field, members in FIELDS.items() if self.searches(field) for channel in members}
+        return {channel for name, members in FIELDS.items() if self.searches(name) for channel in members}
 
 
 @dataclass(frozen=True)
@@ -67,7 +83,13 @@ class ParsedQuery:
     words: list[Terms]  # each adds to a shot's score
     quoted: list[Terms]  # each must be there
     whole: Terms  # the whole text as an optional phrase; empty if that would add nothing
-    sentence: str  # for the sentence encoder; empty if the text has no Latin letter
+    sentence: str  # for the text encoders; empty if the text has only English stop words
+    foreign_stop_words: set[Terms] = field(default_factory=set)  # among `words`
+    spelled_out: dict[str, str] = field(default_factory=dict)  # for each term that was typed with an umlaut
+
+    def spellings(self, phrase: Terms) -> list[Terms]:
+        """Return the terms, and again with their umlauts spelled out if they were typed with any."""
+        return list(dict.fromkeys([phrase, tuple(self.spelled_out.get(term, term) for term in phrase)]))
 
 
 def parse_query(text: str, max_words: int = MAX_QUERY_WORDS) -> ParsedQuery:
@@ -85,15 +107,26 @@ def parse_query(text: str, max_words: int = MAX_QUERY_WORDS) -> ParsedQuery:
     if not content_words:  # "to be or not to be" is worth finding, but not every "to"
         return ParsedQuery([], quoted or ([whole] if whole else []), (), "")
     is_phrase = len(words) > 1 or len(split) > 3  # "a dog" is no more than "dog"
-    has_latin = any(regex.search(r"\p{Latin}", word[0].term) for word in content_words)
-    sentence = " ".join(regex.sub(rf"[{_QUOTES}\p{{C}}]", " ", text).split()) if has_latin else ""
-    return ParsedQuery(words, list(dict.fromkeys(quoted)), whole if is_phrase and whole not in quoted else (), sentence)
+    typed = {text[word[0].start : word[-1].end]: _terms(word) for word in split}
+    return ParsedQuery(
+        words,
+        list(dict.fromkeys(quoted)),
+        whole if is_phrase and whole not in quoted else (),
+        sentence=" ".join(regex.sub(rf"[{_QUOTES}\p{{C}}]", " ", text).split()),
+        foreign_stop_words={typed[word] for word in foreign_stop_words(list(typed))},
+        spelled_out={
+            token.term: term
+            for token in found
+            for term in terms(spell_out_umlauts(text[token.start : token.end]))
+            if term != token.term
+        },
+    )
 
 
 def _is_stop_word(word: list[Token]) -> bool:
     """Return whether a word counts only within a phrase. A bare Thai letter is mostly the remnant of a split name."""
     first = word[0]
-    return first.stop or (len(word) == len(first.term) == 1 and needs_dictionary(first.term))
+    return len(word) == 1 and (first.stop or (len(first.term) == 1 and needs_dictionary(first.term)))
 
 
 def _words(words: list[list[Token]]) -> list[Terms]:

@@ -1,13 +1,13 @@
 """Explains a hit by finding the query's phrases again in the shot's texts."""
 
 from collections.abc import Iterable
+from itertools import chain
 
 from archive.search.backend import IndexedShot, SearchPlan
-from archive.search.channels import SPEECH, SPEECH_AFTER, Passage, Phrase, passages, tag_terms
+from archive.search.channels import PART_CHANNELS, SPEECH, Passage, Phrase, passage_phrases, passages, tag_terms
 from archive.search.documents import Document
-from archive.search.embeddings import cosine
 from archive.search.results import Match
-from archive.search.words import terms, tokens
+from archive.search.words import compound_parts, tokens
 
 EXCERPT_CHARACTERS = 240
 LEAD_IN_CHARACTERS = 60
@@ -18,32 +18,38 @@ Span = tuple[int, int]
 def find_matches(entry: IndexedShot, plan: SearchPlan) -> list[Match]:
     """Return the texts that matched, with their spans, and the picture's similarity if that added to the score."""
     phrases: dict[str, set[Phrase]] = {}  # by their first term
-    for clause in plan.clauses:
-        for phrase in clause.weights:
-            phrases.setdefault(phrase[0], set()).add(phrase)
+    groups = [*(each.weights for each in plan.clauses), *(group for each in plan.bonuses for group in each.groups)]
+    for phrase in chain.from_iterable(groups):
+        phrases.setdefault(phrase[0], set()).add(phrase)
     found = (_match(entry.document, passage, phrases) for passage in passages(entry.document))
     reasons = list({(match.field, match.text): match for match in found if match}.values())
-    if plan.vector is not None and entry.vector is not None:
-        similarity = cosine(plan.vector, entry.vector)
-        if similarity > plan.min_similarity or not reasons:
-            reasons.append(Match(field="picture", text=f"similarity {similarity:.2f}", spans=[]))
+    similarities = [(each.similarity(entry.vectors), each) for each in plan.vectors if each.encoder == entry.encoder]
+    counted = [similarity for similarity, each in similarities if similarity > each.floor]
+    for similarity in counted or ([] if reasons else [similarity for similarity, _ in similarities]):
+        reasons.append(Match(field="picture", text=f"similarity {similarity:.2f}", spans=[]))
     return reasons
 
 
 def _match(document: Document, passage: Passage, phrases: dict[str, set[Phrase]]) -> Match | None:
-    if phrases.keys().isdisjoint(tag_terms(passage.channel, terms(passage.text))):
+    def has_matching_part(text: str) -> bool:
+        channel = PART_CHANNELS.get(passage.channel)
+        return channel is not None and not phrases.keys().isdisjoint(tag_terms(channel, compound_parts(text)))
+
+    lines = passage_phrases(document, passage)
+    if phrases.keys().isdisjoint(chain.from_iterable(lines)) and not has_matching_part(passage.text):
         return None
     text = f"{passage.text} {document.speech_after}" if passage.channel == SPEECH else passage.text
     found = list(tokens(text))
-    own = sum(token.start < len(passage.text) for token in found)
-    words = [token.term for token in found]
-    line = tag_terms(passage.channel, words[:own]) + tag_terms(SPEECH_AFTER, words[own:])
-    spans = _merge_spans(
-        (found[place].start, found[place + len(phrase) - 1].end)
-        for place, term in enumerate(line)
+    spans = [
+        (found[place].start, found[place + len(phrase) - 1 if len(line) == len(found) else -1].end)
+        for line in lines
+        for place, term in enumerate(line[: len(found)])
         for phrase in phrases.get(term, ())
         if line[place : place + len(phrase)] == phrase
-    )
+    ]  # a line is shorter than the tokens where it joins a subject's words into one term
+    own = (token for token in found if token.start < len(passage.text))
+    spans += [(token.start, token.end) for token in own if has_matching_part(text[token.start : token.end])]
+    spans = _merge_spans(spans)
     return _excerpt(passage.field, text[: max(len(passage.text), spans[-1][1])], spans) if spans else None
 
 

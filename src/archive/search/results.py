@@ -7,10 +7,19 @@ class Match(BaseModel):
     """One reason for a hit."""
 
     field: str
-    """caption, correction, note, tags, speech, screen_text, concepts, labels or picture."""
+    """caption, correction, note, tags, speech, screen_text, concepts, labels, title, file_name or picture."""
     text: str
     spans: list[tuple[int, int]]
     """The parts of the text that matched, in code points, with exclusive ends."""
+
+
+class Copy(BaseModel):
+    """The same footage as a hit, in another video."""
+
+    id: str
+    key: str
+    start_s: float
+    end_s: float
 
 
 class Hit(BaseModel):
@@ -25,6 +34,10 @@ class Hit(BaseModel):
     image: str
     """The poster's path below the annotations root."""
     matches: list[Match]
+    colour: str | None = None
+    motion: str | None = None
+    size: str | None = None
+    copies: list[Copy] = []
 
 
 class ReviewHit(Hit):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from archive.search.words import terms
 from archive.sidecar import Concept, Keyframe
 
-LOW_CONFIDENCE = 0.5  # a quarter of the shipped model's captions of photographs are below this
+LOW_CONFIDENCE = 0.5  # for the models that never mark a caption as unsure
 SUBJECT_WEIGHT = 0.2  # confidence has the rest
 MIN_SUBJECT_LEAD = 1.5
 
@@ -24,7 +24,7 @@ def caption_uncertainty(keyframe: Keyframe) -> Uncertainty | None:
     if keyframe.caption is None:
         return None
     confidence = keyframe.caption.confidence
-    reasons = ["the model was unsure"] if confidence < LOW_CONFIDENCE else []
+    reasons = ["the model was unsure"] if keyframe.caption.unsure or confidence < LOW_CONFIDENCE else []
     if not keyframe.concepts:
         return Uncertainty(1 - confidence, reasons)
     said = set(terms(keyframe.caption.text))

@@ -1,6 +1,6 @@
 """Brings an index up to date by comparing each video's stamp, the versions of its sidecar and edits, with a listing."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from archive import layout
 from archive.annotated import AnnotatedVideo
@@ -8,10 +8,9 @@ from archive.edits import edits_path, read_edits
 from archive.errors import Forbidden, StoreError, Unusable
 from archive.library import Archive
 from archive.parallel import in_parallel
-from archive.search.backend import Backend, IndexedShot, IndexedVideo, Vector
+from archive.search.backend import Backend, IndexedShot, IndexedVideo
 from archive.search.documents import Document, documents
-from archive.search.embeddings import QueryEncoder, picture_vectors
-from archive.search.query import parse_query
+from archive.search.embeddings import NO_VECTORS, QueryEncoder, keyframe_vectors
 from archive.search.results import IndexFailure, IndexReport, VideoSummary
 from archive.stores import base
 
@@ -30,8 +29,8 @@ class IndexUpdater:
     indexed only in part gets a stamp that matches no listing, so it is read again.
     """
 
-    def __init__(self, archive: Archive, backend: Backend, encoder: QueryEncoder) -> None:
-        self._archive, self._backend, self._encoder = archive, backend, encoder
+    def __init__(self, archive: Archive, backend: Backend, encoders: Mapping[str, QueryEncoder]) -> None:
+        self._archive, self._backend, self._encoders = archive, backend, encoders
         self._report = IndexReport()
 
     def update_all(self, progress: Progress) -> IndexReport:
@@ -90,30 +89,31 @@ class IndexUpdater:
 
     def _prepare(self, key: str, stamp: str, video: AnnotatedVideo) -> IndexedVideo:
         summary = _summary(video)
-        vectors: list[Vector | None] = [None] * len(video.shots)
-        if (stored := video.sidecar.vectors) and stored.encoder != self._encoder.name:
-            summary.warnings.append(f"found by words alone, as its vectors are {stored.encoder}'s: annotate it again")
-        elif stored:
+        encoder = video.sidecar.vectors.encoder if video.sidecar.vectors else ""
+        vectors = [NO_VECTORS] * len(video.shots)
+        if encoder in self._encoders:
             try:
-                vectors = picture_vectors(self._archive, video)
+                vectors = keyframe_vectors(self._archive, video, self._encoders[encoder].width)
             except (Unusable, Forbidden) as error:
                 self._fail(key, f"found by words alone, as {error}")
                 stamp = f"without vectors: {stamp}"
-        entries = [self._entry(key, *pair) for pair in zip(documents(video), vectors, strict=True)]
-        if self._encoder.load_error and any(view.corrected for view in video.shots):
-            stamp = f"without the encoder: {stamp}"
+        elif encoder:
+            summary.warnings.append(f"found by words alone, as its vectors are {encoder}'s: annotate it again")
+        entries = [
+            IndexedShot(_under_key(key, document), encoder if len(rows) else "", rows)
+            for document, rows in zip(documents(video), vectors, strict=True)
+        ]
         return IndexedVideo(key, stamp, summary, entries)
-
-    def _entry(self, key: str, document: Document, vector: Vector | None) -> IndexedShot:
-        if document.key != key:  # a copied or moved sidecar, whose ids may still be in use
-            document.key, document.id = key, f"{layout.digest(key)[:8]}-{document.id}"
-        if document.corrected and vector is not None:  # the vector made the same mistake as the caption
-            sentence = parse_query(document.caption).sentence
-            vector = self._encoder.vector(sentence) if sentence else None
-        return IndexedShot(document, vector)
 
     def _fail(self, key: str, reason: str) -> None:
         self._report.failed.append(IndexFailure(key=key, reason=reason))
+
+
+def _under_key(key: str, document: Document) -> Document:
+    """Give the shot of a copied or moved sidecar its new key, and a new id, as the old one may still be in use."""
+    if document.key != key:
+        document.key, document.id = key, f"{layout.digest(key)[:8]}-{document.id}"
+    return document
 
 
 def _stamp(sidecar: base.Entry, edits: base.Entry | None) -> str:

@@ -11,12 +11,11 @@ import regex
 import Stemmer
 from icu4py.breakers import WordBreaker
 
+from archive.search.stop_words import ENGLISH_STOP_WORDS
+
 MAX_TERM_CHARACTERS = 48
-STOP_WORDS = frozenset(
-    "a an and are as at be been being but by d for from had has have he her his i in into is it its ll m of on onto "  # noqa: SIM905
-    "or re she so some than that the their them then there these they this those to ve was we were while with you "
-    "your".split()
-)
+MIN_COMPOUND_LETTERS = 8
+MIN_PART_LETTERS = 4
 PLURALS = {
     "buses": "bus", "calves": "calf", "children": "child", "feet": "foot", "geese": "goose", "halves": "half",
     "hooves": "hoof", "knives": "knife", "leaves": "leaf", "loaves": "loaf", "men": "man", "mice": "mouse",
@@ -31,10 +30,11 @@ PLURALS = {
 _UNSPACED = r"[[\p{Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]&&[\p{L}\p{Nl}]]"
 # Those among them that have an alphabet, so that only a dictionary can tell where a word ends.
 _DICTIONARY_RUN = regex.compile(r"(?V1)[[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]&&[\p{L}\p{M}]]+")
-_LETTER = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
+_LETTER, _DIGIT = rf"[\p{{L}}--{_UNSPACED}]", rf"[\p{{N}}--{_UNSPACED}]"
 _TOKEN = regex.compile(
     rf"(?V1)(?<unspaced>\p{{Hangul_Syllable_Type=L}}\X|{_UNSPACED}[\p{{M}}ﾞﾟ]*)"
     rf"|\d{{1,3}}(?:,\d{{3}})+(?!\d)|(?:\p{{Latin}}\.)+\p{{Latin}}(?!{_LETTER})"  # 1,000 and U.S.
+    rf"|{_DIGIT}+(?:['’]?[sS](?!{_LETTER}))?"  # apart from letters, so that SCENE12 is "scene 12"
     rf"|(?:[oO]['’])?{_LETTER}[{_LETTER}\p{{M}}\u00ad\u200c\u200d]*(?:['’][sStT](?!{_LETTER}))?"
     r"|[\p{Extended_Pictographic}--[©®™]]"
 )
@@ -43,6 +43,8 @@ _IGNORED_MARKS = regex.compile(
     r"(?V1)[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\ufe00-\ufe0f]|['’]s$|[^\p{L}\p{N}\p{M}\p{So}]"
 )
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe"})
+_SPELLED_OUT = {"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"}
+_UMLAUTS = str.maketrans(_SPELLED_OUT | {letter.upper(): pair.title() for letter, pair in _SPELLED_OUT.items()})
 
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemming = threading.Lock()
@@ -72,18 +74,35 @@ def terms(text: str) -> list[str]:
 
 
 def split_words(text: str) -> list[list[Token]]:
-    """Group a text's tokens into words. A Thai, Lao, Khmer or Burmese word has several tokens; any other has one."""
+    """Group a text's tokens into words. One has several if it is Thai, Lao, Khmer or Burmese, or like SCENE12."""
     inside_word: set[int] = set()
     for run in _DICTIONARY_RUN.finditer(text):
         boundaries = set(accumulate(map(len, WordBreaker(run[0], "und")), initial=run.start()))
         inside_word.update(set(range(run.start(), run.end())) - boundaries)
     words: list[list[Token]] = []
     for token in tokens(text):
-        if token.start in inside_word and words and words[-1][-1].unspaced:
+        if words and _continues(text, words[-1][-1], token, inside_word):
             words[-1].append(token)
         else:
             words.append([token])
     return words
+
+
+def _continues(text: str, before: Token, token: Token, inside_word: set[int]) -> bool:
+    """Return whether a token belongs to the word of the one before it."""
+    if before.unspaced or token.unspaced:
+        return before.unspaced and token.start in inside_word
+    return before.end == token.start and text[token.start - 1 : token.start + 1].isalnum()
+
+
+def spell_out_umlauts(text: str) -> str:
+    """Write Müller as Mueller, and Århus as Aarhus."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text).translate(_UMLAUTS)
+
+
+def compound_parts(text: str) -> list[str]:
+    """Return the terms of the beginnings and ends of a text's long words, such as "Brücke" of "Rheinbrücke"."""
+    return [part for piece in text.split() if len(piece) >= MIN_COMPOUND_LETTERS for part in _piece_parts(piece)]
 
 
 def needs_dictionary(text: str) -> bool:
@@ -109,9 +128,31 @@ def _piece_terms(piece: str) -> tuple[str, ...]:
 
 
 @lru_cache(1 << 16)
+def _piece_parts(piece: str) -> tuple[str, ...]:
+    words = [unicodedata.normalize("NFC", piece[token.start : token.end]) for token in tokens(piece)]
+    parts = [part for word in words for part in _word_parts(word)]
+    return tuple(dict.fromkeys(_term(spelling)[0] for part in parts for spelling in (part, spell_out_umlauts(part))))
+
+
+def _word_parts(word: str) -> Iterator[str]:
+    """Yield whatever could be the first or last word of a compound. No dictionary knows names, so none is asked.
+
+    A word in lower case, which is no German noun, gives only its longer ends. So "transport" isn't found by "port".
+    """
+    if not (MIN_COMPOUND_LETTERS <= len(word) <= MAX_TERM_CHARACTERS and word.isalpha()):
+        return
+    min_letters = MIN_PART_LETTERS + word.islower()
+    last_cut = min(len(word) - min_letters, len(_term(word)[0]) - 3)  # "king" is no part of "speaking"
+    for cut in range(3, last_cut + 1):
+        yield word[cut:]
+        if cut >= MIN_PART_LETTERS and not word.islower():
+            yield word[:cut]
+
+
+@lru_cache(1 << 16)
 def _term(word: str) -> tuple[str, bool]:
     """Return a word's term, and whether it is a stop word."""
     bare = _IGNORED_MARKS.sub("", unicodedata.normalize("NFKD", word).casefold()).translate(_PLAIN_LETTERS)
     bare = unicodedata.normalize("NFC", bare)[:MAX_TERM_CHARACTERS]
     with _stemming:
-        return _stemmer.stemWord(PLURALS.get(bare, bare)), bare in STOP_WORDS
+        return _stemmer.stemWord(PLURALS.get(bare, bare)), bare in ENGLISH_STOP_WORDS

@@ -1,5 +1,7 @@
 """`shotscribe search`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -16,7 +18,8 @@ if TYPE_CHECKING:
 
 Limit = Annotated[int, typer.Option(min=0, metavar="N", help="List at most this many.")]
 Offset = Annotated[int, typer.Option(min=0, metavar="N", help="Skip this many.")]
-FIELD_HELP = "Search only caption, speech, screen_text, concepts, labels, edits or picture. Repeat it, or use commas."
+FIELD_HELP = "Search only caption, speech, screen_text, concepts, labels, edits, title or picture. Repeat it for more."
+WHERE_HELP = "Only shots with this colour, motion, size or length in seconds, as in 'length>=5'. Repeat it for more."
 
 
 def search(
@@ -29,34 +32,58 @@ def search(
     field: Annotated[list[str] | None, typer.Option(metavar="NAME", help=FIELD_HELP)] = None,
     subject: Annotated[bool, typer.Option("--subject", help="As the subject, not in the background.")] = False,
     like: Annotated[str | None, typer.Option(metavar="ID", help="Shots that look like this one.")] = None,
+    image: Annotated[str | None, typer.Option(metavar="FILE", help="The shot that this still came from.")] = None,
+    where: Annotated[list[str] | None, typer.Option(metavar="FIELD=VALUE", help=WHERE_HELP)] = None,
     opensearch: OpenSearchUrl = None,
     videos: flags.Videos = None,
     annotations: flags.Annotations = None,
     json: flags.Json = False,
 ) -> None:
     """Find shots by what is seen, said or written in them."""
+    from archive.search.filters import parse_filters
     from archive.search.query import check_fields
 
-    if words is None and like is None:
-        raise typer.BadParameter("say what to look for, or give --like", param_hint="QUERY")
-    try:
-        fields = tuple(" ".join(field or ()).lower().replace(",", " ").replace("-", "_").split())
+    if words is None and like is None and image is None and not where:
+        raise typer.BadParameter("say what to look for, or give --image, --where or --like", param_hint="QUERY")
+    if like is not None and image is not None:
+        raise typer.BadParameter("give --like or --image, not both")
+    fields, filters = tuple(" ".join(field or ()).lower().replace(",", " ").replace("-", "_").split()), where or []
+    with _as_wrong_usage("--field"):
         check_fields(fields)
-    except InvalidInput as error:
-        raise typer.BadParameter(str(error), param_hint="--field") from error
+    with _as_wrong_usage("--where"):
+        parse_filters(filters)
     source = open_for_search(load_settings(videos=videos, annotations=annotations, opensearch_url=opensearch))
-    text, reader = " ".join(words or ()), ArchiveReader(source)
-    hits = reader.search(
-        text, limit=limit, offset=offset, prefix=prefix, fields=fields, subject=subject, like=like, refresh=False
+    hits = ArchiveReader(source).search(
+        " ".join(words or ()),
+        limit=limit,
+        offset=offset,
+        prefix=prefix,
+        fields=fields,
+        subject=subject,
+        like=like,
+        image=image,
+        where=filters,
+        refresh=False,
     )
     if json:
         print_json({"hits": [hit.model_dump() for hit in hits]})
         return
     for hit in hits:
         say(format_hit(hit))
-        say(f"    {_format_matches(hit)}  (id {hit.id})")
+        attributes = ", ".join(filter(None, (hit.colour, hit.motion, hit.size)))
+        say("    " + "  ".join(filter(None, (_format_matches(hit), attributes, f"(id {hit.id})"))))
+        for copy in hit.copies:
+            say(f"    also in {copy.key}  {clock(copy.start_s)}–{clock(copy.end_s)}")
     if not hits:
         note("No shot matches.")
+
+
+@contextmanager
+def _as_wrong_usage(flag: str) -> Iterator[None]:
+    try:
+        yield
+    except InvalidInput as error:
+        raise typer.BadParameter(str(error), param_hint=flag) from error
 
 
 def format_hit(hit: "Hit") -> str:

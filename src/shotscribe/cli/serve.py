@@ -38,15 +38,15 @@ def serve(
     settings = load_settings(videos=videos, annotations=annotations, uploads=uploads, opensearch_url=opensearch)
     _check_token(settings, host)
     limits = Limits(upload_bytes=round(upload_limit_gb * GB), playback_cache_bytes=round(playback_cache_gb * GB))
-    source = IndexedArchive(settings)
-    app = create_app(ServerState(source, limits))
+    server = ServerState(IndexedArchive(settings), limits)
+    app = create_app(server)
     config = uvicorn.Config(
         app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=SHUTDOWN_TIMEOUT_S
     )
     with _listen(host, port) as listener, suppress(KeyboardInterrupt):
         shown = f"[{host}]" if ":" in host else host
         note(f"Serving {settings.annotations_root} at http://{shown}:{listener.getsockname()[1]}/ (Ctrl-C stops it)")
-        threading.Thread(target=source.index.encoder.vector, args=["warm-up"], daemon=True).start()
+        threading.Thread(target=server.warm_up, daemon=True).start()
         uvicorn.Server(config).run([listener])
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -12,7 +12,7 @@ from fastapi import Depends, HTTPException, Request
 
 from archive.annotated import AnnotatedVideo
 from archive.edits import edits_path, read_edits
-from archive.errors import Unusable
+from archive.errors import ArchiveError, Unusable
 from archive.jobs.status import StatusScanner
 from archive.search import Hit, Query
 from archive.stores.base import Entry
@@ -24,6 +24,7 @@ from shotscribe.web.playback.cache import PlaybackCache
 from shotscribe.web.playback.original import SourceVideo, find_source_video
 
 MAX_CACHED_VIDEOS = 16
+WARM_UP_WAIT_S = 600
 GB = 10**9
 _INVALID_KEY = re.compile(r"(^|/)\.\.?(/|$)|[\0\ud800-\udfff]")
 
@@ -64,7 +65,13 @@ class ServerState:
             self.indexing.stop()
             self.copies.close()
 
-    def search(self, query: Query, limit: int, offset: int) -> list[Hit]:
+    def warm_up(self) -> None:
+        """Wait for the first index build, and load the text encoders that its vectors need."""
+        self.indexing.wait(WARM_UP_WAIT_S)
+        with suppress(ArchiveError):  # the background refresh reports it
+            self.index.load_text_encoders()
+
+    def search(self, query: Query, limit: int, offset: int, image: bytes | None = None) -> list[Hit]:
         """Return a page of hits from the index as it stands. The server refreshes the index in the background."""
         return self._reader.search(
             query.text,
@@ -74,6 +81,8 @@ class ServerState:
             fields=query.fields,
             subject=query.subject,
             like=query.like,
+            image=image,
+            where=query.where,
             refresh=False,
         )
 

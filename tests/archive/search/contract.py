@@ -1,5 +1,6 @@
 """What every backend must do. Each backend's test file inherits these, and gives them an `index`."""
 
+import io
 import shutil
 import sys
 import zlib
@@ -7,33 +8,62 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw, ImageOps
+from skimage import data
 
 from archive import layout
 from archive.annotated import read_video
 from archive.edits import edits_path, save_edit
 from archive.errors import InvalidInput, StoreError, Unusable
 from archive.search import Query, QueryEncoder
+from archive.search.weights import MINILM_SCALE, SIGLIP_SCALE
 from tests.sidecars import add_video, shot
 
 SYNONYMS = {"puppy": "dog", "zeppelin": "plane", "ruin": "arch"}
 
 
-def embed(texts):
+def embed(texts, width=384):
     """Bags of words, so that a test can say how alike a picture and a query are. Commands use the real one."""
     bags = [[SYNONYMS.get(word, word) for word in text.lower().strip(".").split() if len(word) > 2] for text in texts]
-    return np.array([sum((_direction(word) for word in bag), np.zeros(384)) for bag in bags], np.float32)
+    return np.array([sum((_direction(word, width) for word in bag), np.zeros(width)) for bag in bags], np.float32)
 
 
-def _direction(word):
-    return np.random.default_rng(zlib.crc32(word.encode())).normal(size=384)
+def _direction(word, width):
+    return np.random.default_rng(zlib.crc32(word.encode())).normal(size=width)
 
 
 def shot_with_vector(caption, picture=None, **rest):
     return shot(caption, vector=embed([picture or caption])[0], **rest)
 
 
-def encoder(name="test"):
-    return QueryEncoder(name, lambda: embed)
+def encoder(name="test", width=384, scale=MINILM_SCALE, loaded=None):
+    """The list `loaded` gains the name whenever one of the encoder's models loads."""
+
+    def load(model):
+        (loaded if loaded is not None else []).append(name)
+        return model
+
+    def embed_still(image):
+        return embed([image.info["shows"]], width)[0]
+
+    return QueryEncoder(name, width, scale, lambda: load(lambda texts: embed(texts, width)), lambda: load(embed_still))
+
+
+def still(shows):
+    image = Image.new("RGB", (8, 8))
+    image.info["shows"] = shows
+    return image
+
+
+def jpeg(image, quality=90):
+    image.convert("RGB").save(file := io.BytesIO(), "JPEG", quality=quality)
+    return file.getvalue()
+
+
+def title_card(text):
+    card = Image.new("RGB", (480, 270), "navy")
+    ImageDraw.Draw(card).text((240, 135), text, "white", anchor="mm", font_size=28)
+    return card
 
 
 def save_correction(archive, key, time_s, **values):
@@ -157,9 +187,11 @@ class SearchContract:
         assert search_ids(filled, "a good dog on a sofa")[0] == "pets/a.mp4#0"
         assert "news/b.mp4#0" in search_ids(filled, "a good dog on a sofa")
 
-    def test_a_correction_replaces_what_the_model_took_it_for(self, filled):
-        assert search_ids(filled, "clock tower") == []
-        assert [hit.caption for hit in filled.search(Query("ruin"))] == ["A Roman arch."]
+    def test_a_correction_takes_nothing_away(self, filled):
+        (hit,) = filled.search(Query("clock tower", fields=("picture",)))
+        assert hit.caption == "A Roman arch."
+        for field in ("caption", "concepts"):
+            assert search_ids(filled, "clock", fields=(field,)) == ["news/b.mp4#4"]
 
     def test_filters_hold_for_pictures_too(self, filled):
         assert search_ids(filled, "puppy", prefix="news/", limit=1) == ["news/b.mp4#5"]
@@ -221,7 +253,7 @@ class SearchContract:
 
 
 class UpdateContract:
-    """Needs `archive`, and `open_index(encoder)`, which opens the same index each time."""
+    """Needs `archive`, and `open_index(*encoders)`, which opens the same index each time."""
 
     @pytest.fixture
     def index(self, open_index):
@@ -245,7 +277,7 @@ class UpdateContract:
 
         save_correction(archive, "b.mp4", 1, caption="A fox.")
         assert index.update_video(archive, "b.mp4").indexed == 1
-        assert (update(), search_ids(reader, "dog"), search_ids(reader, "fox")) == ([0, 0, 2, []], [], ["b.mp4#0"])
+        assert (update(), search_ids(reader, "fox")) == ([0, 0, 2, []], ["b.mp4#0"])
 
         archive.annotations.delete(edits_path("b.mp4"))
         archive.annotations.delete(layout.sidecar("a.mp4"))
@@ -334,11 +366,144 @@ class UpdateContract:
         index = open_index(encoder())
         assert (index.update(archive).indexed, search_ids(index, "dusk")) == (1, ["a#0"])
 
-    def test_a_correction_in_any_script_replaces_the_vector(self, archive, index):
-        add(archive, "a", [shot_with_vector("A clock tower.")])
-        save_correction(archive, "a", 1, caption="Римская арка")
+    def test_a_corrected_shot_keeps_its_likeness_and_wins_by_its_new_words(self, archive, index):
+        tower = shot_with_vector("A tower.", concepts={"tower": (0.9, 0.9)})
+        add(archive, "a", [tower] * 9 + [shot_with_vector("A stone.", "stone tower"), shot_with_vector("A cow.")])
+        save_correction(archive, "a", 19, caption="Римская башня")
+        save_correction(archive, "a", 21, tags=["tower"])
         index.update(archive)
-        assert (search_ids(index, "clock tower"), search_ids(index, "арка")) == ([], ["a#0"])
+        (corrected,) = index.search(Query("башня"))
+        assert search_ids(index, like=corrected.id) == [f"a#{number}" for number in range(9)]
+        assert search_ids(index, "tower")[:2] == ["a#10", "a#0"]
+
+    def test_an_unsure_caption_weighs_less(self, archive, index):
+        add(archive, "a", [shot("A dog.", unsure=True, confidence=0.9), shot("A dog.", confidence=0.9)])
+        index.update(archive)
+        assert search_ids(index, "dog") == ["a#1", "a#0"]
+        assert [hit.reasons for hit in index.most_uncertain()] == [["the model was unsure"], []]
+
+    def test_every_keyframe_counts(self, archive, index):
+        views = [shot_with_vector(word) for word in ("harbour", "crane", "ferry", "gull", "rope")]
+        add(archive, "a", [shot_with_vector("quay", more_keyframes=views), shot(), shot_with_vector("ferry")])
+        index.update(archive)
+        assert search_ids(index, "ferry", fields=("picture",)) == ["a#2", "a#0"]
+        (hit,) = index.search(Query(image=still("gull")))
+        assert (hit.start_s, hit.score, hit.matches[0].text) == (0, pytest.approx(0.6, abs=0.01), "similarity 1.00")
+
+    def test_words_and_filters_narrow_a_search_by_a_still(self, archive, index):
+        add(archive, "a", [shot_with_vector("ferry"), shot_with_vector("ferry", speech="Dover", seconds=4)])
+        index.update(archive)
+        assert search_ids(index, image=still("ferry")) == ["a#0", "a#1"]
+        assert search_ids(index, "dover", image=still("ferry")) == ["a#1", "a#0"]
+        assert search_ids(index, image=still("ferry"), where=("length>=3",)) == ["a#1"]
+        assert search_ids(index, image=still("meadow")) == []
+
+    def test_filters_by_attributes(self, archive, index):
+        add(archive, "a", [
+            shot_with_vector("A dog.", attributes={"colour": "monochrome", "motion": "pan", "size": "close-up"}),
+            shot_with_vector("A cat.", attributes={"colour": "monochrome", "motion": "static", "size": "wide"}),
+            shot_with_vector("A dog.", attributes={"colour": "colour", "motion": "pan", "size": "medium"}, seconds=12),
+            shot_with_vector("A dog.", seconds=2.4),
+        ])  # fmt: skip
+        index.update(archive)
+        expected = {
+            ("", "Color=B&W"): [0, 1],
+            ("", "colour = colour"): [2],
+            ("", "colour=monochrome", "MOTION=Pan"): [0],
+            ("puppy", "motion=pan"): [0, 2],
+            ("cat", "motion=pan"): [],
+            ("", "size=closeup"): [0],
+            ("", "size>=medium"): [1, 2],
+            ("", "length>=2.4"): [2, 8],
+            ("", "length<=2"): [0, 1],
+            ("", "length>=3", "duration<=12 s"): [2],
+            ("", "length=2"): [0, 1, 8],
+            ("", "length=2,4"): [8],
+        }
+        for (text, *where), places in expected.items():
+            assert search_ids(index, text, where=tuple(where)) == [f"a#{place}" for place in places], where
+        (hit,) = index.search(Query(where=("size=wide",)))
+        assert (hit.colour, hit.motion, hit.size, hit.matches) == ("monochrome", "static", "wide", [])
+
+    def test_a_video_is_found_by_its_name_folders_and_title(self, archive, index):
+        add(archive, "Köln/reel_2/dom_1952.mp4", [shot(), shot_with_vector("A crane.")], title="Der Wiederaufbau")
+        add(archive, "other.mp4", [shot_with_vector("A crane."), shot_with_vector("2 men.")])
+        index.update(archive)
+        named = ["Köln/reel_2/dom_1952.mp4#0", "Köln/reel_2/dom_1952.mp4#1"]
+        for text in ("koeln", "dom", "1952", "reel 2", "wiederaufbau", '"dom_1952.mp4"'):
+            assert search_ids(index, text)[:2] == named, text
+        assert search_ids(index, "dom crane")[0] == named[1]
+        assert search_ids(index, "2 men") == ["other.mp4#1"]
+        assert search_ids(index, "dom", fields=("speech",)) == []
+        assert highlighted(index.search(Query("Köln Wiederaufbau"))[0]) == [
+            ("title", "Wiederaufbau"),
+            ("file_name", "Köln"),
+        ]
+
+    def test_spellings_compounds_and_numbers(self, archive, index):
+        add(archive, "a", [
+            shot(speech="Hans Mu\u0308ller steht auf der Rheinbrücke", screen_text=["SCENE12"]),
+            shot(speech="Frau Schroeder und die Brücke", screen_text=["Scene 7"]),
+            shot(speech="speaking of transport, the war is over, said the poet"),
+        ])  # fmt: skip
+        index.update(archive)
+        expected = {
+            "Mueller": [(0, "Mu\u0308ller")],
+            "muller": [(0, "Mu\u0308ller")],
+            '"Hans Mueller"': [(0, "Hans Mu\u0308ller")],
+            "Schröder": [(2, "Schroeder")],
+            '"Frau Schröder"': [(2, "Frau Schroeder")],
+            "Brücke": [(2, "Brücke"), (0, "Rheinbrücke")],
+            "bruecke": [(2, "Brücke"), (0, "Rheinbrücke")],
+            "Rhein": [(0, "Rheinbrücke")],
+            "scene 12": [(0, "SCENE12"), (2, "Scene")],
+            "SCENE7": [(2, "Scene 7")],
+            "war memorial": [(4, "war")],
+            **{text: [] for text in ("der Elefant", "die Giraffe und der Zoo", "king", "port", "pot", "scene1")},
+        }
+        for text, hits in expected.items():
+            assert [(hit.start_s, highlighted(hit)[0][1]) for hit in index.search(Query(text))] == hits, text
+
+    def test_copies_come_as_one_hit_and_look_alikes_do_not(self, archive, index):
+        photograph = Image.fromarray(data.astronaut()).resize((480, 270))
+        moved = photograph.copy()
+        moved.paste(ImageOps.mirror(photograph.crop((140, 20, 300, 150))), (140, 20))  # the same set, another take
+        pictures = {
+            "original": [jpeg(photograph), jpeg(photograph)],
+            "recut": [jpeg(photograph.resize((320, 180)).point(lambda level: 16 + 0.85 * level), 40)],
+            "take": [jpeg(moved)],
+            "card-1": [jpeg(title_card("The harbour, part 1"))],
+            "card-2": [jpeg(title_card("The harbour, part 2"))],
+            "card-3": [jpeg(title_card("The harbour, part 1").resize((320, 180)), 50)],
+            "black-1": [jpeg(title_card(""))],
+            "black-2": [jpeg(title_card(""))],
+            "damaged": [b"no picture"],
+        }
+        for key, images in pictures.items():  # all have one vector, so only their pixels tell them apart
+            add_video(archive, key, [shot_with_vector("An astronaut.", image=image) for image in images])
+        index.update(archive)
+        hits = index.search(Query("astronaut"))
+        assert {hit.key: [copy.key for copy in hit.copies] for hit in hits if hit.copies} == {
+            "card-1": ["card-3"],
+            "original": ["recut"],
+        }
+        assert len(hits) == 8
+        assert [
+            hit for offset in range(0, 9, 3) for hit in index.search(Query("astronaut", limit=3, offset=offset))
+        ] == hits
+        assert search_ids(index, "astronaut", prefix="recut") == ["recut#0"]
+
+    def test_pages_stay_full_behind_many_copies(self, archive, index, monkeypatch):
+        monkeypatch.setattr("archive.search.index.COPY_LOOKAHEAD", 2)
+        ident = shot_with_vector("A cat.", image=jpeg(Image.fromarray(data.cat())))
+        for number in range(7):
+            add_video(archive, f"ident-{number}", [ident])
+        add(archive, "last", [shot_with_vector("A cat.", "cat sofa")] * 2)
+        index.update(archive)
+        pages = [index.search(Query("cat", limit=1, offset=offset)) for offset in range(4)]
+        assert [[(hit.key, len(hit.copies)) for hit in page] for page in pages] == [
+            [("ident-0", 6)], [("last", 0)], [("last", 0)], []
+        ]  # fmt: skip
 
     def test_a_missing_disk_does_not_empty_the_index(self, archive, index):
         for number in range(11):
@@ -368,28 +533,38 @@ class UpdateContract:
         assert [hit.key for hit in hits] == ["a", "b"]
         assert search_ids(index, like=hits[0].id) == ["b#0"]  # by its caption, for want of a vector
 
-    def test_vectors_of_another_encoder_are_not_compared(self, archive, index, open_index):
-        add(archive, "a", [shot_with_vector("A dog.")])
-        add(archive, "b", [shot_with_vector("A dog.")], encoder="other")
+    def test_each_encoder_is_loaded_for_its_own_vectors_and_compared_with_no_other(self, archive, open_index):
+        loaded, cat = [], jpeg(Image.fromarray(data.cat()))
+        wide = encoder("wide", 768, SIGLIP_SCALE, loaded)
+        index = open_index(encoder(loaded=loaded), encoder("twin", loaded=loaded), wide)
+        add(archive, "unknown", [shot_with_vector("A dog.")], encoder="unknown")
         index.update(archive)
-        assert (search_ids(index, "puppy"), search_ids(index, "dog")) == (["a#0"], ["a#0", "b#0"])
-        assert "other's" in index.videos(["b"])["b"].warnings[0]
-        later = open_index(encoder("other"))
-        assert (later.update(archive).indexed, search_ids(later, "puppy")) == (2, ["b#0"])
+        assert (search_ids(index, "puppy"), search_ids(index, "dog"), loaded) == ([], ["unknown#0"], [])
+        assert "unknown's" in index.videos(["unknown"])["unknown"].warnings[0]
+
+        add_video(archive, "old", [shot_with_vector("A dog.", image=cat)] * 2)
+        index.update(archive)
+        assert (search_ids(index, "puppy"), loaded) == (["old#0", "old#1"], ["test"])
+
+        add_video(archive, "twin", [shot_with_vector("A dog.", image=cat)], encoder="twin")
+        dog, *noise = embed(["dog", "noise"], 768)  # a good match has a cosine of about 0.12 in SigLIP's space
+        add(archive, "new", [shot(vector=0.12 * dog + noise[0] - dog * (dog @ noise[0]) / (dog @ dog))], encoder="wide")
+        add(archive, "weak", [shot_with_vector("A park.", "dog park bench lawn pond")])
+        index.update(archive)
+        assert search_ids(index, "puppy") == ["old#0", "old#1", "twin#0", "new#0", "weak#0"]
+        assert search_ids(index, like=index.search(Query("puppy"))[0].id) == ["old#1", "weak#0"]
 
     def test_words_work_without_the_encoder(self, archive, open_index, caplog):
         def fail():
             raise Unusable("no weights")
 
-        add(archive, "a", [shot_with_vector("A dog."), shot_with_vector("A tower.")])
-        save_correction(archive, "a", 3, caption="An arch.")
-        index = open_index(QueryEncoder("test", fail))
+        add(archive, "a", [shot_with_vector("A dog.")])
+        index = open_index(QueryEncoder("test", 384, MINILM_SCALE, fail, fail))
         index.update(archive)
-        assert [search_ids(index, text) for text in ("dog", "arch", "puppy")] == [["a#0"], ["a#1"], []]
-        assert caplog.messages == ["searching by words alone: no weights"]
-        mended = open_index(encoder())
-        mended.update(archive)
-        assert search_ids(mended, "ruin") == ["a#1"]
+        assert [search_ids(index, text) for text in ("dog", "puppy")] == [["a#0"], []]
+        assert (caplog.messages, index.encoder_error) == (["searching by words alone: no weights"], "no weights")
+        with pytest.raises(Unusable, match="can't search by a picture: no weights"):
+            index.search(Query(image=still("dog")))
 
     def test_racing_updates_and_searches_settle(self, archive, index, open_index):
         add(archive, "still", [shot_with_vector("A cat.")])

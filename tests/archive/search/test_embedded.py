@@ -1,3 +1,4 @@
+import copy
 import multiprocessing
 import os
 import sqlite3
@@ -28,7 +29,7 @@ from tests.sidecars import folder_archive
 def filled(tmp_path_factory):
     folder = tmp_path_factory.mktemp("filled")
     fill_archive(archive := folder_archive(folder))
-    index = Index(EmbeddedBackend(folder / "index", "test"), encoder())
+    index = Index(EmbeddedBackend(folder / "index"), [encoder()], archive.annotations)
     index.update(archive)
     return index
 
@@ -39,8 +40,8 @@ def path(tmp_path):
 
 
 @pytest.fixture
-def open_index(path):
-    return lambda encoder: Index(EmbeddedBackend(path, encoder.name), encoder)
+def open_index(path, archive):
+    return lambda *encoders: Index(EmbeddedBackend(path), encoders, archive.annotations)
 
 
 @pytest.fixture
@@ -56,10 +57,16 @@ class TestContract(SearchContract, UpdateContract):
 
 
 @settings(max_examples=60, deadline=None, database=None)
-@given(text=st.lists(st.characters() | st.sampled_from([*'"“*-: 北', "dog ", "the "])).map("".join))
+@given(
+    text=st.lists(st.characters() | st.sampled_from([*'"“*-: 北', "dog ", "the ", "Zoë ", "ü", "1", "Kathedrale"])).map(
+        "".join
+    )
+)
 def test_no_text_is_taken_for_damage(filled, text):
     """An index that has not been told its archive can't rebuild itself, which would hide the fault."""
-    Index(filled.backend, filled.encoder).search(Query(text, prefix=text[:1], subject=True))
+    unaware = copy.copy(filled)
+    unaware._archive = None
+    unaware.search(Query(text, prefix=text[:1], subject=True))
     assert words.terms(text) == [token.term for token in words.tokens(text)]
 
 
@@ -129,7 +136,7 @@ def test_a_sidecar_without_permission_stops_no_other(archive, index, monkeypatch
 def test_a_cache_that_cannot_be_made_names_the_setting(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(StoreError, match="SHOTSCRIBE_CACHE"):
-        EmbeddedBackend(tmp_path / "file" / "index.sqlite", "test")
+        EmbeddedBackend(tmp_path / "file" / "index.sqlite")
 
 
 def test_onnxruntime_can_be_imported_after_the_index(monkeypatch):

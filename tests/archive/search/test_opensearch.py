@@ -101,7 +101,7 @@ def filled_archive(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def filled(node, filled_archive):
-    index = Index(OpenSearchBackend(f"{node.url}/filled", "test", "root"), encoder())
+    index = Index(OpenSearchBackend(f"{node.url}/filled", "root"), [encoder()], filled_archive.annotations)
     index.update(filled_archive)
     return index
 
@@ -112,8 +112,10 @@ def name():
 
 
 @pytest.fixture
-def open_index(node, name):
-    return lambda encoder, root="root": Index(OpenSearchBackend(f"{node.url}/{name}", encoder.name, root), encoder)
+def open_index(node, name, archive):
+    return lambda *encoders, root="root", url=f"{node.url}/{name}": Index(
+        OpenSearchBackend(url, root), encoders, archive.annotations
+    )
 
 
 class TestContract(SearchContract, UpdateContract):
@@ -121,7 +123,7 @@ class TestContract(SearchContract, UpdateContract):
 
 
 def test_answers_as_the_embedded_index_does(filled, filled_archive, tmp_path):
-    embedded = Index(EmbeddedBackend(tmp_path / "index", "test"), encoder())
+    embedded = Index(EmbeddedBackend(tmp_path / "index"), [encoder()], filled_archive.annotations)
     embedded.update(filled_archive)
     for text in ("a dog in the street", "puppy sofa", "zeppelin over the beaches", '"a dog" 北京'):
         ours, theirs = (index.search(Query(text)) for index in (filled, embedded))
@@ -163,7 +165,7 @@ def test_a_lost_index_is_rebuilt_and_no_other_is_touched(archive, open_index, no
     index = open_index(encoder())
     index.update(archive)
     with pytest.raises(Refused, match="is of root, not of elsewhere"):
-        open_index(encoder(), "elsewhere").update(archive)
+        open_index(encoder(), root="elsewhere").update(archive)
     node.client.indices.delete(index=name)
     assert search_ids(index, "dog") == ["a#0"]
     node.client.indices.delete(index=name)
@@ -173,9 +175,9 @@ def test_a_lost_index_is_rebuilt_and_no_other_is_touched(archive, open_index, no
     assert node.client.exists(index=name, id="1")
 
 
-def test_a_graph_needs_the_plugin(archive, node, name):
+def test_a_graph_needs_the_plugin(archive, open_index, node, name):
     with pytest.raises(StoreError, match=r"unknown setting \[index.knn\]"):
-        Index(OpenSearchBackend(f"{node.url}/{name}?knn", "test", "root"), encoder()).update(archive)
+        open_index(encoder(), url=f"{node.url}/{name}?knn").update(archive)
 
 
 def test_the_commands(shotscribe, node, name, tmp_path):  # noqa: F811
@@ -228,7 +230,7 @@ def test_the_password_is_sent_but_never_shown(caplog):
             self.send_error(401)
 
     with HTTPServer((HOST, 0), Refusing) as server:
-        backend = OpenSearchBackend(f"http://me:s3cret@{HOST}:{server.server_port}", "test", "root")
+        backend = OpenSearchBackend(f"http://me:s3cret@{HOST}:{server.server_port}", "root")
         threading.Thread(target=server.handle_request).start()
         with pytest.raises(StoreError, match="refuses this user") as refused:
             backend.counts()
@@ -258,7 +260,7 @@ def test_serverless_is_refused_with_the_reason():
         Address.parse("https://abc123.eu-west-1.aoss.amazonaws.com")
 
 
-def test_every_request_has_a_valid_sigv4_signature(archive, node, name, monkeypatch):
+def test_every_request_has_a_valid_sigv4_signature(archive, open_index, node, name, monkeypatch):
     """A proxy in front of the real server checks each request as it arrives, as Amazon's front end does."""
 
     class Verifying(BaseHTTPRequestHandler):
@@ -280,11 +282,11 @@ def test_every_request_has_a_valid_sigv4_signature(archive, node, name, monkeypa
     add(archive, "a", [shot(speech="Zoë")])
     with serving(HTTPServer((HOST, 0), Verifying)) as port:
         url = f"http://{HOST}:{port}/{name}?aws_region=eu-west-1"
-        index = Index(OpenSearchBackend(url, "test", "root"), encoder())
+        index = open_index(encoder(), url=url)
         assert (index.update(archive).indexed, search_ids(index, "zoë")) == (1, ["a#0"])
         monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
         with pytest.raises(StoreError, match="refuses these AWS credentials"):
-            OpenSearchBackend(url, "test", "root").counts()
+            OpenSearchBackend(url, "root").counts()
 
 
 def is_signed(method, path, headers, body):

@@ -13,8 +13,6 @@ from shotscribe.web.app import create_app
 from shotscribe.web.state import Limits, ServerState
 from tests.servers import HOST, wait_for
 
-_encoders = []  # the first is lent to every later index, which saves loading it again
-
 
 class WebFixture:
     """An archive to fill, and then a server on it."""
@@ -28,8 +26,6 @@ class WebFixture:
         defaults = {"cache": self.folder / "cache", "scratch": self.folder / "scratch", "scan_interval_s": 600}
         source = IndexedArchive(Settings(**self.roots | defaults | changes))
         source.archive = self.archive  # so that a test can inject faults into the server's own stores
-        _encoders.append(source.index.encoder)
-        source.index.encoder = _encoders[0]
         self.server = ServerState(source, limits or Limits())
         return create_app(self.server)
 

@@ -9,9 +9,13 @@ from types import SimpleNamespace
 import pytest
 import typer
 from PIL import Image
+from skimage import data
 
 from archive.edits import edits_path
+from captioner.config import ENCODER
+from captioner.inference import Captioner
 from shotscribe.cli import app
+from tests.archive.search.contract import jpeg
 from tests.needs import ROOT
 from tests.servers import HOST
 from tests.shotscribe.web.helpers import Page
@@ -49,6 +53,35 @@ def test_filters_and_marks(client):
     assert "no field to search" in client.get("/api/search?q=dog&field=smell").json()["detail"]
     assert client.get("/api/search?q=dog&limit=many").json()["detail"].startswith("limit: ")
     assert "Two <mark>dogs</mark> in the snow." in client.get("/?q=dog&field=").text
+
+
+def test_where_filters_the_api_and_survives_paging(web):
+    panning = [shot("A dog.", attributes={"motion": "pan"})] * 25
+    add_video(web.archive, "a.mp4", [shot("A dog."), *panning], assets=False)
+    client = web.client()
+    hits = client.get("/api/search", params={"where": ["motion=pan", "length>=1"], "limit": 1}).json()["hits"]
+    assert [(hit["start_s"], hit["motion"]) for hit in hits] == [(2, "pan")]
+    refusal = client.get("/api/search?where=motion=dolly")
+    assert (refusal.status_code, "static, pan" in refusal.json()["detail"]) == (400, True)
+    (onward,) = [
+        each["href"] for _, each in Page(client.get("/?where=motion=pan")).elements if each.get("rel") == "next"
+    ]
+    assert Page(client.get(onward)).values("button", "data-start") == ["50.0"]
+
+
+def test_a_still_is_posted_and_the_page_links_to_copies(web):
+    (description,) = Captioner.load("classic", "cpu", captions=False).describe([cat := Image.fromarray(data.cat())])
+    for key in ("a.mp4", "b.mp4"):
+        add_video(
+            web.archive, key, [shot("A cat.", vector=description.contents.vector, image=jpeg(cat))], encoder=ENCODER
+        )
+    client = web.client()
+    (hit,) = client.post("/api/search/image", content=jpeg(cat.reduce(2))).json()["hits"]
+    assert (hit["key"], [copy["key"] for copy in hit["copies"]]) == ("a.mp4", ["b.mp4"])
+    assert "/video?key=b.mp4&t=0.0" in Page(client.get("/?q=cat&field=caption")).values("a", "href")
+    for body, message in ((b"", "is not an image"), (jpeg(cat)[:900], "can't be read")):
+        refusal = client.post("/api/search/image", content=body)
+        assert (refusal.status_code, message in refusal.json()["detail"]) == (400, True)
 
 
 def test_a_label_is_in_the_shot_and_on_the_page_and_links_to_its_search(client):

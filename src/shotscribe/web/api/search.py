@@ -2,14 +2,16 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, HTTPException
+from fastapi import APIRouter, Depends, HTTPException, Request
 from fastapi import Query as Parameter
+from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
 from archive.search import FIELDS, Hit, Query, ReviewHit
 from shotscribe.web.state import Server
 
 FIRST_BUILD_TIMEOUT_S = 120
+IMAGE_BODY = {"required": True, "content": {"image/*": {"schema": {"type": "string", "format": "binary"}}}}
 
 
 async def _wait_for_index(server: Server) -> None:
@@ -40,8 +42,10 @@ def parse_search_parameters(
     field: Annotated[tuple[str, ...], Parameter(description=f"Any of {', '.join(FIELDS)}. May be repeated.")] = (),
     subject: Annotated[bool, Parameter(description="Favour shots where it is the subject.")] = False,
     like: Annotated[str, Parameter(description="A shot's id: find others like it.")] = "",
+    where: Annotated[tuple[str, ...], Parameter(description="Such as motion=pan or length>=5. May be repeated.")] = (),
 ) -> Query:
-    return Query(text=q, prefix=prefix, fields=tuple(filter(None, field)), subject=subject, like=like or None)
+    fields, filters = tuple(filter(None, field)), tuple(filter(None, where))
+    return Query(text=q, prefix=prefix, fields=fields, subject=subject, like=like or None, where=filters)
 
 
 SearchQuery = Annotated[Query, Depends(parse_search_parameters)]
@@ -51,6 +55,14 @@ SearchQuery = Annotated[Query, Depends(parse_search_parameters)]
 def search(server: Server, query: SearchQuery, limit: Limit = Query.limit, offset: Offset = 0) -> Hits:
     """Find shots, best first, as `shotscribe search --json` does."""
     return Hits(hits=server.search(query, limit, offset))
+
+
+@router.post("/search/image", openapi_extra={"requestBody": IMAGE_BODY})
+async def search_by_image(
+    request: Request, server: Server, query: SearchQuery, limit: Limit = Query.limit, offset: Offset = 0
+) -> Hits:
+    """Find the shot that a still came from, as `shotscribe search --image` does. The body is the image file."""
+    return Hits(hits=await run_in_threadpool(server.search, query, limit, offset, await request.body()))
 
 
 @router.get("/review")

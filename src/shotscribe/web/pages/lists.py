@@ -23,13 +23,13 @@ PageNumber = Annotated[int, Query(ge=1)]
 def search_page(request: Request, server: Server, query: SearchQuery, page: PageNumber = 1) -> Response:
     server.indexing.wait(FIRST_RUN_WAIT_S)
     context = {"query": query, "indexing": server.indexing, "counts": server.index.counts()}
-    if not (query.text.strip() or query.like):
+    if not (query.text.strip() or query.like or query.where):
         library = server.library.wait(FIRST_RUN_WAIT_S)
         summaries = server.index.videos(library.newest if library else [])
         newest = {key: summaries[key] for key in library.newest if key in summaries} if library else {}
         return render(request, "home.html", newest=newest, library=library, **context)
     hits = server.search(query, limit=HITS_PER_PAGE + 1, offset=(page - 1) * HITS_PER_PAGE)
-    context |= {"page": page, "more": len(hits) > HITS_PER_PAGE, "encoder_error": server.index.encoder.load_error}
+    context |= {"page": page, "more": len(hits) > HITS_PER_PAGE, "encoder_error": server.index.encoder_error}
     return render(request, "search.html", hits=hits[:HITS_PER_PAGE], **context)
 
 

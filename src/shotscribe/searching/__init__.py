@@ -1,17 +1,17 @@
-"""Joins an archive to its search index, and to the sentence encoder that the `archive` package may not import."""
+"""Joins an archive to its search index, and to the query encoders that the `archive` package may not import."""
 
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from archive import layout
-from archive.errors import InvalidInput, Unusable
+from archive.errors import InvalidInput
 from shotscribe.errors import SettingsError
 from shotscribe.settings import Settings
 
 if TYPE_CHECKING:
     from archive.search import Index, IndexReport
-    from archive.search.embeddings import Embed
+    from archive.search.backend import Backend
     from archive.search.updater import Progress
 
 
@@ -29,20 +29,10 @@ class IndexedArchive:
     @cached_property
     def index(self) -> "Index":
         """The index in OpenSearch if the settings give its address, or else the embedded one."""
-        from archive.search import Index, QueryEncoder
-        from captioner.sentences import ENCODER
+        from archive.search import Index
+        from shotscribe.searching.encoders import query_encoders
 
-        encoder, root = QueryEncoder(ENCODER, _load_encoder), self.archive.annotations.uri()
-        if url := self.settings.opensearch_url:
-            from archive.search.opensearch import OpenSearchBackend
-
-            try:
-                return Index(OpenSearchBackend(url, ENCODER, root), encoder)
-            except InvalidInput as error:
-                raise SettingsError(str(error)) from error
-        from archive.search.embedded import EmbeddedBackend
-
-        return Index(EmbeddedBackend(self.settings.cache / "index" / f"{layout.digest(root)}.sqlite", ENCODER), encoder)
+        return Index(self._open_backend(), query_encoders(self.settings.model), self.archive.annotations)
 
     def refresh(self, progress: "Progress" = lambda done, total: None) -> "IndexReport":
         """Bring the index up to date with the sidecars and edits."""
@@ -61,17 +51,22 @@ class IndexedArchive:
                 return None
         return self.refresh(progress)
 
+    def _open_backend(self) -> "Backend":
+        root = self.archive.annotations.uri()
+        if url := self.settings.opensearch_url:
+            from archive.search.opensearch import OpenSearchBackend
+
+            try:
+                return OpenSearchBackend(url, root)
+            except InvalidInput as error:
+                raise SettingsError(str(error)) from error
+        from archive.search.embedded import EmbeddedBackend
+
+        return EmbeddedBackend(self.settings.cache / "index" / f"{layout.digest(root)}.sqlite")
+
 
 def download_encoder(settings: Settings) -> None:
-    """Fetch the sentence encoder, so that search works without a network. Raises `Unusable` if it can't be loaded."""
-    _load_encoder()
+    """Fetch the text encoder of the configured model, so that search works without a network. Raises `Unusable`."""
+    from shotscribe.searching.encoders import download_text_model
 
-
-def _load_encoder() -> "Embed":
-    from captioner.errors import ModelError
-    from captioner.sentences import SentenceEncoder
-
-    try:
-        return SentenceEncoder.load()
-    except ModelError as error:
-        raise Unusable(str(error)) from error
+    download_text_model(settings.model)

@@ -1,0 +1,127 @@
+"""Groups the hits that are copies of one shot in several videos.
+
+Vectors only propose pairs, as they can't tell a copy from another take or a similar title card. The stored keyframes
+of each pair then decide.
+"""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from archive.errors import ArchiveError
+from archive.parallel import in_parallel
+from archive.search.backend import IndexedShot
+from archive.search.embeddings import unit_length
+from archive.search.same_footage import Thumbnails, is_same_footage, make_thumbnails
+from archive.sidecar import Box
+from archive.stores.base import Store
+
+CANDIDATES_PER_KEYFRAME = 12  # other takes in one studio can be more alike than a recompressed copy
+MAX_LENGTH_DIFFERENCE_S = 0.1  # between shots that count as equally long
+BATCH_SHOTS = 32
+MAX_CACHED_KEYFRAMES = 512
+
+
+@dataclass
+class Group:
+    """The best-scoring shot of a group, and its copies. No two are in the same video."""
+
+    score: float
+    best: IndexedShot
+    copies: list[IndexedShot] = field(default_factory=list)
+
+    def has_video(self, key: str) -> bool:
+        return any(shot.document.key == key for shot in (self.best, *self.copies))
+
+
+class RankedKeyframe(NamedTuple):
+    rank: int  # of its shot among the hits
+    image: str
+    picture_box: Box
+
+
+class CopyFinder:
+    """Groups ranked hits. `floors` gives, for each encoder, the cosine from which two keyframes are compared."""
+
+    def __init__(self, annotations: Store, floors: Mapping[str, float]) -> None:
+        self._annotations, self._floors = annotations, floors
+        self._cached_thumbnails = lru_cache(MAX_CACHED_KEYFRAMES)(self._read_thumbnails)
+
+    def group(self, ranked: Sequence[tuple[float, IndexedShot]], count: int) -> list[Group]:
+        """Return the first `count` groups. A shot can only join a better one, so more hits never reorder them."""
+        shots = [shot for _, shot in ranked]
+        tables = [KeyframeTable(shots, encoder, floor) for encoder, floor in self._floors.items()]
+        groups: list[Group] = []
+        group_of: dict[int, Group] = {}  # by rank
+        for start in range(0, len(shots), BATCH_SHOTS):
+            ranks = range(start, min(start + BATCH_SHOTS, len(shots)))
+            pairs = [pair for table in tables for pair in table.similar_pairs(ranks)]
+            originals = self._confirm(
+                [pair for pair in pairs if pair[1].rank in group_of or pair[1].rank in ranks], shots
+            )
+            for rank in ranks:
+                joinable = (group_of[better] for better in originals.get(rank, ()) if better in group_of)
+                if group := next((each for each in joinable if not each.has_video(shots[rank].document.key)), None):
+                    group.copies.append(shots[rank])
+                    group_of[rank] = group
+                elif len(groups) < count:
+                    groups.append(group_of.setdefault(rank, Group(*ranked[rank])))
+        return groups
+
+    def _confirm(
+        self, pairs: list[tuple[RankedKeyframe, RankedKeyframe]], shots: list[IndexedShot]
+    ) -> dict[int, list[int]]:
+        """Compare the pixels of each pair. Return, by a shot's rank, the ranks of the better shots that it copies."""
+        keyframes = list({keyframe for pair in pairs for keyframe in pair})
+        thumbnails = dict(zip(keyframes, in_parallel(self._thumbnails, keyframes), strict=True))
+        originals: dict[int, list[int]] = {}
+        for worse, better in pairs:
+            one, other = thumbnails[worse], thumbnails[better]
+            equal_length = abs(_length_s(shots[worse.rank]) - _length_s(shots[better.rank])) <= MAX_LENGTH_DIFFERENCE_S
+            if one and other and is_same_footage(one, other, equal_length=equal_length):
+                originals.setdefault(worse.rank, []).append(better.rank)
+        return originals
+
+    def _thumbnails(self, keyframe: RankedKeyframe) -> Thumbnails | None:
+        with suppress(ArchiveError):  # without its picture, a shot is a hit of its own
+            return self._cached_thumbnails(keyframe.image, keyframe.picture_box)
+        return None
+
+    def _read_thumbnails(self, image: str, picture_box: Box) -> Thumbnails | None:
+        blob = self._annotations.read(image)
+        return make_thumbnails(blob.data, picture_box) if blob else None
+
+
+class KeyframeTable:
+    """The keyframes of those hits that have one encoder's vectors, in the order of the hits."""
+
+    def __init__(self, shots: list[IndexedShot], encoder: str, floor: float) -> None:
+        own = {rank: shot for rank, shot in enumerate(shots) if shot.encoder == encoder}
+        self._keyframes = [
+            RankedKeyframe(rank, keyframe.image, keyframe.picture_box)
+            for rank, shot in own.items()
+            for keyframe in shot.document.keyframes
+        ]
+        self._ranks = np.array([keyframe.rank for keyframe in self._keyframes])
+        self._videos = np.unique([shots[each.rank].document.key for each in self._keyframes], return_inverse=True)[1]
+        self._vectors = unit_length(np.array([vector for shot in own.values() for vector in shot.vectors], ndmin=2))
+        self._floor = floor
+
+    def similar_pairs(self, ranks: range) -> list[tuple[RankedKeyframe, RankedKeyframe]]:
+        """Pair each keyframe of these hits with its most similar among the better hits of other videos."""
+        first, end = np.searchsorted(self._ranks, [ranks.start, ranks.stop])
+        pairs = []
+        for row, cosines in enumerate(self._vectors[first:end] @ self._vectors[:end].T, first):
+            is_better = (self._ranks[:end] < self._ranks[row]) & (self._videos[:end] != self._videos[row])
+            similar = np.flatnonzero(is_better & (cosines >= self._floor))
+            nearest = similar[np.argsort(-cosines[similar].round(4), kind="stable")[:CANDIDATES_PER_KEYFRAME]]
+            pairs += [(self._keyframes[row], self._keyframes[other]) for other in nearest]
+        return pairs
+
+
+def _length_s(shot: IndexedShot) -> float:
+    return shot.document.end_s - shot.document.start_s

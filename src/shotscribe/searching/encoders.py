@@ -1,0 +1,96 @@
+"""The models that encode a query's sentence or still. Each is imported and loaded only when a search needs it."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+
+from PIL.Image import Image
+
+from archive.errors import InvalidInput, Unusable
+from archive.search import weights
+from archive.search.embeddings import EmbedImage, EmbedTexts, Floats, QueryEncoder
+from captioner.checkpoint import CONCEPT_HEADS, head_path
+from captioner.config import ENCODER as MINILM
+from captioner.config import SIGLIP
+from captioner.errors import CaptionerError
+
+PRESETS = {SIGLIP: "default", MINILM: "classic"}  # a model that puts pictures into each encoder's space
+
+
+def query_encoders(model: str) -> list[QueryEncoder]:
+    """Return an encoder for each kind of vector that a sidecar may hold. `model` is the configured captioner."""
+    load_siglip_image, load_minilm_image = (partial(_load_image_model, model, name) for name in (SIGLIP, MINILM))
+    return [
+        QueryEncoder(SIGLIP, 768, weights.SIGLIP_SCALE, _load_siglip_text, load_siglip_image),
+        QueryEncoder(MINILM, 384, weights.MINILM_SCALE, _load_minilm_text, load_minilm_image, latin_only=True),
+    ]
+
+
+def download_text_model(model: str) -> None:
+    """Fetch and load the text encoder for the vectors that a captioner writes. Raises `Unusable`."""
+    with _as_unusable():
+        load = _load_siglip_text if _encoder_name(model) == SIGLIP else _load_minilm_text
+    load()
+
+
+def without_average_picture(texts: Floats) -> Floats:
+    """Take out of SigLIP text vectors a share of what matches any picture, so that one floor suits every query."""
+    import numpy as np
+    from safetensors import safe_open
+
+    with safe_open(head_path(PRESETS[SIGLIP], "tagger").with_suffix(".safetensors"), "np") as tagger:
+        average = tagger.get_tensor("mean_image").astype(np.float32)
+    shifted: Floats = texts - weights.AVERAGE_PICTURE_SHARE * np.outer(texts @ average, average) / (average @ average)
+    return shifted
+
+
+def _load_siglip_text() -> EmbedTexts:
+    from captioner.text_encoder import TextEncoder
+
+    with _as_unusable():
+        encoder = TextEncoder.load()
+
+    def embed(texts: Sequence[str]) -> Floats:
+        return without_average_picture(encoder(texts).numpy())
+
+    return embed
+
+
+def _load_minilm_text() -> EmbedTexts:
+    from captioner.sentences import SentenceEncoder
+
+    with _as_unusable():
+        return SentenceEncoder.load()
+
+
+def _load_image_model(model: str, encoder: str) -> EmbedImage:
+    """Load the configured captioner if its vectors are this encoder's, and otherwise the preset whose are."""
+    from captioner.inference import Captioner
+
+    chosen = PRESETS[encoder]
+    with suppress(CaptionerError):  # a searching machine needn't have the workers' checkpoint
+        chosen = model if _encoder_name(model) == encoder else chosen
+    with _as_unusable():
+        captioner, busy = Captioner.load(chosen, "cpu", captions=False), threading.Lock()
+
+    def embed(image: Image) -> Floats:
+        with busy:
+            (description,) = captioner.describe([image])
+        if description.contents is None:
+            raise InvalidInput("the picture is one flat colour, so there is nothing in it to search for")
+        return description.contents.vector
+
+    return embed
+
+
+def _encoder_name(model: str) -> str:
+    return SIGLIP if head_path(model, *CONCEPT_HEADS).stem == "tagger" else MINILM
+
+
+@contextmanager
+def _as_unusable() -> Iterator[None]:
+    try:
+        yield
+    except CaptionerError as error:
+        raise Unusable(str(error)) from error
