@@ -7,6 +7,8 @@ from typing import Literal
 Box = tuple[float, float, float, float]  # x, y, width, height, in 0–1 of the displayed frame
 Transition = Literal["start", "cut", "gradual"]
 ShotKind = Literal["picture", "black", "bars", "snow"]
+Motion = Literal["static", "pan", "tilt", "zoom"]
+Colour = Literal["colour", "monochrome"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +20,7 @@ class Keyframe:
     path: Path  # a JPEG of the whole displayed frame
     picture_box: Box  # the part inside any black bars
     blank: bool  # one flat colour, colour bars or snow: nothing to describe
+    colour: Colour | None = None  # inside the bars; None if blank
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +35,8 @@ class Shot:
     transition_span_s: tuple[float, float] | None  # a gradual transition's extent; `start_s` is its midpoint
     kind: ShotKind
     keyframes: tuple[Keyframe, ...]  # at least one, in order of time
+    motion: Motion | None = None  # the camera's main movement; None where it can't be told
+    colour: Colour | None = None  # None for a blank shot
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ from av.video.reformatter import VideoReformatter
 from ingest.errors import UnreadableVideo
 from ingest.keyframes.candidates import CandidateSelector
 from ingest.keyframes.writer import KeyframeWriter
+from ingest.motion.estimation import MotionFrame
 from ingest.options import IngestOptions
 from ingest.reading.reader import VideoReader, open_video
 from ingest.results import IngestResult
@@ -59,6 +60,7 @@ def _ingest(
         if not frame.skipped:
             downscaled = downscale(frame.picture, frame.time_s, scaler)
             candidates = candidate_selector.push(frame, downscaled)
+            assembler.add_motion_frame(MotionFrame.of(frame, downscaled))
         else:
             downscaled, candidates = downscaled._replace(time_s=frame.time_s, skipped=True), []
         boundaries = [_refine_cut(found, reader) for found in detector.push(downscaled)]

@@ -6,6 +6,7 @@ import numpy as np
 
 from ingest.shots.boundary import Pixels
 
+THUMBNAIL_SIZE = (160, 90)
 MAX_BLACK_LEVEL = 32  # tape and film black is seldom 0
 _FLAT_RANGE = 16  # grey levels
 _MAX_SPECK_WIDTH = 2  # pixels

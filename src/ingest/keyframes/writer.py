@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ingest.keyframes.blank import is_black, is_colour_bars, is_flat
+from ingest.keyframes.blank import THUMBNAIL_SIZE, is_black, is_colour_bars, is_flat
 from ingest.keyframes.borders import BorderFinder
 from ingest.keyframes.candidates import Candidate
+from ingest.keyframes.monochrome import picture_colour
 from ingest.results import Keyframe, ShotKind
 
 
@@ -32,8 +33,11 @@ class KeyframeWriter:
         red, green, blue = np.asarray(image).transpose(2, 0, 1)
         box = x, y, width, height = self._borders.picture_box(np.maximum(np.maximum(red, green), blue))
         inside = x * image.width, y * image.height, min(x + width, 1) * image.width, min(y + height, 1) * image.height
-        picture = np.asarray(image.resize((160, 90), Image.Resampling.BOX, inside))
+        thumbnail = image.resize(THUMBNAIL_SIZE, Image.Resampling.BOX, inside)
+        picture = np.asarray(thumbnail)
         kind: ShotKind = "black" if is_black(picture) else "bars" if is_colour_bars(picture) else "picture"
         if self._is_snow(candidate.index):
             kind = "snow"
-        return kind, Keyframe(candidate.time_s, candidate.index, path, box, kind != "picture" or is_flat(picture))
+        blank = kind != "picture" or is_flat(picture)
+        colour = None if blank else picture_colour(thumbnail)
+        return kind, Keyframe(candidate.time_s, candidate.index, path, box, blank, colour)

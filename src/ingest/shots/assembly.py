@@ -6,8 +6,11 @@ from collections import deque
 from collections.abc import Iterable
 
 from ingest.keyframes.candidates import Candidate
+from ingest.keyframes.monochrome import majority_colour
 from ingest.keyframes.selection import KeyframeSelector
 from ingest.keyframes.writer import KeyframeWriter
+from ingest.motion.classifier import MotionClassifier
+from ingest.motion.estimation import MotionFrame
 from ingest.results import Shot, Transition
 from ingest.shots.boundary import Boundary
 
@@ -24,7 +27,13 @@ class ShotAssembler:
         self._boundaries: deque[Boundary] = deque()
         self._opening = Boundary(0, 0)  # of the current shot
         self._selector = KeyframeSelector(writer)
+        self._motion_frames: deque[MotionFrame] = deque()
+        self._motion = MotionClassifier()
         self._shots: list[Shot] = []
+
+    def add_motion_frame(self, frame: MotionFrame) -> None:
+        """Hold a decoded frame's small copy until its shot is known."""
+        self._motion_frames.append(frame)
 
     def add(self, candidates: list[Candidate], boundaries: Iterable[Boundary], settled: int) -> None:
         """Take new candidates and boundaries, and place the candidates before frame `settled`."""
@@ -41,19 +50,29 @@ class ShotAssembler:
         count = len(self.times_s)
         self.times_s.append(end_s)
         self.add(candidates, boundaries, settled=count)
+        self._measure_motion(count)
         self._close(count)
         return tuple(self._shots)
 
     def _place(self, candidate: Candidate) -> None:
         """Give a candidate to its shot. A shot with no candidate of its own stays part of the one before it."""
+        self._measure_motion(candidate.index)
         crossed = None
         while self._boundaries and self._middle(self._boundaries[0]) <= candidate.index:
             crossed = self._boundaries.popleft()
         if crossed and self._selector.has_candidates:
             self._close(self._middle(crossed))
             self._opening, self._selector = crossed, KeyframeSelector(self._writer)
+            self._motion = MotionClassifier()
         leaving = bool(self._boundaries) and candidate.index >= self._boundaries[0].first
         self._selector.add(candidate, in_transition=leaving or candidate.index < self._opening.end)
+
+    def _measure_motion(self, end: int) -> None:
+        """Give the current shot's classifier its frames before frame `end`, leaving out those of transitions."""
+        end = min(end, self._boundaries[0].first) if self._boundaries else end
+        while self._motion_frames and self._motion_frames[0].number < end:
+            if (frame := self._motion_frames.popleft()).number >= self._opening.end:
+                self._motion.add(frame)
 
     def _close(self, end: int) -> None:
         """End the current shot just before frame `end`."""
@@ -62,7 +81,11 @@ class ShotAssembler:
         transition: Transition = "gradual" if opening.gradual else "cut" if start else "start"
         span_s = (times_s[opening.first], times_s[opening.end]) if opening.gradual else None
         kind, keyframes = self._selector.finish()
-        self._shots.append(Shot(times_s[start], times_s[end], start, end, transition, span_s, kind, keyframes))
+        motion = None if keyframes[0].blank else self._motion.finish(times_s[end] - times_s[start])
+        colour = majority_colour(keyframe.colour for keyframe in keyframes)
+        self._shots.append(
+            Shot(times_s[start], times_s[end], start, end, transition, span_s, kind, keyframes, motion, colour)
+        )
 
     def _middle(self, boundary: Boundary) -> int:
         """Return the frame at the transition's midpoint in time."""

@@ -1,0 +1,1 @@
+"""Measure the camera's movement on the small frames of shot detection, and name it for each shot."""
