@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import accumulate, islice
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 WINDOW_S = 30
 MIN_WORD_S = 0.02
+MAX_WORD_TAIL_S = 0.7  # attention leaves an utterance's last word early, so the word is extended by up to this
 MIN_RETRY_S = 1.0  # of speech that got no words
 LANGUAGE_SAMPLE_WINDOWS = 4
 MIN_LANGUAGE_PROBE_S = 1.5  # a shorter utterance says too little of its language
@@ -118,11 +120,15 @@ def _place_words(words: list[Word], window: Window) -> tuple[list[Word], Window]
     packed_s = accumulate((each.length_s for each in window[:-1]), initial=0.0)
     shifts_s = np.array([each.start_s - at_s for each, at_s in zip(window, packed_s, strict=True)])
     starts_s, ends_s = np.array([each.voice_s for each in window]).T
-    placed, used = [], set()
+    placed: list[Word] = []
+    last_words: dict[int, int] = {}  # by utterance
     for word in words:
         firsts_s, lasts_s = np.maximum(word.start_s + shifts_s, starts_s), np.minimum(word.end_s + shifts_s, ends_s)
         best = int((lasts_s - firsts_s).argmax())
         start_s = float(min(firsts_s[best], ends_s[best] - MIN_WORD_S))
         placed.append(Word(start_s, max(float(lasts_s[best]), start_s + MIN_WORD_S), word.text))
-        used.add(best)
-    return placed, [each for number, each in enumerate(window) if number not in used]
+        last_words[best] = len(placed) - 1
+    for utterance, last in last_words.items():
+        if 0 < ends_s[utterance] - placed[last].end_s <= MAX_WORD_TAIL_S:
+            placed[last] = replace(placed[last], end_s=float(ends_s[utterance]))
+    return placed, [each for number, each in enumerate(window) if number not in last_words]

@@ -21,6 +21,7 @@ from shotscribe.pipeline.speech.languages import from_whisper_code, to_whisper_c
 from shotscribe.pipeline.speech.voice import normalize_peak
 
 BEAM_SIZE = 5
+MAX_TOKENS = 440  # the decoder has 448 positions, and the prompt takes some
 MAX_TOKENS_PER_SECOND = 20  # fast speech in a script that takes several tokens a letter
 MIN_LOOP_TOKENS = 24  # people do say "no, no, no"
 
@@ -30,7 +31,7 @@ MIN_LOG_PROBABILITY = -1.6  # mean over the tokens
 MAX_STOCK_PHRASE_TOKENS = 6  # Whisper is often quite sure that a noise said "Thanks for watching!"
 # Shouts and cheers pass the voice detector in short bursts, and sound like no language. Stricter limits then apply.
 MIN_LANGUAGE_PROBABILITY = 0.5
-MAX_NOISE_BURST_S = 5
+MAX_NOISE_BURST_S = 3
 
 
 @dataclass(frozen=True)
@@ -67,12 +68,12 @@ class Whisper:
         """Return the clip's words, timed from its start, or none if the text looks invented."""
         is_multilingual = self._model.model.is_multilingual
         tokenizer = Tokenizer(self._model.hf_tokenizer, is_multilingual, "transcribe", to_whisper_code(language))
+        max_tokens = min(round(10 + MAX_TOKENS_PER_SECOND * clip.length_s), MAX_TOKENS)
         (result,) = self._model.model.generate(
             clip.states,
             [[*tokenizer.sot_sequence, tokenizer.no_timestamps]],
             beam_size=BEAM_SIZE,
-            # CTranslate2 generates at most half of max_length.
-            max_length=min(2 * round(10 + MAX_TOKENS_PER_SECOND * clip.length_s), self._model.max_length),
+            max_length=2 * max_tokens,  # CTranslate2 generates at most half of this
             return_scores=True,
             return_no_speech_prob=True,
         )
