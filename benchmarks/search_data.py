@@ -106,7 +106,7 @@ def build_archive(shots: list[ShotSpec], folder: Path) -> IndexedArchive:
 def use_cached_vectors(source: IndexedArchive, queries: Sequence[str]) -> None:
     """Have the index take these queries' vectors from the cache."""
     known = dict(zip((parse_query(text).sentence for text in queries), query_vectors(queries), strict=True))
-    source.index.encoders[SIGLIP].text_model = LazyModel(lambda: lambda texts: known[texts[0]][None])
+    source.index.encoders[SIGLIP].text_model = LazyModel(lambda: lambda texts: known[texts[0]][None], "")
 
 
 def print_cpu_time() -> None:

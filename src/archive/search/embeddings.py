@@ -35,9 +35,10 @@ logger = logging.getLogger(__name__)
 class LazyModel(Generic[Model]):
     """Loads a model on first use. After `load` raises `Unusable`, it isn't called again for `RETRY_S` seconds."""
 
-    def __init__(self, load: Callable[[], Model]) -> None:
+    def __init__(self, load: Callable[[], Model], warning: str) -> None:
+        """`warning` is logged with the error, and says what is lost."""
         self.error = ""
-        self._load = load
+        self._load, self._warning = load, warning
         self._model: Model | None = None
         self._retry_at = -np.inf
         self._loading = threading.Lock()
@@ -50,7 +51,7 @@ class LazyModel(Generic[Model]):
                     self._model, self.error = self._load(), ""
                 except Unusable as error:
                     self.error, self._retry_at = str(error), time.monotonic() + RETRY_S
-                    logger.warning("searching by words alone: %s", error)
+                    logger.warning("%s: %s", self._warning, error)
             return self._model
 
 
@@ -69,7 +70,8 @@ class QueryEncoder:
     ) -> None:
         """With `latin_only`, a sentence that has no Latin letter gets no vector."""
         self.name, self.width, self.scale, self._latin_only = name, width, scale, latin_only
-        self.text_model, self.image_model = LazyModel(load_text), LazyModel(load_image)
+        self.text_model = LazyModel(load_text, "searching by words alone")
+        self.image_model = LazyModel(load_image, "can't search by a picture")
 
     def text_vector(self, sentence: str) -> Vectors | None:
         """Return a sentence's vector. None if the model can't read its script, or can't be loaded."""

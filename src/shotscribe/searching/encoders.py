@@ -3,9 +3,11 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 
+import numpy as np
 from PIL.Image import Image
+from safetensors import safe_open
 
 from archive.errors import InvalidInput, Unusable
 from archive.search import weights
@@ -36,13 +38,16 @@ def download_text_model(model: str) -> None:
 
 def without_average_picture(texts: Floats) -> Floats:
     """Take out of SigLIP text vectors a share of what matches any picture, so that one floor suits every query."""
-    import numpy as np
-    from safetensors import safe_open
-
-    with safe_open(head_path(PRESETS[SIGLIP], "tagger").with_suffix(".safetensors"), "np") as tagger:
-        average = tagger.get_tensor("mean_image").astype(np.float32)
+    average = _average_picture()
     shifted: Floats = texts - weights.AVERAGE_PICTURE_SHARE * np.outer(texts @ average, average) / (average @ average)
     return shifted
+
+
+@cache
+def _average_picture() -> Floats:
+    """Return the mean vector of the pictures that the default model's concepts were calibrated on."""
+    with safe_open(head_path(PRESETS[SIGLIP], "tagger").with_suffix(".safetensors"), "np") as tagger:
+        return np.asarray(tagger.get_tensor("mean_image"), np.float32)
 
 
 def _load_siglip_text() -> EmbedTexts:
