@@ -14,7 +14,7 @@ MAX_STEP_SHIFT = 0.2  # of the frame; any further and too much of the picture ha
 RETRY_AFTER_S = 0.4  # left unmeasured after a failure, which limits the time spent on chaotic pictures
 MIN_MEASURED_S = 0.4
 MIN_HELD_S = 1.0  # a shot of one frame that is shown for so long is a slide
-MIN_MEASURED_SHARE = 0.5  # of the shot, unless what was measured is a large move
+MIN_MEASURED_SHARE = 0.5  # of the shot between its transitions, unless what was measured is a large move
 MAX_MOVE_S = 60.0  # a move is measured over at most this long, so that an hour's small errors don't add up to one
 # Distances are shares of the frame's mean side.
 MIN_MOVE, MIN_MOVE_PER_S = 0.08, 0.005  # a longer shot may drift further and still be static
@@ -37,14 +37,14 @@ class MotionClassifier:
         self._step_s = FIRST_STEP_S
         self._velocity = 0j  # in the last step
         self._resume_s = 0.0
-        self._count = 0
+        self._seen_s: tuple[float, float] | None = None  # the times of the first and the latest frame
         self._measured_s = 0.0
         # Each of these is x, y and weighted zoom.
         self._extents, self._travelled = np.zeros((2, 3))
         self._path = deque([(0.0, np.zeros(3))])  # seconds measured, and the position then
 
     def add(self, frame: MotionFrame) -> None:
-        self._count += 1
+        self._seen_s = self._seen_s[0] if self._seen_s else frame.time_s, frame.time_s
         if frame.time_s >= self._resume_s:
             self._frames.append(frame)
         while len(self._frames) > 1 and frame.time_s - self._frames[0].time_s >= self._step_s:
@@ -54,7 +54,10 @@ class MotionClassifier:
         """Return the movement of a shot that lasts `duration_s`, or None if it is unclear."""
         while len(self._frames) > 1:
             self._measure_step()
-        if self._count == 1 and duration_s >= MIN_HELD_S:
+        if not self._seen_s:
+            return None
+        first_s, last_s = self._seen_s
+        if first_s == last_s and duration_s >= MIN_HELD_S:
             return "static"
         if self._measured_s < MIN_MEASURED_S:
             return None
@@ -65,7 +68,7 @@ class MotionClassifier:
         main = int(moves.argmax())
         if moves[main] >= LARGE_MOVE:
             return _MOVES[main]
-        if self._measured_s < MIN_MEASURED_SHARE * duration_s:
+        if self._measured_s < MIN_MEASURED_SHARE * (last_s - first_s):
             return None
         if not moves[main]:
             return "static"

@@ -13,6 +13,8 @@ from ingest.reading.picture import Orientation
 from ingest.reading.reader import Frame
 from ingest.shots.boundary import DownscaledFrame
 
+cv2.setNumThreads(1)  # on frames this small, a pool of threads only costs time
+
 Grey = NDArray[np.uint8]
 Points = NDArray[np.complex128]  # x + iy
 
@@ -30,7 +32,7 @@ _PAIRS = np.random.default_rng(0).random((2, 32))  # which corners propose a mov
 
 
 class MotionFrame(NamedTuple):
-    """A frame's 192×128 grey copy, as stored, and what is needed to measure in it as displayed."""
+    """The green of a frame's 192×128 copy, as stored, and what is needed to measure in it as displayed."""
 
     number: int
     time_s: float
@@ -42,7 +44,7 @@ class MotionFrame(NamedTuple):
     def of(cls, frame: Frame, downscaled: DownscaledFrame) -> Self:
         (width, height), orientation = frame.picture.size, frame.picture.orientation
         aspect = height / width if orientation.sideways else width / height
-        return cls(frame.index, frame.time_s, downscaled.small[..., 1].copy(), aspect, orientation)
+        return cls(frame.index, frame.time_s, downscaled.small[..., 1], aspect, orientation)
 
 
 class Movement(NamedTuple):
