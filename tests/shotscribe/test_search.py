@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import numpy as np
 import pytest
 from PIL import Image, ImageOps
 from skimage import data
@@ -14,6 +15,7 @@ from captioner.sentences import ENCODER, SentenceEncoder
 from captioner.text_encoder import TextEncoder
 from shotscribe.api import open_archive
 from shotscribe.searching import download_encoder
+from shotscribe.searching.siglip_queries import clean_queries
 from shotscribe.settings import Settings
 from tests.archive.search.contract import jpeg, save_correction
 from tests.sidecars import add_video, shot
@@ -92,6 +94,13 @@ def test_pictures_are_found_in_any_language_and_absent_things_are_not(shotscribe
     for text in ("giraffe", "a steam train in the snow", "qzxv wkjh", "der Elefant", "\udcff"):
         assert reader.search(text) == [], text
     assert shotscribe(new_site, "search", "giraffe").err == "No shot matches.\n"
+
+
+def test_a_query_loses_its_language_but_not_a_place_that_it_names(siglip_shots):
+    texts = TextEncoder.load()(["a boy is riding a horse", "chlapec jede na koni", "a Greek temple"]).numpy()
+    english, czech, temple = clean_queries(texts)
+    assert english @ czech / np.linalg.norm(english) / np.linalg.norm(czech) > texts[0] @ texts[1] + 0.02
+    assert temple @ texts[2] > 0.995
 
 
 def test_old_and_new_vectors_are_searched_side_by_side(shotscribe, site, siglip_shots):

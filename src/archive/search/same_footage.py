@@ -16,6 +16,7 @@ MIN_CONTRAST = 16  # grey levels from the darkest to the brightest; less is a bl
 MAX_SAME_FRAME_DIFFERENCE = 0.45  # at any pixel of the coarse thumbnails, in standard deviations of their grey levels
 MIN_CAMERA_MOVE_CORRELATION = 0.87
 MIN_CAMERA_MOVE_EDGE_CHANGE = 0.24
+MIN_CAMERA_MOVE_DIFFERENCE = 0.13  # at half of the pixels, or only the subject has moved
 
 MIN_GRAPHIC_FLAT_SHARE = 0.5  # of neighbouring pixels are equal in a title card, a slide or a map
 MAX_GRAPHIC_DIFFERENCE = 0.14  # at any pixel of the fine thumbnails, as a share of their contrast
@@ -50,12 +51,14 @@ def is_same_footage(one: Thumbnails, other: Thumbnails, *, equal_length: bool) -
 
     A change in one part of a steady picture is never accepted: it can't be told from another take in the same studio.
     """
-    if np.abs(one.coarse - other.coarse).max() <= MAX_SAME_FRAME_DIFFERENCE:
+    difference = np.abs(one.coarse - other.coarse)
+    if difference.max() <= MAX_SAME_FRAME_DIFFERENCE:
         return one.fine is None or other.fine is None or np.abs(one.fine - other.fine).max() <= MAX_GRAPHIC_DIFFERENCE
     return bool(
         equal_length
         and one.fine is other.fine is None
         and np.mean(one.coarse * other.coarse) >= MIN_CAMERA_MOVE_CORRELATION
+        and np.median(difference) >= MIN_CAMERA_MOVE_DIFFERENCE
         and _edge_change(one.coarse, other.coarse) >= MIN_CAMERA_MOVE_EDGE_CHANGE
     )
 

@@ -22,6 +22,8 @@ MINILM_SCALE = VectorScale(text_floor=0.3, text_weight=1, like_floor=0.4, still_
 
 # This share of a SigLIP query's match with the average picture is taken out. Random letters match little else.
 AVERAGE_PICTURE_SHARE = 0.5
+# A SigLIP query that lies this far along a language's direction is in that language. "A street in Prague" has 0.15.
+MIN_LANGUAGE_COMPONENT = 0.16
 MEAN_KEYFRAME_SHARE = 0.4  # of a shot's cosine is the mean over its keyframes, and the rest is the best keyframe's
 SAME_PICTURE_WEIGHT = 0.6  # for a cosine of 1 with an example shot or a still
 

@@ -3,11 +3,9 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache, partial
+from functools import partial
 
-import numpy as np
 from PIL.Image import Image
-from safetensors import safe_open
 
 from archive.errors import InvalidInput, Unusable
 from archive.search import weights
@@ -16,6 +14,7 @@ from captioner.checkpoint import CONCEPT_HEADS, head_path
 from captioner.config import ENCODER as MINILM
 from captioner.config import SIGLIP
 from captioner.errors import CaptionerError
+from shotscribe.searching.siglip_queries import clean_queries
 
 PRESETS = {SIGLIP: "default", MINILM: "classic"}  # a model that puts pictures into each encoder's space
 
@@ -36,20 +35,6 @@ def download_text_model(model: str) -> None:
     load()
 
 
-def without_average_picture(texts: Floats) -> Floats:
-    """Take out of SigLIP text vectors a share of what matches any picture, so that one floor suits every query."""
-    average = _average_picture()
-    shifted: Floats = texts - weights.AVERAGE_PICTURE_SHARE * np.outer(texts @ average, average) / (average @ average)
-    return shifted
-
-
-@cache
-def _average_picture() -> Floats:
-    """Return the mean vector of the pictures that the default model's concepts were calibrated on."""
-    with safe_open(head_path(PRESETS[SIGLIP], "tagger").with_suffix(".safetensors"), "np") as tagger:
-        return np.asarray(tagger.get_tensor("mean_image"), np.float32)
-
-
 def _load_siglip_text() -> EmbedTexts:
     from captioner.text_encoder import TextEncoder
 
@@ -57,7 +42,7 @@ def _load_siglip_text() -> EmbedTexts:
         encoder = TextEncoder.load()
 
     def embed(texts: Sequence[str]) -> Floats:
-        return without_average_picture(encoder(texts).numpy())
+        return clean_queries(encoder(texts).numpy())
 
     return embed
 

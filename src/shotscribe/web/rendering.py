@@ -9,7 +9,6 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from archive.stores.names import name_to_key
-from shotscribe.cli.terminal import count
 from shotscribe.web import highlighting, urls
 
 FOLDER = Path(__file__).parent
@@ -65,6 +64,10 @@ def format_duration(seconds: float) -> str:
     return f"{hours:,} h {minutes} min" if hours else f"{minutes} min"
 
 
+def pluralise(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def as_sentence(message: str) -> str:
     """Capitalise an error message, unless it starts with a path or a key."""
     return message[0].upper() + message[1:] if message.partition(" ")[0].isalpha() else message
@@ -87,5 +90,5 @@ _templates = Environment(
 _templates.globals.update(link=urls.link, highlighting=highlighting)
 _templates.filters.update(asset=urls.asset, thumbnail=urls.thumbnail, display_uri=display_uri)
 _templates.filters.update(
-    format_time=format_time, format_duration=format_duration, pluralise=count, as_sentence=as_sentence
+    format_time=format_time, format_duration=format_duration, pluralise=pluralise, as_sentence=as_sentence
 )

@@ -17,7 +17,7 @@ def test_black_bars_do_not_count():
 
 
 def test_two_moments_of_a_pan_are_one_shot_only_if_the_lengths_agree():
-    early, late = (thumbnails(PHOTOGRAPH.crop((left, 0, left + 560, 400))) for left in (0, 10))
+    early, late = (thumbnails(PHOTOGRAPH.crop((left, 0, left + 560, 400))) for left in (0, 14))
     assert [is_same_footage(early, late, equal_length=equal) for equal in (True, False)] == [True, False]
 
 
