@@ -21,6 +21,7 @@ from programmes import SIZE, Programme, compose_programme, sources
 from scipy.optimize import minimize
 
 from archive.sidecar import Source
+from captioner.config import SIGLIP
 from ingest.sound.audio import SAMPLE_RATE
 from ingest.sound.levels import band_levels, summarise_levels
 from shotscribe.pipeline.process.executor import StageExecutor
@@ -53,14 +54,14 @@ class FeatureExtractor:
     def shot_features(self, programme):
         rows = zip(*(self.picture_features(shot, programme.grey) for shot in programme.shots), strict=True)
         sounds = np.stack([summarise_levels(band_levels(sound)) for sound in programme.sounds]).astype(np.float32)
-        return ShotFeatures(*map(np.stack, rows), sounds)
+        return ShotFeatures(*map(np.stack, rows), sounds, SIGLIP)
 
     def _picture_features(self, shot, grey):
         image = shot_image(shot, grey)
         key = hashlib.sha256(image.tobytes()).hexdigest()
         if key not in self._vectors:
             contents = captioner().describe([image], captions=False)[0].contents
-            self._vectors[key] = contents.vector if contents else np.full(384, np.nan, np.float32)
+            self._vectors[key] = contents.vector if contents else np.full(768, np.nan, np.float32)
         thumbnail = image.resize(THUMBNAIL_SIZE, Image.Resampling.BOX)
         return colour_histogram(thumbnail), edge_histogram(thumbnail), brightness_layout(thumbnail), self._vectors[key]
 
@@ -69,7 +70,7 @@ class FeatureExtractor:
 def captioner():
     from captioner.inference import Captioner
 
-    return Captioner.load("default", "auto")
+    return Captioner.load("default", "auto", captions=False)
 
 
 def without_vectors(features):
@@ -107,15 +108,6 @@ def fitting_set(data, pool):
             yield from [Programme(source.shots, [shot.sound for shot in source.shots], [0], "", False, True)] * 8
 
 
-def with_common_subject(examples):
-    """Give half of the examples one subject throughout, since a real film's scenes mostly all show people."""
-    rng = np.random.default_rng(0)
-    for features, starts in examples:
-        subject = np.nan_to_num(examples[rng.integers(len(examples))][0].vectors[0])
-        vectors = features.vectors + subject * rng.choice((0, 1)) * rng.uniform(0.5, 1.5)
-        yield replace(features, vectors=vectors / np.linalg.norm(vectors, axis=1, keepdims=True)), starts
-
-
 def fit(examples):
     """Fit the weights by logistic regression, through the maximum that `same_scene_log_odds` takes."""
     similarities = [grouping.collect_similarities(features) for features, _ in examples]
@@ -128,7 +120,7 @@ def fit(examples):
             + 3e-5 * values @ values
         )
 
-    best = minimize(loss, grouping.WITH_VECTORS, method="L-BFGS-B", options={"maxiter": 30})
+    best = minimize(loss, grouping.WITH_CLASSIC_VECTORS, method="L-BFGS-B", options={"maxiter": 30})
     return grouping.Weights(*best.x.round(2).tolist())
 
 
@@ -177,11 +169,9 @@ def main():
     extractor = FeatureExtractor(shelve.open(arguments.keep) if arguments.keep else {})  # noqa: SIM115
     if arguments.fit:
         examples = [(extractor.shot_features(programme), programme.starts) for programme in fitting_set(data, pool)]
-        print("WITH_VECTORS =", fit(list(with_common_subject(examples))))
-        print(
-            "WITHOUT_VECTORS =",
-            fit([(without_vectors(features), starts) for features, starts in examples])._replace(vector=0),
-        )
+        print("WITH_SIGLIP_VECTORS =", fit(examples))
+        plain = [(without_vectors(features), starts) for features, starts in examples]
+        print("WITHOUT_VECTORS =", fit(plain)._replace(vector=0))
     elif arguments.videos:
         score_encoded_videos(compose_programme(data, split, pool, seed) for seed in range(arguments.videos))
     else:

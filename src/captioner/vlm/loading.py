@@ -8,7 +8,6 @@ from safetensors import SafetensorError
 from transformers import AutoModelForImageTextToText, AutoProcessor
 from transformers.utils import logging
 
-from captioner.backbones.precision import has_bfloat16
 from captioner.errors import DeviceError, ModelError
 from captioner.hub import download, name_and_revision, warn_unpinned
 from captioner.paths import expand_home
@@ -64,6 +63,6 @@ def _load(name_or_path: str, device: torch.device, **options: bool | str) -> tup
 
 
 def _precision(device: torch.device) -> torch.dtype:
-    if has_bfloat16(device):
-        return torch.bfloat16
-    return torch.float16 if device.type == "cuda" else torch.float32
+    if device.type != "cuda":
+        return torch.float32
+    return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16

@@ -66,7 +66,7 @@ def test_vectors_and_sound_part_scenes_of_like_colour():
 
 def test_a_long_video():
     few = shot_features("aaaarrrrcccc")
-    many = ShotFeatures(*(np.concatenate([rows] * 500) for rows in vars(few).values()))
+    many = ShotFeatures(*(np.concatenate([rows] * 500) for rows in [*vars(few).values()][:-1]))
     assert scene_starts(many) == list(range(0, 6000, 4))
 
 

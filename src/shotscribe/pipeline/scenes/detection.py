@@ -68,8 +68,9 @@ def _shot_features(context: StageContext, numbers: list[int]) -> ShotFeatures:
         layouts.append(brightness_layout(thumbnails[len(thumbnails) // 2]))
         context.progress(shot.end_s)
     sounds = np.load(context.file(sidecar.sound))[numbers] if sidecar.sound else np.full((len(shots), 1, 1), np.nan)
+    vectors, encoder = _shot_vectors(context, shots), sidecar.vectors.encoder if sidecar.vectors else ""
     return ShotFeatures(
-        np.stack(colours), np.stack(edges), np.stack(layouts), _shot_vectors(context, shots), sounds.astype(np.float32)
+        np.stack(colours), np.stack(edges), np.stack(layouts), vectors, sounds.astype(np.float32), encoder
     )
 
 

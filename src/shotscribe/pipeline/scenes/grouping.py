@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import median_filter, uniform_filter1d
 
+from captioner.config import SIGLIP
 from shotscribe.pipeline.scenes.similarity import Floats, ShotFeatures, shot_similarities
 
 NEAR_STEPS = (1, 2, 3, 4)  # shots
@@ -31,7 +32,18 @@ class Weights(NamedTuple):
     bias: float
 
 
-WITH_VECTORS = Weights(
+WITH_SIGLIP_VECTORS = Weights(
+    colour=0.18,
+    edge=1.67,
+    layout=1.8,
+    vector=13.03,
+    sound=0.6,
+    distance_penalty=0.59,
+    distant_similarity=-0.66,
+    local_similarity=-0.05,
+    bias=-5.87,
+)
+WITH_CLASSIC_VECTORS = Weights(
     colour=2.34,
     edge=0.8,
     layout=1.83,
@@ -66,7 +78,8 @@ def scene_starts(features: ShotFeatures) -> list[int]:
     """Return the index of the first shot of each scene."""
     if len(features) < 2:
         return [0]
-    weights = WITHOUT_VECTORS if np.isnan(features.vectors).all() else WITH_VECTORS
+    with_vectors = WITH_SIGLIP_VECTORS if features.encoder == SIGLIP else WITH_CLASSIC_VECTORS
+    weights = WITHOUT_VECTORS if np.isnan(features.vectors).all() else with_vectors
     return [0, *(cut + 1 for cut in choose_boundaries(same_scene_log_odds(collect_similarities(features), weights)))]
 
 

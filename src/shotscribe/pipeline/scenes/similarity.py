@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from captioner.config import SIGLIP
+
 Floats = NDArray[np.floating]
 
 THUMBNAIL_SIZE = (64, 36)
@@ -25,6 +27,7 @@ class ShotFeatures:
     layouts: Floats
     vectors: Floats
     sounds: Floats  # [shots, 2, bands] in decibels
+    encoder: str = ""  # of the vectors
 
     def __len__(self) -> int:
         return len(self.colours)
@@ -64,17 +67,26 @@ def shot_similarities(features: ShotFeatures, steps: Sequence[int]) -> Floats:
 
     Unrelated shots have about 0 in each feature, and so has a feature that is missing.
     """
+    vectors, unrelated_cosine = (
+        (_centred(features.vectors), 0.1) if features.encoder == SIGLIP else (features.vectors, 0.2)
+    )
     found = np.full((len(steps), len(features), 5), np.nan, np.float32)
     for row, step in zip(found, steps, strict=True):
         row[:-step, 0] = -np.log(1.05 - _cosines(features.colours, step)) - 0.55
         row[:-step, 1] = -np.log(1.02 - _cosines(features.edges, step)) - 1.3
         row[:-step, 2] = np.maximum(_cosines(features.layouts, step) - 0.7, 0)
-        row[:-step, 3] = np.nan_to_num(_cosines(features.vectors, step) - 0.2)
+        row[:-step, 3] = np.nan_to_num(_cosines(vectors, step) - unrelated_cosine)
         row[:-step, 4] = np.nan_to_num(np.abs(features.sounds[:-step] - features.sounds[step:]).mean((1, 2)))
     # Sound counts only against how much it varies in this video: one hum or tune under every shot says nothing.
     difference_db = found[..., 4] + _SAME_SOUND_DB
     found[..., 4] = np.log(np.nanpercentile(difference_db, 75) / difference_db).clip(-0.3, 1)
     return found
+
+
+def _centred(vectors: Floats) -> Floats:
+    """Take most of the video's mean from each vector. SigLIP's hold a look, such as old film, that all shots share."""
+    centred = vectors - 0.7 * np.nansum(vectors, axis=0) / (len(vectors) + 3)  # a short video's mean says less
+    return np.asarray(centred / np.linalg.norm(centred, axis=1, keepdims=True))
 
 
 def _cosines(rows: Floats, step: int) -> Floats:

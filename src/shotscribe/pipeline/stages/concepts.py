@@ -1,7 +1,8 @@
-"""Gives each keyframe its concepts and search vector, and each shot its poster and crops."""
+"""Gives each keyframe its concepts and search vector, and each shot its poster, crops and size."""
 
 from archive.sidecar import Concept, Shot, Vectors
 from captioner import checkpoint
+from captioner.config import SIGLIP
 from shotscribe.pipeline.base import Stage, StageContext
 from shotscribe.pipeline.boxes import unit
 from shotscribe.pipeline.stages.keyframe_analysis import KeyframeAnalysis, analyse_keyframe
@@ -33,6 +34,7 @@ class Concepts(Stage):
         _store_contents(context, analyses)
         for shot in context.sidecar.shots:
             _choose_poster(shot, analyses)
+            _set_attributes(shot, context, analyses.get(shot.poster_keyframe().image))
 
 
 def _store_contents(context: StageContext, analyses: dict[str, KeyframeAnalysis]) -> None:
@@ -60,3 +62,12 @@ def _choose_poster(shot: Shot, analyses: dict[str, KeyframeAnalysis]) -> None:
     seen = {place: analyses[frame.image] for place, frame in enumerate(shot.keyframes) if frame.image in analyses}
     shot.poster = max(seen, key=lambda place: seen[place].focus, default=0)
     shot.crops = seen[shot.poster].crops if seen else {}
+
+
+def _set_attributes(shot: Shot, context: StageContext, poster: KeyframeAnalysis | None) -> None:
+    """Set the shot's size from its poster's vector, and its colour if an older shots stage left that out."""
+    from ingest.keyframes.monochrome import shot_colour
+    from shotscribe.pipeline.shot_size import shot_size
+
+    shot.size = shot_size(poster.contents.vector) if poster and poster.contents.encoder == SIGLIP else None
+    shot.colour = shot.colour or shot_colour(context.picture(each) for each in shot.keyframes if not each.blank)

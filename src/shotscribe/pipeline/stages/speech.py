@@ -33,6 +33,10 @@ class Speech(Stage):
         model = _sample_weights(folder) if folder.is_dir() else self._model_source
         return layout.digest(repr((ALGORITHM_REVISION, model, self.settings.speech_language.lower())))[:16]
 
+    def models(self) -> list[str]:
+        folder = expand_home(self._model_source)
+        return [folder.resolve().name if folder.is_dir() else self._model_source]
+
     def load(self) -> None:
         """Fetch and convert Whisper, so that a wrong setting shows at once. It is loaded when someone first speaks."""
         from shotscribe.pipeline.speech.conversion import converted_model
