@@ -86,7 +86,7 @@ def saliency(references: Path, model: str = "default", cache: Cache = None, devi
         "centre": inputs_with("centre"),
         "shuffled": predicted._replace(saliency=predicted.saliency.roll(1, dims=0)),
     }
-    captioner, texts = BridgeCaptioner(bridge, predictor.images.device), {}
+    captioner, texts = BridgeCaptioner(bridge.spec, bridge.network, predictor.images.device), {}
     for name, inputs in controls.items():
         batches = (slice(start, start + 32) for start in rows[::32])
         captions = (captioner.caption(DecoderInput(*(part[b] for part in inputs)), saliencies[b]) for b in batches)

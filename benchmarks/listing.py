@@ -20,9 +20,9 @@ from pathlib import Path
 
 from archive import layout
 from archive.jobs.record import Job
-from archive.jobs.status import StatusScanner
 from archive.library import Archive
 from archive.parallel import THREADS, in_parallel
+from archive.status import StatusScanner
 from archive.stores.base import Blob
 from tests.servers import HOST, Seaweed
 

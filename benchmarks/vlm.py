@@ -21,11 +21,11 @@ from captioner.devices import choose_device
 from captioner.evaluation.caption_metrics import score_captions
 from captioner.evaluation.evaluators import ImageSource
 from captioner.evaluation.scores import Scores, paired_differences
+from captioner.evaluation.vlm_cache import CaptionCache
 from captioner.images import open_image
 from captioner.inference import Captioner
 from captioner.paths import cache_folder
 from captioner.results import Caption, Saliency
-from captioner.vlm.cache import CaptionCache
 from captioner.vlm.config import VlmConfig
 
 METHODS = {"Attention bias": Steering(bias=2.0), "Thinning": Steering(full_share=0.25)}

@@ -16,9 +16,9 @@ import pytest
 
 from archive import layout
 from archive.errors import StoreError
-from archive.jobs.status import StatusScanner
 from archive.library import Archive
 from archive.sidecar import Sidecar
+from archive.status import StatusScanner
 from tests.needs import ROOT
 from tests.servers import wait_for
 

@@ -12,6 +12,5 @@ configMapGenerator: # a change here rolls the workers
     literals:
       - SHOTSCRIBE_VIDEOS=s3://my-archive/videos
       - SHOTSCRIBE_DEVICE=cuda # unlike auto, a worker whose GPU is lost doesn't fall back to its CPU
-      - SHOTSCRIBE_MODEL=vlm # far more often right on real footage: see docs/vlm.md
       - CELERY_BROKER_URL=redis://redis:6379/0
       - AWS_DEFAULT_REGION=us-east-1

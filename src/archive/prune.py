@@ -7,9 +7,9 @@ from archive import layout
 from archive.errors import Refused, Unusable
 from archive.jobs.lease import Lease, LeaseLost
 from archive.jobs.record import Job
-from archive.jobs.status import StatusScanner
 from archive.library import Archive
 from archive.parallel import in_parallel
+from archive.status import StatusScanner
 
 NO_VERSION = "deleted"  # matches no source, so a video that comes back is due even if pruning was cut short
 LEASE_S = 30

@@ -84,7 +84,10 @@ class Captioner:
                 return cls(Model(saliency, None, concepts, chosen), VlmCaptioner.load(vlm, chosen))
             if captions and head_path(model, *CAPTION_HEADS).stem == "bridge":
                 bridge = load_bridge(model)
-                return cls(Model(saliency, bridge, concepts, chosen), bridge=BridgeCaptioner(bridge, chosen))
+                return cls(
+                    Model(saliency, bridge, concepts, chosen),
+                    bridge=BridgeCaptioner(bridge.spec, bridge.network, chosen),
+                )
             return cls(Model(saliency, load_decoder(model) if captions else None, concepts, chosen))
         except (torch.OutOfMemoryError, torch.AcceleratorError) as error:
             raise DeviceError(f"can't load the model on the GPU: {error}") from error

@@ -12,7 +12,7 @@ from tests.captioner.test_training import LONGER
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 
-@pytest.mark.parametrize("model", ["default", "gbvs"])
+@pytest.mark.parametrize("model", ["default", "classic", "gbvs"])
 def test_the_gpu_agrees_with_the_cpu(photographs, model):
     images = list(photographs.values())
     on_cpu, on_gpu = (Captioner.load(model, device).describe(images) for device in ("cpu", "cuda"))

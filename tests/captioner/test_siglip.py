@@ -6,8 +6,8 @@ import torch
 
 from captioner.backbones import load_backbone, precision
 from captioner.checkpoint import concepts_fingerprint
-from captioner.concepts.label_list import read_label_list
 from captioner.config import BACKBONES, SIGLIP
+from captioner.data.label_list import read_label_list
 from captioner.errors import InputError, ModelError
 from captioner.heads import load_tagger
 from captioner.hub import model_folder

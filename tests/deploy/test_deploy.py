@@ -10,8 +10,8 @@ import yaml
 
 from archive import layout
 from archive.edits import edits_path
-from archive.jobs.status import StatusScanner
 from archive.library import Archive
+from archive.status import StatusScanner
 from archive.stores.probe import check_conditional_writes
 from shotscribe.settings import PREFIX, Settings
 from tests.clips import clip

@@ -8,10 +8,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from captioner.bridge.decoder import END, BridgeDecoder
+from captioner.bridge.network import Bridge
 from captioner.bridge.search import beam_search
-from captioner.config import LABEL_TEMPLATE
+from captioner.checkpoint import HeadSpec
+from captioner.config import LABEL_TEMPLATE, BridgeConfig
 from captioner.decoders.base import DecoderInput
-from captioner.heads import BridgeHead
 from captioner.regions import word_regions
 from captioner.results import Caption, Saliency
 from captioner.text_encoder import TextEncoder
@@ -25,11 +26,11 @@ MAX_CACHED_WORDS = 20_000
 class BridgeCaptioner:
     """A bridge with its language model, and the text encoder that checks its captions against the picture."""
 
-    def __init__(self, head: BridgeHead, device: torch.device) -> None:
-        self._config = head.spec.config
-        self._decoder = BridgeDecoder(head.network, head.spec.words, device)
-        self._text_encoder = TextEncoder.load(head.spec.backbone.source, device, allow_int8=True)
-        self._word_vectors = dict(zip(head.spec.words, head.network.label_vectors, strict=True))
+    def __init__(self, spec: HeadSpec[BridgeConfig], bridge: Bridge, device: torch.device) -> None:
+        self._config = spec.config
+        self._decoder = BridgeDecoder(bridge, spec.words, device)
+        self._text_encoder = TextEncoder.load(spec.backbone.source, device, allow_int8=True)
+        self._word_vectors = dict(zip(spec.words, bridge.label_vectors, strict=True))
 
     @torch.inference_mode()
     def caption(self, inputs: DecoderInput, saliencies: Sequence[Saliency]) -> list[Caption]:

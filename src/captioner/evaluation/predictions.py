@@ -13,12 +13,12 @@ from captioner.data.files import find_files
 from captioner.data.fixations import measured_densities
 from captioner.decoders.base import DecoderInput
 from captioner.decoders.search import beam_search
+from captioner.evaluation.vlm_cache import CaptionCache
 from captioner.heads import BridgeHead, SaliencyHead, load_bridge, load_decoder, load_saliency
 from captioner.inference import decode_caption
 from captioner.progress import with_progress
 from captioner.regions import saliency_from_density
 from captioner.results import Caption, Saliency
-from captioner.vlm.cache import CaptionCache
 from captioner.vlm.config import VlmConfig, vlm_config
 
 BATCH_IMAGES = 32
@@ -79,7 +79,7 @@ class Predictor:
     ) -> list[Prediction]:
         """Caption each image with a bridge that is guided by any saliency head."""
         rows = self.images.decoder_inputs(bridge.spec, saliency, self._true_densities(saliency, maps))
-        captioner, saliencies, captions = BridgeCaptioner(bridge, self.images.device), [], []
+        captioner, saliencies, captions = BridgeCaptioner(bridge.spec, bridge.network, self.images.device), [], []
         for batch in with_progress(torch.arange(len(rows)).split(BATCH_IMAGES), "Captions"):
             densities, *inputs = rows.gather(batch.tolist(), ("density", *DecoderInput._fields), self.images.device)
             saliencies += [saliency_from_density(density) for density in densities.cpu().numpy()]

@@ -7,12 +7,12 @@ import torch
 
 from captioner.bridge.decoder import BridgeDecoder, CaptionTokenizer
 from captioner.checkpoint import HeadSpec
-from captioner.concepts.label_list import read_label_list
 from captioner.config import BridgeConfig, TaggerConfig
 from captioner.data.cache import ChunkedRows, digest
 from captioner.data.captions import CaptionedImage
 from captioner.data.features import feature_channels
 from captioner.data.files import read_text
+from captioner.data.label_list import read_label_list
 from captioner.data.text_embeddings import label_embeddings, text_embeddings
 from captioner.decoders.base import DecoderInput
 from captioner.errors import InputError

@@ -9,7 +9,7 @@ from typing import Any
 import typer
 from rich.text import Text
 
-from archive.jobs.status import printable
+from archive.status import printable
 from shotscribe import AnnotationResult
 from shotscribe.cli.terminal import FAILED, complain, err, plain, print_json
 

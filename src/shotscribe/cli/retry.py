@@ -1,8 +1,8 @@
 """`shotscribe retry`."""
 
 from archive.jobs.record import Job
-from archive.jobs.status import StatusScanner
 from archive.parallel import in_parallel
+from archive.status import StatusScanner
 from shotscribe.cli import flags
 from shotscribe.cli.terminal import count, note, print_json, say
 from shotscribe.settings import load_settings

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from archive.jobs.status import StatusScanner
+from archive.status import StatusScanner
 from shotscribe.cli import flags
 from shotscribe.cli.terminal import count, note, print_json, say
 from shotscribe.settings import load_settings

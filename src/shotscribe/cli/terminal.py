@@ -9,7 +9,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from archive.jobs.status import printable
+from archive.status import printable
 
 FAILED = 1
 WRONG_USAGE = 2

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from archive.jobs.record import Job
-from archive.jobs.status import StatusScanner
 from archive.library import Archive
+from archive.status import StatusScanner
 from shotscribe.pipeline import registry
 
 

@@ -4,8 +4,8 @@ import heapq
 from collections import Counter
 from dataclasses import dataclass
 
-from archive.jobs.status import StatusScanner, VideoStatus
 from archive.library import Archive
+from archive.status import StatusScanner, VideoStatus
 
 NEWEST_COUNT = 12
 

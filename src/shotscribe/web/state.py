@@ -13,8 +13,8 @@ from fastapi import Depends, HTTPException, Request
 from archive.annotated import AnnotatedVideo
 from archive.edits import edits_path, read_edits
 from archive.errors import ArchiveError, Unusable
-from archive.jobs.status import StatusScanner
 from archive.search import Hit, Query
+from archive.status import StatusScanner
 from archive.stores.base import Entry
 from shotscribe.api import ArchiveReader
 from shotscribe.searching import IndexedArchive

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable
 from itertools import count
 
-from archive.jobs.status import VideoStatus
+from archive.status import VideoStatus
 
 
 class Backlog:

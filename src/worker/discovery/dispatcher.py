@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 
 from archive.errors import StoreError
 from archive.jobs.record import is_due
-from archive.jobs.status import StatusScanner, VideoStatus
 from archive.library import Archive
+from archive.status import StatusScanner, VideoStatus
 from archive.stores import S3_SCHEME
 from shotscribe.errors import MachineFault
 from shotscribe.jobs.broker import MAX_QUEUE_LENGTH, TaskQueue

@@ -9,8 +9,8 @@ import pytest
 from archive import layout, prune
 from archive.errors import Conflict, StoreError
 from archive.jobs.record import Job
-from archive.jobs.status import StatusScanner
 from archive.library import Archive
+from archive.status import StatusScanner
 from shotscribe.pipeline.process.supervisor import ModelProcess
 from tests.clips import clip
 from tests.inline import runner_on, settings_of

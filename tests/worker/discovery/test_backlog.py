@@ -1,5 +1,5 @@
 from archive.jobs.record import Job
-from archive.jobs.status import VideoStatus
+from archive.status import VideoStatus
 from archive.stores.base import Entry
 from worker.discovery.backlog import Backlog
 

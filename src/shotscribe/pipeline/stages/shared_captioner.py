@@ -16,7 +16,7 @@ def own_labels(settings: Settings) -> tuple[str, ...]:
     if not settings.vocabulary:
         return ()
     from captioner.checkpoint import CONCEPT_HEADS, head_path
-    from captioner.concepts.label_list import read_label_list
+    from captioner.data.label_list import read_label_list
 
     if head_path(settings.model, *CONCEPT_HEADS).stem != "tagger":
         raise ModelError(f"SHOTSCRIBE_VOCABULARY needs the default model; {settings.model} has a fixed set of concepts")

@@ -2,11 +2,10 @@ from collections import Counter
 
 import pytest
 
-from archive import layout
-from archive.jobs import status
+from archive import layout, status
 from archive.jobs.record import Job
-from archive.jobs.status import StatusScanner
 from archive.library import Archive
+from archive.status import StatusScanner
 
 
 def record(archive, key, **fields):
