@@ -29,7 +29,7 @@ class TextEncoder:
         self._device = device
         self._tower = SiglipTextTower.from_folder(folder).requires_grad_(False).to(device)
         reduce_precision(self._tower, device, allow_int8=allow_int8)
-        self._table = safe_open(folder / "model.safetensors", "pt").get_tensor(TOKEN_TABLE)
+        self._table = safe_open(folder / "model.safetensors", "pt").get_tensor(TOKEN_TABLE)  # type: ignore[no-untyped-call]
         # The model was trained on lower-case text padded to its full length. Other input gives wrong vectors.
         length = self._tower.position_embedding.num_embeddings
         self._tokenizer = Tokenizer.from_str((folder / "tokenizer.json").read_text("utf-8"))

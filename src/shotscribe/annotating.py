@@ -78,7 +78,8 @@ def annotate_all(
     settings = load_settings(annotations=annotations, stages=stages, model=model, detector=detector, device=device)
     archive = settings.open_archive()
     videos: list[tuple[Store, str]] = []
-    for path in map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths):
+    for location in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        path = os.fspath(location)
         try:
             videos += find_videos(path, archive)
         except (ArchiveError, OSError) as error:

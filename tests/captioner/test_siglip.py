@@ -82,7 +82,7 @@ def test_the_tagger_recipe_calibrates_any_list(command, tmp_path):
     [
         ("a.txt", "Brücke\r\n\r\n  steam  train, old \r\nBRÜCKE\r\n", "utf-8-sig"),
         ("a.txt", "Bru\u0308cke\nsteam train, old", "utf-16"),
-        ("a.csv", 'Brücke\n"steam train, old"\n', "utf-8"),
+        ("a.csv", 'sep=,\n# Exported today\nBrücke\0\n"steam train, old"\n', "utf-8"),
         ("a.csv", "Our terms;;\n\nID;Term;Note\n1;Brücke;x\n;;\n2;steam train, old;\n", "utf-8-sig"),
         ("a.CSV", 'name,label\nb,Brücke\ns,"steam train, old"\n', "utf-8"),
         ("a.tsv", "Keyword\tNote\nBrücke\t\nsteam train, old\tsee rail\n", "utf-16"),

@@ -22,7 +22,7 @@ class Bfloat16Linear(nn.Module):
 def has_bfloat16(device: torch.device) -> bool:
     """Whether the device has bfloat16 instructions. Emulating them is slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 

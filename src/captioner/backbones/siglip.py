@@ -29,6 +29,8 @@ Config = dict[str, Any]
 
 
 class Mlp(nn.Module):
+    """A block's feed-forward network."""
+
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.fc1 = nn.Linear(config["hidden_size"], config["intermediate_size"])
@@ -72,7 +74,7 @@ class AttentionPool(nn.Module):
         self.mlp = Mlp(config)
 
     def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        """Gives each patch's embedding [B, N, C], as if it were pooled alone, and the whole image's [B, C]."""
+        """Return each patch's embedding [B, N, C], as if it were pooled alone, and the whole image's [B, C]."""
         key, value = self.key_value(tokens).to(tokens.dtype).unflatten(2, (2, self.heads, -1)).permute(2, 0, 3, 1, 4)
         query = self.query.view(1, self.heads, 1, -1).expand(len(tokens), -1, -1, -1)
         values = torch.cat([F.scaled_dot_product_attention(query, key, value), value], dim=2)
@@ -115,7 +117,7 @@ class SiglipImageTower(nn.Module):
         """[B, 3, H, W] to a grid [B, layers × C, H / 16, W / 16] and the image's embedding [B, C]."""
         grid = self.patch_embedding(pixels)
         size = grid.shape[2:]
-        positions = self.positions
+        positions: Tensor = self.positions
         if positions.shape[2:] != size:
             positions = F.interpolate(positions, size, mode="bicubic")
         tokens = (grid + positions).flatten(2).mT.contiguous()
@@ -157,7 +159,7 @@ def _read_config(folder: Path, tower: str) -> Config:
 
 
 def _read_weights(folder: Path, prefix: str) -> dict[str, Tensor]:
-    """Reads one tower's weights under our names, with query, key and value joined."""
+    """Read one tower's weights under our names, with query, key and value joined."""
     weights = {}
     with safe_open(folder / "model.safetensors", "pt") as file:
         for stored in file.keys():  # noqa: SIM118 (it is no mapping)

@@ -34,7 +34,7 @@ class CaptionTokenizer:
 
     def token_ids(self, texts: Iterable[str], known: Sequence[int] = ()) -> list[int]:
         """Return the special tokens, the `known` ones, and then all others that `texts` use."""
-        special = [self._tokenizer.token_to_id(token) for token in SPECIAL_TOKENS]
+        special = self._tokenizer.encode("".join(SPECIAL_TOKENS), add_special_tokens=False).ids
         return list(dict.fromkeys([*special, *known, *sorted({each for text in texts for each in self.encode(text)})]))
 
 

@@ -137,8 +137,8 @@ class LanguageModel(nn.Module):
         """Add trained adapters into the matrices, after which they cost nothing to run."""
         for block, of_block in zip(self.layers, adapters, strict=True):
             for name in MATRICES:
-                adapter = of_block.get_submodule(name)
-                block.get_parameter(f"matrices.{name}.weight").addmm_(adapter.up, adapter.down)
+                up, down = (of_block.get_parameter(f"{name}.{part}") for part in ("up", "down"))
+                block.get_parameter(f"matrices.{name}.weight").addmm_(up, down)
 
     def forward(
         self,
@@ -169,7 +169,7 @@ def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor) -> Tensor:
     """Grouped-query attention. On sequences this short, torch's fused kernel doubles a CPU's training time."""
     groups = query.unflatten(1, (key.shape[1], -1))  # [B, shared heads, heads of each, N, C]
     scores = (groups.flatten(2, 3) @ key.mT).unflatten(2, groups.shape[2:4]).float() / query.shape[3] ** 0.5
-    weights = scores.masked_fill(~mask[:, None, None], -torch.inf).softmax(dim=4).to(value.dtype)
+    weights: Tensor = scores.masked_fill(~mask[:, None, None], -torch.inf).softmax(dim=4).to(value.dtype)
     return (weights.flatten(2, 3) @ value).view_as(query)
 
 

@@ -9,6 +9,8 @@ from captioner.data.spreadsheet import DELIMITERS, Row, numbered_rows
 from captioner.errors import InputError
 
 HEADER = re.compile(r"(preferred |pref)?(label|term|concept|keyword|tag|name)s?", re.IGNORECASE)
+INVISIBLE = re.compile(r"[\x00-\x1f\ufeff]")
+NOT_LABELS = ("# ", "sep=", "```")  # a comment, Excel's hint at the delimiter, and Markdown's fence
 MAX_HEADER_LINE = 10  # below any title rows
 MAX_LABELS = 50_000
 MAX_LABEL_CHARACTERS = 200
@@ -23,12 +25,12 @@ def read_label_list(path: Path) -> tuple[str, ...]:
     is_table = path.suffix.lower() in (".csv", ".tsv")
     labels: dict[str, str] = {}
     for line, cell in _label_column(text, path) if is_table else enumerate(text.splitlines(), start=1):
-        label = " ".join(unicodedata.normalize("NFC", cell).replace("\ufeff", "").split())
+        label = " ".join(INVISIBLE.sub(" ", unicodedata.normalize("NFC", cell)).split())
         if len(label) > MAX_LABEL_CHARACTERS:
             raise InputError(
                 f"{path}, line {line}: a label may have {MAX_LABEL_CHARACTERS} characters; put one on a line"
             )
-        if label:
+        if label and not label.startswith(NOT_LABELS):
             labels.setdefault(label.casefold(), label)
     if not 0 < len(labels) <= MAX_LABELS:
         raise InputError(f"{path} has {len(labels):,} labels, and must have 1 to {MAX_LABELS:,}")

@@ -97,11 +97,11 @@ class BridgeObjective(Objective):
         total = torch.stack([self._summed_loss(part) for part in parts if part]).sum()
         return total / (len(examples) * self.mean_length)
 
-    @torch.compiler.set_stance("force_eager")  # compiling for the search's shapes would take longer than it saves
     def validate(self) -> float:
         cider, captions = Cider(self.val_references), []
         for batch in torch.arange(self.pictures, len(self.inputs)).split(VALIDATION_BATCH):
-            beams = beam_search(self.decoder, self.decoder.prompt(self._gather(batch.tolist()))[0])
+            with torch.compiler.set_stance("force_eager"):  # compiling for the search takes longer than it saves
+                beams = beam_search(self.decoder, self.decoder.prompt(self._gather(batch.tolist()))[0])
             best = beams.tokens[torch.arange(len(batch)), beams.log_probabilities.argmax(dim=1).cpu()]
             captions += [tokenise(self.decoder.decode(tokens)) for tokens in best.tolist()]
         return fmean(cider.scores([words], refs)[0] for words, refs in zip(captions, self.val_references, strict=True))
