@@ -4,7 +4,7 @@ from itertools import groupby
 
 import numpy as np
 
-from ingest.shots.boundary import Pixels
+from ingest.downscaled import Pixels
 
 THUMBNAIL_SIZE = (160, 90)
 MAX_BLACK_LEVEL = 32  # tape and film black is seldom 0

@@ -5,10 +5,10 @@ from collections import deque
 
 import numpy as np
 
+from ingest.downscaled import DownscaledFrame, Pixels
 from ingest.keyframes.blank import is_flat
 from ingest.reading.picture import Picture
 from ingest.reading.reader import Frame
-from ingest.shots.boundary import DownscaledFrame, Pixels
 
 CANDIDATE_INTERVAL_S = 1 / 3
 JPEG_QUALITY = 88

@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from ingest.downscaled import DownscaledFrame
 from ingest.keyframes.blank import MAX_BLACK_LEVEL
 from ingest.reading.picture import Orientation
 from ingest.reading.reader import Frame
-from ingest.shots.boundary import DownscaledFrame
 
 cv2.setNumThreads(1)  # on frames this small, a pool of threads only costs time
 

@@ -2,21 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
-Pixels = NDArray[np.uint8]  # height, width, RGB
-
-
-class DownscaledFrame(NamedTuple):
-    """Two small RGB copies of a frame. Only keyframes are converted at a larger size."""
-
-    time_s: float
-    small: Pixels  # 192×128, which still shows blur and lettering
-    tiny: Pixels  # 48×32, for the network
-    skipped: bool = False  # not decoded: the pixels are those of the frame before
+from ingest.downscaled import DownscaledFrame
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,8 +3,9 @@
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
+from ingest.downscaled import DownscaledFrame
 from ingest.reading.picture import Picture
-from ingest.shots.boundary import Detector, DownscaledFrame
+from ingest.shots.boundary import Detector
 from ingest.shots.features import HEIGHT, WIDTH
 from ingest.shots.network_detector import NetworkDetector
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ingest.downscaled import DownscaledFrame, Pixels
 from ingest.keyframes.blank import is_flat
-from ingest.shots.boundary import DownscaledFrame, Pixels
 
 MIN_STEADY_S = 0.5  # longer than a flash
 MIN_STEADY_FRAMES = 32  # enough at any rate, so that the override is ready before the network's scores

@@ -6,8 +6,9 @@ from functools import cache
 import numpy as np
 from safetensors.numpy import load_file
 
+from ingest.downscaled import DownscaledFrame, Pixels
 from ingest.options import WEIGHTS
-from ingest.shots.boundary import Boundary, DownscaledFrame, Pixels
+from ingest.shots.boundary import Boundary
 from ingest.shots.features import Array, FeatureExtractor, FrameFeatures
 from ingest.shots.flat_cuts import FlatColourCutDetector
 from ingest.shots.network import CLASSIFY_RADIUS, COMPARE_RADIUS, CONTEXT_RADIUS, Network

@@ -6,7 +6,8 @@ import numpy as np
 import scenedetect
 from scenedetect import FrameTimecode, SceneDetector
 
-from ingest.shots.boundary import Boundary, DownscaledFrame
+from ingest.downscaled import DownscaledFrame
+from ingest.shots.boundary import Boundary
 
 _DETECTORS: dict[str, Callable[[], SceneDetector]] = {
     "adaptive": scenedetect.AdaptiveDetector,

@@ -6,7 +6,8 @@ from collections import deque
 import numpy as np
 from numpy.typing import NDArray
 
-from ingest.shots.boundary import Boundary, Detector, DownscaledFrame
+from ingest.downscaled import DownscaledFrame
+from ingest.shots.boundary import Boundary, Detector
 
 WINDOW_FRAMES = 16  # how far back a stretch of snow can be dated
 MIN_UNRELATED_FRAMES = 4  # in that window; a fine texture gives only one, where its shot begins

@@ -7,8 +7,9 @@ import sys
 import numpy as np
 import pytest
 
+from ingest.downscaled import DownscaledFrame
 from ingest.options import DETECTORS, IngestOptions
-from ingest.shots.boundary import DetectionCounts, DownscaledFrame, match_boundaries
+from ingest.shots.boundary import DetectionCounts, match_boundaries
 from ingest.shots.features import HEIGHT, WIDTH, FeatureExtractor
 from ingest.shots.flat_cuts import FlatColourCutDetector
 from ingest.shots.network import CONTEXT_RADIUS
