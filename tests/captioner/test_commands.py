@@ -99,7 +99,7 @@ def test_help_starts_without_torch():
 
 
 def test_every_command_and_flag_is_documented():
-    manual = "".join((needs.ROOT / "docs" / f"{page}.md").read_text() for page in ("captioner", "training", "analysis"))
+    manual = "".join((needs.ROOT / "docs" / f"{page}.md").read_text() for page in ("models", "research/attention"))
     for name, command in typer.main.get_command(app).commands.items():
         assert f"captioner {name}" in manual
         assert not [flag for option in command.params for flag in option.opts if flag[0] == "-" and flag not in manual]

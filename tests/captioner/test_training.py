@@ -174,7 +174,7 @@ def test_every_recipe_loads_and_is_documented(name):
     from tests.needs import ROOT
 
     assert load_recipe(name).training.epochs > 0
-    assert f"`{name}`" in (ROOT / "docs/training.md").read_text()
+    assert f"`{name}`" in (ROOT / "docs/models.md").read_text()
 
 
 def test_a_recipe_file_extends_a_named_one(tmp_path):

@@ -19,19 +19,27 @@ def page(name):
     return (ROOT / "docs" / name).read_text()
 
 
+def section(heading):
+    """Return the reference's text from this heading to the next one."""
+    found = re.search(rf"^#+ {heading}\n(.*?)^#", page("reference.md"), re.MULTILINE | re.DOTALL)
+    assert found, f"docs/reference.md has no section {heading}"
+    return found[1]
+
+
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_and_flag_is_documented(name):
-    section = re.search(rf"^## {name}\n(.*?)(?=^## |\Z)", page("commands.md"), re.MULTILINE | re.DOTALL)
-    elsewhere = re.search(rf"^\| `{name}` .*\((\w+\.md)", page("commands.md"), re.MULTILINE)
-    assert section or elsewhere, f"docs/commands.md has neither a section nor a link for {name}"
-    flags = {flag for parameter in COMMANDS[name].params for flag in parameter.opts if flag.startswith("--")}
-    assert flags <= set(re.findall(r"--[a-z-]+", section[1] if section else page(elsewhere[1])))
+    flags = {flag for each in COMMANDS[name].params for flag in each.opts + each.secondary_opts if flag[0] == "-"}
+    own, shared = (set(re.findall(r"--[a-z][a-z-]*", section(heading))) for heading in (name, "Commands"))
+    assert flags - shared == own - shared
 
 
-def test_the_documented_settings_and_stages_are_the_real_ones():
-    rows = set(re.findall(r"^\| `(\w+)`", page("settings.md"), re.MULTILINE))
-    assert {row for row in rows if row.startswith(PREFIX)} == {PREFIX + name.upper() for name in Settings.model_fields}
-    assert rows >= set(BUILT_IN)
+def test_the_documented_settings_are_the_real_ones():
+    rows = set(re.findall(r"^\| `(\w+)`", section("Settings"), re.MULTILINE))
+    assert rows == {PREFIX + name.upper() for name in Settings.model_fields}
+
+
+def test_the_documented_stages_are_the_real_ones():
+    assert re.findall(r"^\| `(\w+)` \|", page("stages.md"), re.MULTILINE) == list(BUILT_IN)
 
 
 def test_every_metric_is_documented():

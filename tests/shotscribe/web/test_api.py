@@ -7,14 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
-import typer
 from PIL import Image
 from skimage import data
 
 from archive.edits import edits_path
 from captioner.config import ENCODER
 from captioner.inference import Captioner
-from shotscribe.cli import app
 from tests.archive.search.contract import jpeg
 from tests.needs import ROOT
 from tests.servers import HOST
@@ -199,9 +197,7 @@ def test_a_port_in_use_is_explained(shotscribe, tmp_path):
     assert "choose another --port" in ran.err
 
 
-def test_every_route_and_flag_is_documented(client):
+def test_every_route_is_documented(client):
     paths = client.get("/openapi.json").json()["paths"]
     documented = re.findall(r"^\| `([A-Z]+) ([^`?]+)", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
     assert set(documented) == {(method.upper(), path) for path in paths for method in paths[path]}
-    flags = {flag for parameter in typer.main.get_command(app).commands["serve"].params for flag in parameter.opts}
-    assert flags <= set(re.findall(r"--[a-z-]+", (ROOT / "docs/web.md").read_text()))
