@@ -8,6 +8,8 @@ from ingest.results import Box
 
 _MAX_BAR_SHARE = 0.4  # of the frame; a scope film in an upright frame has 0.38 on each side
 _MIN_EDGE_SHARE = 0.4  # of a bar's inner edge must meet lit picture
+_BLOCK_LINES = 16  # compression spreads ripples from an edge this far into its bar
+_MAX_RINGING_SHARE = 0.125  # of the step in brightness at the edge
 _MIN_TEXT_CONTRAST = 48  # grey levels above black, which no noise reaches
 
 
@@ -39,7 +41,8 @@ def _bars(lines: NDArray[np.uint8], known: tuple[int, int]) -> tuple[int, int]:
         return 0, 0
     lit = (lines > black + 6 + 2 * min(spread, 8)).mean(1)
     ends = lit, lit[::-1]
-    found = [_bar_size(end) for end in ends]
+    levels = lines.mean(1) - black
+    found = [_bar_size(lit, levels), _bar_size(lit[::-1], levels[::-1])]
     for side in (0, 1):  # subtitles, a logo or a dark scene can hide one bar's edge; its twin shows where it is
         twin = found[1 - side]
         if twin and not found[side] and _is_dark(ends[side], twin):
@@ -53,9 +56,13 @@ def _bars(lines: NDArray[np.uint8], known: tuple[int, int]) -> tuple[int, int]:
     return found[0], found[1]
 
 
-def _bar_size(lit: NDArray[np.float64]) -> int:
-    """Return the lines in the bar at the start, or 0. `lit` is the share of each line that isn't black."""
+def _bar_size(lit: NDArray[np.float64], levels: NDArray[np.float64]) -> int:
+    """Return the lines in the bar at the start, or 0.
+
+    `lit` is the share of each line that isn't black, and `levels` is each line's mean brightness above black.
+    """
     size = int(np.argmax(lit > 0.05))
+    size += _ringing_lines(levels[size : size + _BLOCK_LINES + 2])
     edge = lit[size : size + _edge_blur_lines(len(lit)) + 1]
     if not 2 <= size <= _MAX_BAR_SHARE * len(lit) or edge.max() < _MIN_EDGE_SHARE:
         return 0
@@ -63,6 +70,16 @@ def _bar_size(lit: NDArray[np.float64]) -> int:
     # Lettering on black has a straight edge too, but black behind it or between its strokes.
     behind = lit[size : size + len(lit) // 6]
     return size if np.percentile(behind, 10) > (0.7 if size > 0.36 * len(lit) else 0.2) else 0
+
+
+def _ringing_lines(levels: NDArray[np.float64]) -> int:
+    """Return how many lines at the start are faint ripples before a sharp edge. A gradual rise gives 0."""
+    steps = levels[2:] - levels[:-2]  # over two lines, as scaling puts an edge inside one
+    is_edge = steps > 0.6 * levels.max()
+    if not is_edge.any():
+        return 0
+    last = int(is_edge.argmax())
+    return last + 1 if levels[: last + 1].max() < _MAX_RINGING_SHARE * steps[last] else 0
 
 
 def _edge_blur_lines(lines: int) -> int:

@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFilter
@@ -97,6 +99,19 @@ def test_bars_are_outside_the_picture_box(name, x, y, level):
     width, height = 160 + 2 * x, 120 + 2 * y
     expected = (x / width, y / height, 160 / width, 120 / height)
     assert box(framed(view(name), x, y, level)) == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("name", [CAT, ASTRONAUT])
+@pytest.mark.parametrize("bar", [22, 30])
+def test_compression_ripples_in_a_bar_do_not_hide_it(name, bar):
+    Image.fromarray(framed(view(name), 0, bar)).save(jpeg := io.BytesIO(), "JPEG", quality=30)
+    height = 120 + 2 * bar
+    assert box(np.asarray(Image.open(jpeg))) == pytest.approx((0, bar / height, 1, 120 / height), abs=0.012)
+
+
+def test_a_shadow_with_a_slanting_edge_is_no_bar():
+    y, x = np.mgrid[:120, :160]
+    assert box(view(CAT) * (x > 6 + y / 8)[..., None]) == (0, 0, 1, 1)
 
 
 def test_subtitles_in_a_bar_do_not_hide_it():
