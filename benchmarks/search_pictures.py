@@ -2,9 +2,9 @@
 
     python -m benchmarks.search_pictures ../shared/data/video/archive FOLDER
 
-Each shot of the clips gives an excerpt, a re-encoded copy of it and a trimmed copy, each as a video of its own. A long
-shot also gives the seconds that follow, which look alike but are no copy. Videos and annotations are kept in FOLDER.
-The thresholds were chosen on video/single.
+Each shot of the clips gives an excerpt, a re-encoded copy, a trimmed copy and a broadcast with a logo, each as a video
+of its own. A long shot also gives the seconds that follow, which look alike but are no copy. Videos and annotations are
+kept in FOLDER. The thresholds were chosen on video/single and video/edited.
 """
 
 import argparse
@@ -26,11 +26,13 @@ EXCERPT_S = 2.4
 MIN_SHOT_S = 1.6
 TRIM_S = 0.4  # at each end
 MAX_SHOTS_PER_CLIP = 4
-# Each version's FFmpeg filter and quality. The copy is smaller, at another rate, and in black bars.
+LOGO_AND_BANNER = "drawbox=iw*0.85:ih*0.06:iw*0.1:ih*0.1:white:fill,drawbox=iw*0.1:ih*0.82:iw*0.5:ih*0.1:navy:fill"
+# Each version's FFmpeg filter and quality. The broadcast is sped up by 4%, as film is for PAL television.
 VERSIONS = {
     "original": ("scale=480:-2", 20),
     "reencoded": ("fps=25,scale=320:-2,pad=iw:ih+60:0:30", 30),
     "trimmed": ("scale=400:-2", 26),
+    "broadcast": ("setpts=PTS*24/25,fps=25,scale=400:-2,eq=gamma=1.2:contrast=0.9," + LOGO_AND_BANNER, 26),
     "following": ("scale=480:-2", 20),
 }
 
@@ -48,6 +50,7 @@ def write_excerpts(clips: Path, folder: Path) -> None:
             start_s, end_s = shot.start_s + 0.1, min(shot.start_s + 0.1 + EXCERPT_S, shot.end_s - 0.1)
             spans = dict.fromkeys(("original", "reencoded"), (start_s, end_s))
             spans["trimmed"] = (start_s + TRIM_S, end_s - TRIM_S)
+            spans["broadcast"] = (start_s, start_s + (end_s - start_s) * 0.9)
             if end_s + EXCERPT_S < shot.end_s:
                 spans["following"] = (end_s, end_s + EXCERPT_S)
             target = folder / "videos" / f"{Path(sidecar.source.key).stem}-{number}"
@@ -113,8 +116,8 @@ def report_copies(reader: ArchiveReader) -> None:
         if Path(one).parent == Path(other).parent and "following" not in one + other
     }
     print(f"copies: {len(merged & same)} of {len(merged)} grouped pairs are right; wrong: {sorted(merged - same)}")
-    for version in ("reencoded", "trimmed"):
-        pairs = {pair for pair in same if [Path(key).stem for key in pair] == ["original", version]}
+    for version in ("reencoded", "trimmed", "broadcast"):
+        pairs = {pair for pair in same if {Path(key).stem for key in pair} == {"original", version}}
         print(f"{version} copies: {len(pairs & merged)} of {len(pairs)} are grouped with their original")
     print(f"{sum('following' in key for key in reader.keys())} excerpts only look like another")  # noqa: SIM118
 
@@ -123,6 +126,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("clips", type=Path)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--no-stills", action="store_true", help="measure only the copies")
     arguments = parser.parse_args()
     videos, annotations = arguments.folder / "videos", arguments.folder / "annotations"
     write_excerpts(arguments.clips, arguments.folder)
@@ -131,7 +135,8 @@ def main() -> None:
     reader = ArchiveReader(IndexedArchive(settings))
     reader.refresh()
     report_copies(reader)
-    report_stills(reader, videos)
+    if not arguments.no_stills:
+        report_stills(reader, videos)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from archive import layout
 
+SIGNATURE_SUFFIX = ".signature-v1.png"  # a signature in another format needs another suffix
+
 Unit = Annotated[float, Field(ge=0, le=1)]
 Seconds = Annotated[float, Field(ge=0, description="Seconds from the first frame that a player shows")]
 Box = Annotated[tuple[Unit, Unit, Unit, Unit], Field(description="x, y, width, height, in 0-1 of the whole frame")]
@@ -140,6 +142,15 @@ class Span(Model):
     """Exclusive."""
 
 
+class Signature(Model):
+    """How a shot's picture changes over time, by which search recognises its copies."""
+
+    file: Asset
+    """A grey PNG of square samples of the picture inside any black bars, one below another."""
+    step_s: float = Field(gt=0)
+    """Each sample is the mean of this much time."""
+
+
 class Shot(Span):
     id: str
     """Unique in the archive, and the same for the same key, source version and shots fingerprint."""
@@ -163,6 +174,8 @@ class Shot(Span):
     """colour or monochrome, which includes tinted film."""
     size: str | None = None
     """close-up, medium or wide."""
+    signature: Signature | None = None
+    """None for a blank or very short shot."""
 
     def poster_keyframe(self) -> Keyframe:
         return self.keyframes[min(self.poster, len(self.keyframes) - 1)]

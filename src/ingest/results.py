@@ -1,6 +1,6 @@
 """What ingest returns. Times are seconds from the first frame shown, ends are exclusive, sizes are as displayed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -24,6 +24,14 @@ class Keyframe:
 
 
 @dataclass(frozen=True, slots=True)
+class Signature:
+    """How a shot's picture changes over time, inside any black bars."""
+
+    png: bytes = field(repr=False)  # square grey samples, one below another
+    step_s: float  # each sample is the mean of this much time
+
+
+@dataclass(frozen=True, slots=True)
 class Shot:
     """A stretch of video between two transitions."""
 
@@ -37,6 +45,7 @@ class Shot:
     keyframes: tuple[Keyframe, ...]  # at least one, in order of time
     motion: Motion | None = None  # the camera's main movement; None where it can't be told
     colour: Colour | None = None  # None for a blank shot
+    signature: Signature | None = None  # None for a blank or very short shot
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from archive.search.embeddings import NO_VECTORS, Vectors, cosines
 from archive.search.filters import AttributeRange
 from archive.search.results import IndexCounts, VideoSummary
 
-INDEX_VERSION = 3  # raise it when documents, terms, encoders or uncertainties change; every index then rebuilds itself
+INDEX_VERSION = 4  # raise it when documents, terms, encoders or uncertainties change; every index then rebuilds itself
 MAX_NEIGHBOURS = 5000  # only the shots of this many of the most similar keyframes score by their similarity
 MAX_CLAUSES = 1000  # OpenSearch refuses a query of over 1,024 clauses in all, and its fixed parts take a few
 

@@ -1,7 +1,7 @@
 """Groups the hits that are copies of one shot in several videos.
 
-Vectors only propose pairs, as they can't tell a copy from another take or a similar title card. The stored keyframes
-of each pair then decide.
+Vectors only propose pairs, as they can't tell a copy from another take or a similar title card. The stored signatures
+and keyframes of each pair then decide.
 """
 
 from collections.abc import Mapping, Sequence
@@ -17,13 +17,14 @@ from archive.parallel import in_parallel
 from archive.search.backend import IndexedShot
 from archive.search.embeddings import unit_length
 from archive.search.same_footage import Thumbnails, is_same_footage, make_thumbnails
+from archive.search.signatures import Alignment, Samples, align, decode_signature
 from archive.sidecar import Box
 from archive.stores.base import Store
 
 CANDIDATES_PER_KEYFRAME = 12  # other takes in one studio can be more alike than a recompressed copy
 MAX_LENGTH_DIFFERENCE_S = 0.1  # between shots that count as equally long
 BATCH_SHOTS = 32
-MAX_CACHED_KEYFRAMES = 512
+MAX_CACHED_KEYFRAMES = MAX_CACHED_SIGNATURES = 512
 
 
 @dataclass
@@ -50,6 +51,7 @@ class CopyFinder:
     def __init__(self, annotations: Store, floors: Mapping[str, float]) -> None:
         self._annotations, self._floors = annotations, floors
         self._cached_thumbnails = lru_cache(MAX_CACHED_KEYFRAMES)(self._read_thumbnails)
+        self._cached_samples = lru_cache(MAX_CACHED_SIGNATURES)(self._read_samples)
 
     def group(self, ranked: Sequence[tuple[float, IndexedShot]], count: int) -> list[Group]:
         """Return the first `count` groups. A shot can only join a better one, so more hits never reorder them."""
@@ -75,16 +77,35 @@ class CopyFinder:
     def _confirm(
         self, pairs: list[tuple[RankedKeyframe, RankedKeyframe]], shots: list[IndexedShot]
     ) -> dict[int, list[int]]:
-        """Compare the pixels of each pair. Return, by a shot's rank, the ranks of the better shots that it copies."""
+        """Compare each pair. Return, by a shot's rank, the ranks of the better shots that it copies."""
         keyframes = list({keyframe for pair in pairs for keyframe in pair})
         thumbnails = dict(zip(keyframes, in_parallel(self._thumbnails, keyframes), strict=True))
+        alignments = self._align({(worse.rank, better.rank) for worse, better in pairs}, shots)
         originals: dict[int, list[int]] = {}
         for worse, better in pairs:
             one, other = thumbnails[worse], thumbnails[better]
             equal_length = abs(_length_s(shots[worse.rank]) - _length_s(shots[better.rank])) <= MAX_LENGTH_DIFFERENCE_S
-            if one and other and is_same_footage(one, other, equal_length=equal_length):
+            alignment = alignments.get((worse.rank, better.rank))
+            if one and other and is_same_footage(one, other, equal_length=equal_length, alignment=alignment):
                 originals.setdefault(worse.rank, []).append(better.rank)
         return originals
+
+    def _align(self, pairs: set[tuple[int, int]], shots: list[IndexedShot]) -> dict[tuple[int, int], Alignment | None]:
+        """Align the signatures of those pairs of ranks whose shots both have one."""
+        ranks = list({rank for pair in pairs for rank in pair})
+        read = zip(ranks, in_parallel(self._samples, [shots[rank] for rank in ranks]), strict=True)
+        samples = {rank: each for rank, each in read if each}
+        return {pair: align(samples[pair[0]], samples[pair[1]]) for pair in pairs if samples.keys() >= set(pair)}
+
+    def _samples(self, shot: IndexedShot) -> Samples | None:
+        if signature := shot.document.signature:
+            with suppress(ArchiveError):  # without it, the keyframes alone decide
+                return self._cached_samples(signature.file, signature.step_s)
+        return None
+
+    def _read_samples(self, file: str, step_s: float) -> Samples | None:
+        blob = self._annotations.read(file)
+        return decode_signature(blob.data, step_s) if blob else None
 
     def _thumbnails(self, keyframe: RankedKeyframe) -> Thumbnails | None:
         with suppress(ArchiveError):  # without its picture, a shot is a hit of its own

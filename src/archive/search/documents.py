@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from archive.annotated import AnnotatedVideo, ShotView
 from archive.search.uncertainty import caption_uncertainty
 from archive.search.words import tokens
-from archive.sidecar import Box
+from archive.sidecar import SIGNATURE_SUFFIX, Box, Shot, Signature
 
 MAX_FOLLOWING_TERMS = 24  # how far past a cut a spoken phrase may run
 
@@ -58,6 +58,7 @@ class Document(BaseModel):
     size: str | None
     keyframes: list[IndexedKeyframe]
     """Those that have a search vector."""
+    signature: Signature | None = None
 
 
 def documents(video: AnnotatedVideo) -> Iterator[Document]:
@@ -94,7 +95,12 @@ def documents(video: AnnotatedVideo) -> Iterator[Document]:
                 for keyframe in view.shot.keyframes
                 if keyframe.vector_row is not None
             ],
+            signature=_readable_signature(view.shot),
         )
+
+
+def _readable_signature(shot: Shot) -> Signature | None:
+    return shot.signature if shot.signature and shot.signature.file.endswith(SIGNATURE_SUFFIX) else None
 
 
 def _speech_after(video: AnnotatedVideo, view: ShotView) -> str:

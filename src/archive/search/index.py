@@ -25,7 +25,7 @@ class Index:
     """Searches and updates a backend. Safe to use from several threads, and while another process updates it."""
 
     def __init__(self, backend: Backend, encoders: Iterable[QueryEncoder], annotations: Store) -> None:
-        """`annotations` holds the keyframes, which are compared to confirm copies."""
+        """`annotations` holds the keyframes and signatures, which are compared to confirm copies."""
         self.backend, self.encoders = backend, {encoder.name: encoder for encoder in encoders}
         self._copies = CopyFinder(annotations, {name: each.scale.copy_floor for name, each in self.encoders.items()})
         self._archive: Archive | None = None

@@ -1,4 +1,4 @@
-"""Decides from the pixels of two keyframes whether they are the same footage. In doubt, they are not."""
+"""Decides from two shots' keyframes and signatures whether they are the same footage. In doubt, they are not."""
 
 import io
 from typing import NamedTuple
@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from archive.search.embeddings import Floats
+from archive.search.signatures import Alignment
 from archive.sidecar import Box
 
 COARSE_SIZE, FINE_SIZE = (96, 54), (256, 144)
@@ -46,16 +47,25 @@ def make_thumbnails(jpeg: bytes, picture_box: Box) -> Thumbnails | None:
     )
 
 
-def is_same_footage(one: Thumbnails, other: Thumbnails, *, equal_length: bool) -> bool:
-    """Return whether two keyframes are the same frame or, in shots of equal length, two moments of one camera move.
+def is_same_footage(
+    one: Thumbnails, other: Thumbnails, *, equal_length: bool, alignment: Alignment | None = None
+) -> bool:
+    """Return whether the shots of two keyframes are the same footage.
 
-    A change in one part of a steady picture is never accepted: it can't be told from another take in the same studio.
+    They are if their signatures show the same motion, unless both are graphics, whose lettering is too fine for a
+    signature. They also are if the keyframes are the same frame and the motion doesn't differ. Without an `alignment`,
+    two moments of one camera move count in shots of equal length.
     """
+    if alignment and alignment.is_different_motion:
+        return False
+    if alignment and alignment.is_same_motion and (one.fine is None or other.fine is None):
+        return True
     difference = np.abs(one.coarse - other.coarse)
     if difference.max() <= MAX_SAME_FRAME_DIFFERENCE:
         return one.fine is None or other.fine is None or np.abs(one.fine - other.fine).max() <= MAX_GRAPHIC_DIFFERENCE
     return bool(
         equal_length
+        and alignment is None
         and one.fine is other.fine is None
         and np.mean(one.coarse * other.coarse) >= MIN_CAMERA_MOVE_CORRELATION
         and np.median(difference) >= MIN_CAMERA_MOVE_DIFFERENCE

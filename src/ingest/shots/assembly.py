@@ -11,8 +11,9 @@ from ingest.keyframes.selection import KeyframeSelector
 from ingest.keyframes.writer import KeyframeWriter
 from ingest.motion.classifier import MotionClassifier
 from ingest.motion.estimation import MotionFrame
-from ingest.results import Shot, Transition
+from ingest.results import Box, Keyframe, Shot, Transition
 from ingest.shots.boundary import Boundary
+from ingest.signature import SignatureRecorder
 
 MAX_WAITING_PIXELS = 100_000_000  # decoded frames held while the detector decides; past this they are kept as JPEG
 
@@ -28,7 +29,7 @@ class ShotAssembler:
         self._opening = Boundary(0, 0)  # of the current shot
         self._selector = KeyframeSelector(writer)
         self._motion_frames: deque[MotionFrame] = deque()
-        self._motion = MotionClassifier()
+        self._motion, self._signature = MotionClassifier(), SignatureRecorder()
         self._shots: list[Shot] = []
 
     def add_motion_frame(self, frame: MotionFrame) -> None:
@@ -63,16 +64,17 @@ class ShotAssembler:
         if crossed and self._selector.has_candidates:
             self._close(self._middle(crossed))
             self._opening, self._selector = crossed, KeyframeSelector(self._writer)
-            self._motion = MotionClassifier()
+            self._motion, self._signature = MotionClassifier(), SignatureRecorder()
         leaving = bool(self._boundaries) and candidate.index >= self._boundaries[0].first
         self._selector.add(candidate, in_transition=leaving or candidate.index < self._opening.end)
 
     def _measure_motion(self, end: int) -> None:
-        """Give the current shot's classifier its frames before frame `end`, leaving out those of transitions."""
+        """Give the current shot's classifier and signature its frames before frame `end`, except in transitions."""
         end = min(end, self._boundaries[0].first) if self._boundaries else end
         while self._motion_frames and self._motion_frames[0].number < end:
             if (frame := self._motion_frames.popleft()).number >= self._opening.end:
                 self._motion.add(frame)
+                self._signature.add(frame)
 
     def _close(self, end: int) -> None:
         """End the current shot just before frame `end`."""
@@ -83,8 +85,10 @@ class ShotAssembler:
         kind, keyframes = self._selector.finish()
         motion = None if keyframes[0].blank else self._motion.finish(times_s[end] - times_s[start])
         colour = majority_colour(keyframe.colour for keyframe in keyframes)
+        signature = None if keyframes[0].blank else self._signature.finish(_median_box(keyframes))
+        start_s, end_s = times_s[start], times_s[end]
         self._shots.append(
-            Shot(times_s[start], times_s[end], start, end, transition, span_s, kind, keyframes, motion, colour)
+            Shot(start_s, end_s, start, end, transition, span_s, kind, keyframes, motion, colour, signature)
         )
 
     def _middle(self, boundary: Boundary) -> int:
@@ -92,3 +96,9 @@ class ShotAssembler:
         last = max(boundary.end - 1, boundary.first)
         middle_s = (self.times_s[boundary.first] + self.times_s[last]) / 2
         return bisect_left(self.times_s, middle_s - 1e-3, boundary.first, last)
+
+
+def _median_box(keyframes: tuple[Keyframe, ...]) -> Box:
+    """Return the keyframes' picture box of median area. Of two it is the smaller, as dark frames hide bars."""
+    boxes = sorted((keyframe.picture_box for keyframe in keyframes), key=lambda box: box[2] * box[3])
+    return boxes[(len(boxes) - 1) // 2]

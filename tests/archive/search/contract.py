@@ -17,7 +17,10 @@ from archive.edits import edits_path, save_edit
 from archive.errors import InvalidInput, StoreError, Unusable
 from archive.search import Query, QueryEncoder
 from archive.search.weights import MINILM_SCALE, SIGLIP_SCALE
-from tests.sidecars import add_video, shot
+from archive.sidecar import SIGNATURE_SUFFIX, Signature
+from tests.archive.search.takes import studio_take
+from tests.ingest.test_signature import record
+from tests.sidecars import add_video, shot, write_sidecar
 
 SYNONYMS = {"puppy": "dog", "zeppelin": "plane", "ruin": "arch"}
 
@@ -492,6 +495,30 @@ class UpdateContract:
             hit for offset in range(0, 9, 3) for hit in index.search(Query("astronaut", limit=3, offset=offset))
         ] == hits
         assert search_ids(index, "astronaut", prefix="recut") == ["recut#0"]
+
+    def test_signatures_join_copies_whose_keyframes_differ_and_part_takes_whose_keyframes_agree(self, archive, index):
+        take, other = studio_take(1, 75), studio_take(2, 75)
+        videos = {  # each one's frames and keyframe
+            "a-original": (take, take[0]),
+            "b-trimmed": (take[20:60], take[40]),
+            "c-other-take": (other, take[0]),
+            "d-signature-lost": (take[20:60], take[30]),
+        }
+        for key, (frames, keyframe) in videos.items():
+            sidecar = add_video(
+                archive, key, [shot_with_vector("An astronaut.", image=jpeg(Image.fromarray(keyframe)))]
+            )
+            file, signature = f"{layout.assets(key)}0{SIGNATURE_SUFFIX}", record(frames)
+            if "lost" not in key:
+                archive.annotations.write(file, signature.png)
+            sidecar.shots[0].signature = Signature(file=file, step_s=signature.step_s)
+            write_sidecar(archive, sidecar)
+        index.update(archive)
+        assert {hit.key: [copy.key for copy in hit.copies] for hit in index.search(Query("astronaut"))} == {
+            "a-original": ["b-trimmed"],
+            "c-other-take": [],
+            "d-signature-lost": [],
+        }
 
     def test_pages_stay_full_behind_many_copies(self, archive, index, monkeypatch):
         monkeypatch.setattr("archive.search.index.COPY_LOOKAHEAD", 2)

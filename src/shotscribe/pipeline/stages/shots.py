@@ -6,7 +6,7 @@ from importlib import import_module
 from importlib.metadata import version
 
 from archive import layout
-from archive.sidecar import Keyframe, Provenance, Shot, Sidecar, Video
+from archive.sidecar import SIGNATURE_SUFFIX, Keyframe, Provenance, Shot, Sidecar, Signature, Video
 from ingest import results
 from ingest.errors import UnreadableVideo
 from ingest.options import IngestOptions, fingerprint
@@ -63,7 +63,15 @@ class Shots(Stage):
 
 def _shot(shot: results.Shot, shot_id: str, context: StageContext) -> Shot:
     keyframes = [_keyframe(keyframe, context) for keyframe in shot.keyframes]
-    return Shot(**asdict(shot) | {"id": shot_id, "keyframes": keyframes})
+    return Shot(**asdict(shot) | {"id": shot_id, "keyframes": keyframes, "signature": _store_signature(shot, context)})
+
+
+def _store_signature(shot: results.Shot, context: StageContext) -> Signature | None:
+    if shot.signature is None:
+        return None
+    asset = context.new_asset(f"{shot.start_frame:08}{SIGNATURE_SUFFIX}")
+    context.file(asset).write_bytes(shot.signature.png)
+    return Signature(file=asset, step_s=shot.signature.step_s)
 
 
 def _keyframe(keyframe: results.Keyframe, context: StageContext) -> Keyframe:
