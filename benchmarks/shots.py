@@ -23,9 +23,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from ingest.downscaled import DownscaledFrame
 from ingest.options import DETECTORS
 from ingest.reading.reader import open_video
-from ingest.shots.boundary import Boundary, DetectionCounts, DownscaledFrame, match_boundaries
+from ingest.shots.boundary import Boundary, DetectionCounts, match_boundaries
 from ingest.shots.detectors import downscale, make_detector
 
 TOLERANCE_S = 0.09

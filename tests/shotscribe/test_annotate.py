@@ -12,7 +12,7 @@ import pytest
 from archive import layout
 from archive.stores import open_store
 from shotscribe.errors import Interrupted, MachineFault
-from shotscribe.jobs.direct import annotate_all
+from shotscribe.jobs.direct import annotate_videos
 from shotscribe.jobs.runner import Outcome
 from shotscribe.pipeline import registry
 from tests.clips import clip
@@ -61,8 +61,9 @@ def test_bad_inputs_are_named_and_the_others_still_done(folder_site):
 def test_a_slot_whose_machine_fails_leaves_the_rest_to_the_others():
     retired = threading.Event()
     broken = Mock(**{"annotate.return_value": Outcome("machine_fault", "no room"), "close": retired.set})
-    healthy = Mock(**{"annotate.side_effect": lambda *_: retired.wait(60) and Outcome("done")})
-    outcomes = annotate_all([(None, key) for key in "abcdef"], [broken, healthy].pop, 2, threading.Event())
+    healthy = Mock(**{"annotate.side_effect": lambda *_, **__: retired.wait(60) and Outcome("done")})
+    with mock.patch("shotscribe.jobs.direct.Annotator", side_effect=[healthy, broken]):
+        outcomes = list(annotate_videos([(None, key) for key in "abcdef"], None, concurrency=2))
     assert sorted(outcome.kind for _, outcome in outcomes) == ["done"] * 5 + ["machine_fault"]
 
 
