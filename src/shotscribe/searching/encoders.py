@@ -14,7 +14,7 @@ from captioner.checkpoint import CONCEPT_HEADS, head_path
 from captioner.config import ENCODER as MINILM
 from captioner.config import SIGLIP
 from captioner.errors import CaptionerError
-from shotscribe.searching.siglip_queries import clean_queries
+from shotscribe.searching.multilingual import multilingual_minilm, search_vectors
 
 PRESETS = {SIGLIP: "default", MINILM: "classic"}  # a model that puts pictures into each encoder's space
 
@@ -29,10 +29,14 @@ def query_encoders(model: str) -> list[QueryEncoder]:
 
 
 def download_text_model(model: str) -> None:
-    """Fetch and load the text encoder for the vectors that a captioner writes. Raises `Unusable`."""
+    """Fetch and load the text encoders for the vectors that a captioner writes. Raises `Unusable`."""
     with _as_unusable():
-        load = _load_siglip_text if _encoder_name(model) == SIGLIP else _load_minilm_text
-    load()
+        encoder = _encoder_name(model)
+    if encoder == SIGLIP:
+        _load_siglip_text()
+        multilingual_minilm.get()  # only warns if it fails, as search works without it
+    else:
+        _load_minilm_text()
 
 
 def _load_siglip_text() -> EmbedTexts:
@@ -42,7 +46,7 @@ def _load_siglip_text() -> EmbedTexts:
         encoder = TextEncoder.load()
 
     def embed(texts: Sequence[str]) -> Floats:
-        return clean_queries(encoder(texts).numpy())
+        return search_vectors(texts, encoder(texts).numpy())
 
     return embed
 

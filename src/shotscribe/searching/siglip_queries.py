@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from safetensors.numpy import load_file
 from stop_words import AVAILABLE_LANGUAGES, get_stop_words
 
@@ -24,13 +25,31 @@ def clean_queries(texts: Floats) -> Floats:
 
     A Czech sentence otherwise matches pictures that look Czech, and random letters match everything a little.
     """
-    directions, average_label, average_picture = _reference_vectors()
-    along = (texts - average_label) @ directions.T
-    strongest = along.max(axis=1, keepdims=True)
-    neutral = texts - np.where(strongest >= weights.MIN_LANGUAGE_COMPONENT, strongest, 0) * directions[along.argmax(1)]
-    generic = np.outer(neutral @ average_picture, average_picture) / (average_picture @ average_picture)
-    cleaned: Floats = neutral - weights.AVERAGE_PICTURE_SHARE * generic
+    directions, _, _ = _reference_vectors()
+    along, average_picture = _language_components(texts), average_picture_direction()
+    neutral = texts - (is_foreign(texts) * along.max(axis=1))[:, None] * directions[along.argmax(axis=1)]
+    cleaned: Floats = neutral - weights.AVERAGE_PICTURE_SHARE * np.outer(neutral @ average_picture, average_picture)
     return cleaned
+
+
+def is_foreign(texts: Floats) -> NDArray[np.bool_]:
+    """Return whether each text vector, [N, 768], is in a language other than English."""
+    foreign: NDArray[np.bool_] = _language_components(texts).max(axis=1) >= weights.MIN_LANGUAGE_COMPONENT
+    return foreign
+
+
+def average_picture_direction() -> Floats:
+    """Return the mean picture's vector, scaled to length 1."""
+    _, _, average_picture = _reference_vectors()
+    direction: Floats = average_picture / np.linalg.norm(average_picture)
+    return direction
+
+
+def _language_components(texts: Floats) -> Floats:
+    """Return how far each text vector lies along each language's direction, [N, languages]."""
+    directions, average_label, _ = _reference_vectors()
+    components: Floats = (texts - average_label) @ directions.T
+    return components
 
 
 @cache
