@@ -43,7 +43,8 @@ def search_vectors(texts: Sequence[str], siglip_vectors: Floats) -> Floats:
     The multilingual model is loaded only for a foreign sentence of at least `MIN_WORDS` words.
     """
     vectors = clean_queries(siglip_vectors)
-    rows = [row for row in np.flatnonzero(is_foreign(siglip_vectors)) if len(texts[row].split()) >= MIN_WORDS]
+    foreign = is_foreign(siglip_vectors)
+    rows = [row for row, text in enumerate(texts) if foreign[row] and len(text.split()) >= MIN_WORDS]
     if rows and (encode := multilingual_minilm.get()):
         matrix = np.load(MINILM_TO_SIGLIP).astype(np.float32)
         mapped = encode([texts[row] for row in rows]) @ matrix[:-1] + matrix[-1]
