@@ -21,7 +21,7 @@ from captioner.heads import load_tagger
 from captioner.inference import decode_concepts
 from captioner.paths import cache_folder
 from shotscribe.searching import IndexedArchive
-from shotscribe.searching.siglip_queries import clean_queries
+from shotscribe.searching.multilingual import search_vectors
 from shotscribe.settings import Settings
 from tests.sidecars import ShotSpec, add_video
 
@@ -89,7 +89,7 @@ def model_captions(paths: list[Path]) -> list[tuple[str, bool]]:
 def query_vectors(texts: Sequence[str]) -> np.ndarray:
     """Return the vectors that search makes of these queries."""
     sentences = [parse_query(text).sentence for text in texts]
-    return clean_queries(text_embeddings(sentences, SIGLIP, cache_folder(), CPU).numpy())
+    return search_vectors(sentences, text_embeddings(sentences, SIGLIP, cache_folder(), CPU).numpy())
 
 
 def build_archive(shots: list[ShotSpec], folder: Path) -> IndexedArchive:

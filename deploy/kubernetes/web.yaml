@@ -46,7 +46,7 @@ spec:
           readinessProbe:
             httpGet: {path: /healthz, port: http}
           resources:
-            requests: {cpu: "2", memory: 2Gi, ephemeral-storage: 40Gi}
+            requests: {cpu: "2", memory: 3Gi, ephemeral-storage: 40Gi}
             limits: {memory: 4Gi}
           securityContext:
             allowPrivilegeEscalation: false

@@ -1,4 +1,4 @@
-"""Stores people's captions, notes and tags in one append-only file a video. docs/edits.md gives the rules."""
+"""Stores people's captions, notes and tags in one append-only file a video. docs/search.md gives the rules."""
 
 import uuid
 from collections.abc import Iterable

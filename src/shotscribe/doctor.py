@@ -186,8 +186,8 @@ _CHECKS: tuple[tuple[str, Callable[[Settings], str], str], ...] = (
     (
         "models",
         _models,
-        "Set SHOTSCRIBE_MODEL to a preset or a checkpoint folder. The backbone is downloaded from huggingface.co once; "
-        "where that can't be reached, set CAPTIONER_BACKBONE to a folder that holds it.",
+        "Set SHOTSCRIBE_MODEL to a preset or a checkpoint folder. Models are downloaded from huggingface.co once; "
+        "where that can't be reached, set CAPTIONER_SIGLIP and CAPTIONER_LANGUAGE_MODEL to folders that hold them.",
     ),
     ("sample", _sample, "Mend the faults above first. If a GPU is named here, check its driver and libraries."),
 )

@@ -1,4 +1,4 @@
-"""Every setting, as docs/settings.md describes it."""
+"""Every setting, as docs/reference.md describes it."""
 
 import difflib
 import logging

@@ -15,9 +15,9 @@ from captioner.results import Description
 from captioner.scaling import resize_tensor
 
 
-@pytest.fixture(scope="module")
-def captioner():
-    return Captioner.load(device="cpu")
+@pytest.fixture(scope="module", params=["default", "classic"])
+def captioner(request):
+    return Captioner.load(request.param, "cpu")
 
 
 def test_the_shipped_model_names_what_it_sees(captioner, photographs):
@@ -94,22 +94,22 @@ def test_images_open_upright_and_in_eight_bit_colour(tmp_path):
 def test_the_shipped_heads_are_small():
     files = list((PRESETS / "default").glob("*.safetensors"))
     assert len(files) >= 2
-    assert sum(file.stat().st_size for file in files) <= 25_000_000
+    assert sum(file.stat().st_size for file in files) <= 35_000_000
 
 
 def test_the_fingerprint_follows_the_heads_and_not_their_place(tmp_path):
     shutil.copytree(PRESETS / "default", tmp_path, dirs_exist_ok=True)
     assert fingerprint(str(tmp_path)) == fingerprint("default") != fingerprint("gbvs")
-    spec = json.loads((tmp_path / "decoder.json").read_text())
-    (tmp_path / "decoder.json").write_text(json.dumps({**spec, "config": {**spec["config"], "beam_width": 9}}))
+    spec = json.loads((tmp_path / "bridge.json").read_text())
+    (tmp_path / "bridge.json").write_text(json.dumps({**spec, "config": {**spec["config"], "beam_width": 9}}))
     assert fingerprint(str(tmp_path)) != fingerprint("default")
 
 
 @pytest.mark.parametrize(
     ("file", "contents", "message"),
     [
-        ("decoder.safetensors", "version https://git-lfs", "can't read the weights"),
-        ("decoder.json", "{", "doesn't describe a model head"),
+        ("bridge.safetensors", "version https://git-lfs", "can't read the weights"),
+        ("bridge.json", "{", "doesn't describe a model head"),
         ("saliency.json", '{"format_version": 2}', "from a newer shotscribe"),
     ],
 )

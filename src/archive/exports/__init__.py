@@ -1,4 +1,4 @@
-"""Exports annotated videos and decks in other programs' formats. docs/exports.md describes each.
+"""Exports annotated videos and decks in other programs' formats. docs/formats.md describes each.
 
 To add a format, write a module with a `write(export, file)` function and list it in `FORMATS`. Every command imports
 this package, so a format imports its library only when it writes.

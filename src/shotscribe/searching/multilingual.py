@@ -17,9 +17,7 @@ from captioner.hub import model_folder
 from captioner.sentences import FILES, SentenceEncoder
 from shotscribe.searching.siglip_queries import average_picture_direction, clean_queries, is_foreign
 
-MULTILINGUAL_MINILM = (
-    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
-)
+MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MINILM_TO_SIGLIP = Path(__file__).with_name("minilm_to_siglip.npy")  # [384 + 1, 768]; the last row is the bias
 MIN_WORDS = 4  # for shorter queries, the second model mostly lifts wrong pictures above the floor
 MINILM_WEIGHT = 0.6  # beside 1 for SigLIP 2's vector

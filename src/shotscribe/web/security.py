@@ -1,4 +1,4 @@
-"""Middleware for authentication, cross-site checks, body limits and security headers. docs/web.md gives the rules."""
+"""Middleware for authentication, cross-site checks, body limits and security headers. See docs/operations.md."""
 
 import hashlib
 import hmac

@@ -10,8 +10,9 @@ from safetensors.torch import load_file, save_file
 from captioner import hub
 from captioner.backbones import int8
 from captioner.errors import DeviceError, ModelError
+from captioner.evaluation import vlm_cache as cache
 from captioner.inference import Captioner
-from captioner.vlm import cache, tiles
+from captioner.vlm import tiles
 from captioner.vlm.captioner import VlmCaptioner
 from captioner.vlm.config import VlmConfig
 from tests.captioner.vlm.conftest import assert_same
