@@ -3,6 +3,7 @@
 python benchmarks/captions.py meaning ../shared/data/msrvtt/test.json
 python benchmarks/captions.py saliency ../shared/data/msrvtt/test.json
 python benchmarks/captions.py cost ../shared/data/msrvtt/val.json
+python benchmarks/captions.py words ../shared/data/coco/val.json
 
 Each file's pictures are in `images` beside it.
 """
@@ -15,6 +16,7 @@ from statistics import median
 import numpy as np
 import torch
 import typer
+from scipy.optimize import minimize
 
 from captioner.bridge.captioner import BridgeCaptioner
 from captioner.commands.options import Cache, Device
@@ -30,6 +32,7 @@ from captioner.hub import model_folder
 from captioner.images import open_image, resize_pixels
 from captioner.inference import Captioner
 from captioner.paths import cache_folder
+from captioner.vocabulary import FUNCTION_WORDS, tokenise
 
 app = typer.Typer()
 
@@ -93,6 +96,30 @@ def saliency(references: Path, model: str = "default", cache: Cache = None, devi
         texts[name] = [caption.text for batch in captions for caption in batch]
         print(f"{name}: {np.mean(np.array(texts[name]) != texts['predicted']):.0%} of the captions change")
     print_table({name: score(own, images, folder) for name, own in texts.items()})
+
+
+@app.command()
+def words(references: Path, model: str = "default", cache: Cache = None) -> None:
+    """Fit `word_weights` to whether a reference has a word with the same first four letters.
+
+    The third weight stays 0: references leave out general words whether they are true or not.
+    """
+    images, bridge = read_captions(references, "val"), load_bridge(model)
+    predictor = ImageSource([references.parent / "images"], cache_folder(cache), "cpu").predictor(
+        [i.file_name for i in images]
+    )
+    rows, cpu = predictor.images.decoder_inputs(bridge.spec, load_saliency(model)), torch.device("cpu")
+    candidates, _ = BridgeCaptioner(bridge.spec, bridge.network, cpu).candidates(
+        DecoderInput(*rows.gather(range(len(images)), DecoderInput._fields, cpu))
+    )
+    examples = []  # each one's features, negated if its word is in a reference
+    for image, beams in zip(images, candidates, strict=True):
+        stems = {word[:4] for caption in image.captions for word in tokenise(caption)}
+        for word, features in (pair for beam in beams for pair in zip(beam.words, beam.word_features, strict=True)):
+            if word not in FUNCTION_WORDS:
+                examples.append(-features if word[:4] in stems else features)
+    signed = np.array(examples, np.float64) * [1, 1, 0, 1, 1]
+    print(minimize(lambda weights: np.logaddexp(0, signed @ weights).mean(), np.zeros(5)).x.round(2))
 
 
 @app.command()

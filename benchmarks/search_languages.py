@@ -19,7 +19,7 @@ from captioner.config import SIGLIP
 from captioner.data.text_embeddings import text_embeddings
 from captioner.paths import cache_folder
 from shotscribe.searching.multilingual import MINILM_TO_SIGLIP, load_multilingual_minilm, search_vectors
-from shotscribe.searching.siglip_queries import clean_queries
+from shotscribe.searching.siglip_queries import debias_query_vectors
 
 TRANSLATIONS = Path(__file__).with_name("search_translations.csv")
 RIDGE_PENALTY = 1
@@ -61,7 +61,7 @@ def validate(data: Path) -> None:
     answers = np.array([numbers[row["file_name"]] for row in rows] + list(range(len(english))))
     siglip = np.vstack([siglip_vectors(translated), siglip_vectors(english)])
     groups = {language: languages == language for language in np.unique(languages)} | {"not en": languages != "en"}
-    methods = {"SigLIP 2": clean_queries(siglip), "With MiniLM": search_vectors(translated + english, siglip)}
+    methods = {"SigLIP 2": debias_query_vectors(siglip), "With MiniLM": search_vectors(translated + english, siglip)}
     for method, vectors in methods.items():
         print(f"{method}: queries, recall at 1, mean reciprocal rank, right and wrong pictures above the floor")
         results = measure(vectors, pictures, answers)

@@ -27,7 +27,7 @@ class Caption:
     """A sentence, and how sure the model is of it."""
 
     text: str
-    confidence: float  # from a bridge, the chance that it is true; else the geometric mean of its words' probabilities
+    confidence: float  # the geometric mean of its words' probabilities or, from a bridge, of their support
     words: tuple[Word, ...]
     unsure: bool = False  # only a bridge marks captions so
 

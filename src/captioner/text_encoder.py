@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Self
 
 import torch
-from safetensors import SafetensorError, safe_open
+from safetensors import safe_open
 from tokenizers import Tokenizer
 from torch import Tensor
 
@@ -41,7 +41,9 @@ class TextEncoder:
         """Load the encoder from the hub or a folder. Raises `ModelError`."""
         try:
             return cls(model_folder(backbone_source(source), FILES), device, allow_int8=allow_int8)
-        except (OSError, KeyError, RuntimeError, ValueError, SafetensorError) as error:
+        except (torch.OutOfMemoryError, torch.AcceleratorError):
+            raise
+        except Exception as error:  # tokenizers raises nothing more precise
             raise ModelError(
                 f"can't load the text encoder from {backbone_source(source)}: {error}\nWithout the Hugging Face hub, "
                 f"put the {', '.join(FILES)} of {SIGLIP} in a folder, and name that in CAPTIONER_SIGLIP."

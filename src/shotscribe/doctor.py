@@ -189,5 +189,5 @@ _CHECKS: tuple[tuple[str, Callable[[Settings], str], str], ...] = (
         "Set SHOTSCRIBE_MODEL to a preset or a checkpoint folder. Models are downloaded from huggingface.co once; "
         "where that can't be reached, set CAPTIONER_SIGLIP and CAPTIONER_LANGUAGE_MODEL to folders that hold them.",
     ),
-    ("sample", _sample, "Mend the faults above first. If a GPU is named here, check its driver and libraries."),
+    ("sample", _sample, "Mend any fault above, then the stage, plugin or GPU driver that is named here."),
 )

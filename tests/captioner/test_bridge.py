@@ -3,6 +3,7 @@
 import json
 import random
 
+import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
@@ -11,8 +12,9 @@ from captioner.backbones import precision
 from captioner.bridge.decoder import END, BridgeDecoder
 from captioner.bridge.language_model import LanguageModel, language_model_folder
 from captioner.bridge.search import beam_search
+from captioner.bridge.selection import Candidate, select_caption
 from captioner.checkpoint import head_path
-from captioner.config import SMOLVLM
+from captioner.config import SMOLVLM, BridgeConfig
 from captioner.data.cache import ChunkedRows
 from captioner.data.captions import CaptionedImage
 from captioner.decoders.base import DecoderInput
@@ -87,6 +89,23 @@ def test_the_saliency_map_chooses_between_the_two_paths_of_attention(decoder, in
     salient, context = attention(torch.ones(2, 49)), attention(torch.zeros(2, 49))
     assert not torch.allclose(salient, context, atol=1e-3)
     assert_close(attention(torch.full((2, 49), 0.5)), (salient.log() / 2 + context.log() / 2).softmax(dim=2))  # Eq. 6
+
+
+@pytest.mark.parametrize(
+    ("text", "unsupported", "kept"),
+    [
+        ("a man in a hat holding a phone", "phone", "a man in a hat"),
+        ("a man in a hat holding a phone", "", "a man in a hat holding a phone"),
+        ("a black and white dog and a cat", "cat", "a black and white dog"),
+        ("a table covered with food", "food", "a table covered with food"),
+    ],
+)
+def test_a_last_phrase_without_support_is_cut_where_the_rest_is_a_sentence(text, unsupported, kept):
+    features = np.array([[-4 if word == unsupported else 4] * 5 for word in text.split()])
+    config = BridgeConfig(word_weights=(1, 0, 0, 0, 0))
+    words, confidence = select_caption([Candidate(text.split(), features, 0, True)], config)
+    assert " ".join(words) == kept
+    assert (confidence < config.min_confidence) == (unsupported in words)
 
 
 def test_shifted_features_are_those_of_the_new_caption():

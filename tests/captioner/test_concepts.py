@@ -22,7 +22,7 @@ from tests.captioner.test_training import SMALL, arguments
 
 @pytest.fixture(scope="module")
 def captioner():
-    return Captioner.load(device="cpu", captions=False)
+    return Captioner.load("classic", "cpu", captions=False)
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from captioner.inference import Captioner
 from captioner.text_encoder import TextEncoder
 from shotscribe.searching import multilingual
 from shotscribe.searching.multilingual import search_vectors
-from shotscribe.searching.siglip_queries import clean_queries
+from shotscribe.searching.siglip_queries import debias_query_vectors
 
 PRESENT = [  # of a cat, a rocket and a cup of coffee
     "Mourovatá kočka se zelenýma očima.",
@@ -45,17 +45,17 @@ def test_a_foreign_sentence_matches_its_picture_better_and_absent_things_stay_be
     cosines = unit(search_vectors(PRESENT + ABSENT, vectors)) @ pictures.T
     assert list(cosines[:3].argmax(axis=1)) == [0, 1, 2]
     assert cosines.diagonal().min() > SIGLIP_SCALE.text_floor > cosines[3:].max()
-    assert cosines.trace() > (unit(clean_queries(vectors)) @ pictures.T).trace()
+    assert cosines.trace() > (unit(debias_query_vectors(vectors)) @ pictures.T).trace()
 
 
 def test_english_and_short_queries_need_no_second_model(siglip, missing_model):
     texts = ["a boy is riding a horse", "a street in Prague at night", "šálek kávy"]
     vectors = siglip(texts)
-    assert np.array_equal(search_vectors(texts, vectors), clean_queries(vectors))
+    assert np.array_equal(search_vectors(texts, vectors), debias_query_vectors(vectors))
     assert not multilingual.multilingual_minilm.error
 
 
 def test_without_the_second_model_siglip_alone_is_used_with_a_warning(siglip, missing_model, caplog):
     vectors = siglip(PRESENT)
-    assert np.array_equal(search_vectors(PRESENT, vectors), clean_queries(vectors))
+    assert np.array_equal(search_vectors(PRESENT, vectors), debias_query_vectors(vectors))
     assert "can't load" in caplog.text

@@ -20,7 +20,11 @@ class Good(shotscribe.Stage):
         return os.environ.get("WORD", "dusk")
     def run(self, context):
         context.add_label(0, 99, self.fingerprint(), score=0.5)
+        context.warn("failed: only a remark")
         return 7
+    @classmethod
+    def needs_video(cls, previous):
+        raise NotImplementedError
 
 class After(Good):
     name, reads, receives = "after", ("good",), ("good",)
@@ -54,6 +58,9 @@ class Backwards(Good):
 class Circular(Good):
     name, reads = "circular", ("circular",)
 
+class NoReads(Good):
+    name, reads = "no_reads", None
+
 class Impostor(Raises):
     name = "shots"
 """
@@ -64,6 +71,7 @@ FAULTS = {
     "no_fingerprint": ("plugins:NoFingerprint", "abstract"),
     "backwards": ("plugins:Backwards", "a label from 0.2 to 0.1 s"),
     "circular": ("plugins:Circular", "it depends on 'circular'"),
+    "no_reads": ("plugins:NoReads", "must be tuples"),
     "absent": ("no_such_module:Stage", "ModuleNotFoundError"),
     "no_stage": ("json:loads", "not a subclass of shotscribe.Stage"),
 }
@@ -99,13 +107,24 @@ def test_labels_are_replaced_when_the_fingerprint_changes(folder_site, run):
     assert labels(folder_site) == [("good", "dawn"), ("after", "dawn 7")]
 
 
+def test_labels_outlast_new_shots_where_their_plugin_is_not_installed(folder_site, run):
+    run("annotate", "videos", "--stages", "good")
+    assert folder_site.run("reannotate", "--force", "--stages", "shots").returncode == 0
+    assert labels(folder_site) == [("good", "dusk")]
+    assert json.loads(run("reannotate", "--stages", "good").stdout)["done"][0]["stages"] == ["good"]
+
+
 def test_faulty_plugins_are_named_and_spoil_nothing(folder_site, run):
     ran = run("annotate", "videos", "--stages", ",".join([*FAULTS, "good"]))
     assert ran.returncode == 1
     assert "Traceback" not in ran.stderr
     assert "the stage name 'shots' is reserved" in ran.stderr
     assert labels(folder_site) == [("good", "dusk")]
-    warnings = dict(warning.split(": failed: ") for warning in folder_site.valid_sidecar("a.mp4").warnings)
+    warnings = dict(
+        warning.split(": failed: ")
+        for warning in folder_site.valid_sidecar("a.mp4").warnings
+        if "remark" not in warning
+    )
     assert warnings.keys() == FAULTS.keys()
     for name, (_, cause) in FAULTS.items():
         assert cause in warnings[name]

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -47,3 +48,12 @@ def test_annotate_all_goes_on_after_a_failure(tmp_path):
     assert (absent.key, absent.sidecar, absent.error) == ("absent.mp4", None, "there is no such file or folder")
     assert (done.key, done.error, done.stages_run) == ("a.mp4", "", ("shots",))
     assert done.sidecar_uri == (tmp_path / "annotations/sidecars/a.mp4.json").as_uri()
+
+
+def test_leaving_the_loop_early_leaves_the_callers_event_usable(tmp_path):
+    (tmp_path / "a.mp4").write_bytes(clip())
+    stop = threading.Event()
+    results = shotscribe.annotate_all("a.mp4", stages="shots", stop=stop)
+    next(results)
+    results.close()
+    assert [result.key for result in shotscribe.annotate_all("a.mp4", stages="shots", stop=stop)] == ["a.mp4"]

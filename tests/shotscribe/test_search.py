@@ -15,7 +15,7 @@ from captioner.sentences import ENCODER, SentenceEncoder
 from captioner.text_encoder import TextEncoder
 from shotscribe.api import open_archive
 from shotscribe.searching import download_encoder
-from shotscribe.searching.siglip_queries import clean_queries
+from shotscribe.searching.siglip_queries import debias_query_vectors
 from shotscribe.settings import Settings
 from tests.archive.search.contract import jpeg, save_correction
 from tests.sidecars import add_video, shot
@@ -98,7 +98,7 @@ def test_pictures_are_found_in_any_language_and_absent_things_are_not(shotscribe
 
 def test_a_query_loses_its_language_but_not_a_place_that_it_names(siglip_shots):
     texts = TextEncoder.load()(["a boy is riding a horse", "chlapec jede na koni", "a Greek temple"]).numpy()
-    english, czech, temple = clean_queries(texts)
+    english, czech, temple = debias_query_vectors(texts)
     assert english @ czech / np.linalg.norm(english) / np.linalg.norm(czech) > texts[0] @ texts[1] + 0.02
     assert temple @ texts[2] > 0.995
 

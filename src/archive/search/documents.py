@@ -19,7 +19,7 @@ class IndexedConcept(BaseModel):
     prominence: float
 
 
-class IndexedKeyframe(BaseModel):
+class KeyframeReference(BaseModel):
     time_s: float
     image: str
     picture_box: Box
@@ -56,7 +56,7 @@ class Document(BaseModel):
     colour: str | None
     motion: str | None
     size: str | None
-    keyframes: list[IndexedKeyframe]
+    keyframes: list[KeyframeReference]
     """Those that have a search vector."""
     signature: Signature | None = None
 
@@ -91,7 +91,7 @@ def documents(video: AnnotatedVideo) -> Iterator[Document]:
             motion=view.shot.motion,
             size=view.shot.size,
             keyframes=[
-                IndexedKeyframe.model_validate(keyframe, from_attributes=True)
+                KeyframeReference.model_validate(keyframe, from_attributes=True)
                 for keyframe in view.shot.keyframes
                 if keyframe.vector_row is not None
             ],

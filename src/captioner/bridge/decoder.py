@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 import torch
+from safetensors import SafetensorError
 from tokenizers import Tokenizer
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
@@ -11,6 +12,7 @@ from captioner.backbones.precision import reduce_precision
 from captioner.bridge.language_model import LanguageModel, language_model_folder
 from captioner.bridge.network import Bridge
 from captioner.decoders.base import DecoderInput
+from captioner.errors import ModelError
 from captioner.vocabulary import tokenise
 
 START, END = 0, 1  # places in `token_ids`
@@ -22,7 +24,11 @@ class CaptionTokenizer:
     """Splits text into the language model's tokens, in lower case and without punctuation."""
 
     def __init__(self, source: str) -> None:
-        self._tokenizer = Tokenizer.from_str((language_model_folder(source) / "tokenizer.json").read_text("utf-8"))
+        file = language_model_folder(source) / "tokenizer.json"
+        try:
+            self._tokenizer = Tokenizer.from_str(file.read_text("utf-8"))
+        except Exception as error:  # tokenizers raises nothing more precise
+            raise ModelError(f"can't read {file}: {error}") from error
 
     def encode(self, text: str) -> list[int]:
         ids: list[int] = self._tokenizer.encode(" " + " ".join(tokenise(text)), add_special_tokens=False).ids
@@ -48,7 +54,11 @@ class BridgeDecoder:
         self._tokenizer, self._token_ids = CaptionTokenizer(source), bridge.token_ids.tolist()
         self._places = {token: place for place, token in enumerate(self._token_ids)}
         self._label_tokens = pad_sequence([torch.tensor(self.encode(label)) for label in labels], True).to(device)
-        self.language_model = LanguageModel.from_folder(language_model_folder(source), self._token_ids).to(device)
+        try:
+            language_model = LanguageModel.from_folder(language_model_folder(source), self._token_ids)
+        except (IndexError, RuntimeError, SafetensorError) as error:
+            raise ModelError(f"can't read the weights of the language model {source}: {error}") from error
+        self.language_model = language_model.to(device)
         self.adapters = bridge.adapters if training else None
         if not training:
             self.language_model.merge(bridge.adapters)
@@ -59,6 +69,14 @@ class BridgeDecoder:
 
     def decode(self, tokens: Iterable[int]) -> str:
         return self._tokenizer.decode([self._token_ids[token] for token in tokens if token != END])
+
+    def scored_words(self, tokens: Sequence[int], scores: Sequence[float]) -> list[tuple[str, float]]:
+        """Return the words that `tokens` spell, each with the sum of its tokens' `scores`."""
+        totals: dict[int, float] = {}
+        for length, score in enumerate(scores, start=1):
+            place = max(len(self.decode(tokens[:length]).split()), 1)
+            totals[place] = totals.get(place, 0) + score * (tokens[length - 1] != END)
+        return list(zip(self.decode(tokens).split(), totals.values(), strict=False))
 
     def prompt(self, inputs: DecoderInput) -> tuple[Tensor, Tensor]:
         """Return the prompt's embeddings [B, P, E], and the bridge's mean attention over the regions [B, L].

@@ -52,7 +52,11 @@ def matrix_shapes(config: Config) -> dict[str, tuple[int, int]]:
 
 
 def read_config(folder: Path) -> Config:
-    return dict(json.loads((folder / "config.json").read_bytes())["text_config"])
+    """Read the language model's dimensions. Raises `ModelError`."""
+    try:
+        return dict(json.loads((folder / "config.json").read_bytes())["text_config"])
+    except (KeyError, ValueError) as error:
+        raise ModelError(f"{folder / 'config.json'} is not that of a model such as {SMOLVLM}: {error!r}") from error
 
 
 class Adapter(nn.Module):

@@ -22,6 +22,7 @@ class Beams(NamedTuple):
 
     tokens: Tensor  # [B, K, T], padded with END; one that was cut short has no END
     log_probabilities: Tensor  # [B, K]: the mean over each caption's tokens, its END among them
+    token_log_probabilities: Tensor  # [B, K, T]
 
 
 def beam_search(decoder: BridgeDecoder, prompt: Tensor) -> Beams:
@@ -37,17 +38,19 @@ def beam_search(decoder: BridgeDecoder, prompt: Tensor) -> Beams:
     visible = causal.new_ones(images, width, length)
     tokens = rows.new_full((images, width, 1), START)
     totals = F.pad(prompt.new_zeros(images, 1), (0, width - 1), value=MASKED_SCORE)  # one live beam
+    running = prompt.new_zeros(images, width, 1)  # each beam's total after each of its tokens
     for step in range(config.max_tokens):
         scores = _next_token_scores(model.lm_head(hidden).float().expand(-1, width, -1), tokens)
         totals, choices = (totals[..., None] + scores).flatten(1).topk(width)
         parents, chosen = choices // scores.shape[2], choices % scores.shape[2]
         tokens = torch.cat([tokens[rows, parents], chosen[..., None]], dim=2)
+        running = torch.cat([running[rows, parents], totals[..., None]], dim=2)
         if (chosen == END).all():
             break
         visible = torch.cat([visible[rows, parents], itself], dim=2)
         positions = rows.new_full((1, width), length + step)
         hidden = model(model.embed_tokens(chosen), positions, visible, caches, decoder.adapters)
-    return Beams(tokens[..., 1:], totals / (tokens != END).sum(dim=2))
+    return Beams(tokens[..., 1:], totals / (tokens != END).sum(dim=2), running.diff(dim=2))
 
 
 def _next_token_scores(logits: Tensor, tokens: Tensor) -> Tensor:

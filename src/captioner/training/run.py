@@ -19,7 +19,7 @@ from captioner.training.plot import plot_progress
 from captioner.training.recipe import Recipe
 from captioner.training.siglip_tasks import bridge_task, tagger_task
 from captioner.training.state import TrainingProgress
-from captioner.training.tasks import TrainingData, TrainingTask, caption_task, concept_task, saliency_task
+from captioner.training.tasks import PreparedTraining, TrainingData, caption_task, concept_task, saliency_task
 
 
 def train(recipe: Recipe, data: TrainingData, out: Path, device_name: str = "auto") -> dict[str, Any]:
@@ -56,7 +56,7 @@ def train(recipe: Recipe, data: TrainingData, out: Path, device_name: str = "aut
     return record
 
 
-def _task(recipe: Recipe, data: TrainingData, device: torch.device) -> TrainingTask:
+def _task(recipe: Recipe, data: TrainingData, device: torch.device) -> PreparedTraining:
     if recipe.decoder:
         return caption_task(recipe, recipe.decoder, data, device)
     if recipe.bridge:

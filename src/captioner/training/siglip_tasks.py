@@ -21,7 +21,7 @@ from captioner.training.bridge_objective import BridgeObjective, TextExamples, p
 from captioner.training.loop import reseed
 from captioner.training.recipe import Recipe
 from captioner.training.tagger_objective import TaggerObjective
-from captioner.training.tasks import SAMPLE_IMAGES, TrainingData, TrainingTask
+from captioner.training.tasks import SAMPLE_IMAGES, PreparedTraining, TrainingData
 from captioner.training.text_examples import FeatureShifter
 
 BUILT_IN_DATA = Path(__file__).parent / "data"
@@ -29,7 +29,7 @@ MAX_DONORS = 4096  # the first training pictures; each one's caption costs a pas
 CPU = torch.device("cpu")
 
 
-def tagger_task(recipe: Recipe, config: TaggerConfig, data: TrainingData, device: torch.device) -> TrainingTask:
+def tagger_task(recipe: Recipe, config: TaggerConfig, data: TrainingData, device: torch.device) -> PreparedTraining:
     """Embed the labels, and calibrate their scores on the training captions."""
     data_sets = data.captioned()
     images = [image for data_set in data_sets for image in data_set]
@@ -40,10 +40,10 @@ def tagger_task(recipe: Recipe, config: TaggerConfig, data: TrainingData, device
     (embeddings,) = features.gather(range(len(images)), ["summary"], CPU)
     objective = TaggerObjective(head.network, labels, embeddings, images, len(images) - len(data_sets[-1]))
     objective.fit()
-    return TrainingTask(objective, [head], digest(image_set.digest, labels, [image.captions for image in images]))
+    return PreparedTraining(objective, [head], digest(image_set.digest, labels, [image.captions for image in images]))
 
 
-def bridge_task(recipe: Recipe, config: BridgeConfig, data: TrainingData, device: torch.device) -> TrainingTask:
+def bridge_task(recipe: Recipe, config: BridgeConfig, data: TrainingData, device: torch.device) -> PreparedTraining:
     """Prepare a bridge. It may write only the tokens of its training captions, sentences and labels."""
     data_sets, training, source = data.captioned(), recipe.training, recipe.backbone.source
     train, val = [image for data_set in data_sets[:-1] for image in data_set], data_sets[-1]
@@ -82,7 +82,7 @@ def bridge_task(recipe: Recipe, config: BridgeConfig, data: TrainingData, device
             block.compile(dynamic=True)
     text = _text_examples(recipe, sentences, train, inputs, sample, data.cache, device) if sentences else None
     data_digest = digest(image_set.digest, labels, sentences, [image.captions for image in train + val])
-    return TrainingTask(BridgeObjective(decoder, inputs, train, val, text), [saliency, head], data_digest)
+    return PreparedTraining(BridgeObjective(decoder, inputs, train, val, text), [saliency, head], data_digest)
 
 
 def _text_examples(

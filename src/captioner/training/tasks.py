@@ -56,7 +56,7 @@ class TrainingData:
 
 
 @dataclass(frozen=True)
-class TrainingTask:
+class PreparedTraining:
     """An objective that is ready to train, and a hash of its data."""
 
     objective: Objective
@@ -64,7 +64,7 @@ class TrainingTask:
     data_digest: str
 
 
-def saliency_task(recipe: Recipe, config: SaliencyConfig, data: TrainingData, device: torch.device) -> TrainingTask:
+def saliency_task(recipe: Recipe, config: SaliencyConfig, data: TrainingData, device: torch.device) -> PreparedTraining:
     """Prepare a saliency predictor. One that needs no gradient is fitted here."""
     data_sets = [read_fixations(path) for path in (*data.train, data.val)]
     images = [image for data_set in data_sets for image in data_set]
@@ -80,10 +80,10 @@ def saliency_task(recipe: Recipe, config: SaliencyConfig, data: TrainingData, de
         head.network.load_state_dict(load_saliency(recipe.start_from).network.state_dict())
     else:
         head.network.standardise.fit(objective.batch(_sample(objective.examples))[0].grid.permute(0, 2, 3, 1))
-    return TrainingTask(objective, [head], digest(image_set.digest, [image.points.tolist() for image in images]))
+    return PreparedTraining(objective, [head], digest(image_set.digest, [image.points.tolist() for image in images]))
 
 
-def caption_task(recipe: Recipe, config: DecoderConfig, data: TrainingData, device: torch.device) -> TrainingTask:
+def caption_task(recipe: Recipe, config: DecoderConfig, data: TrainingData, device: torch.device) -> PreparedTraining:
     """Prepare a caption decoder, with a vocabulary from the training captions."""
     data_sets = data.captioned()
     train, val = [image for data_set in data_sets[:-1] for image in data_set], data_sets[-1]
@@ -109,12 +109,12 @@ def caption_task(recipe: Recipe, config: DecoderConfig, data: TrainingData, devi
         inputs = objective.batch_inputs(_sample(len(train)))
         head.network.standardise_regions.fit(inputs.regions)
         head.network.standardise_summary.fit(inputs.summary)
-    return TrainingTask(
+    return PreparedTraining(
         objective, [saliency, head], digest(image_set.digest, [image.captions for image in train + val])
     )
 
 
-def concept_task(recipe: Recipe, config: ConceptsConfig, data: TrainingData, device: torch.device) -> TrainingTask:
+def concept_task(recipe: Recipe, config: ConceptsConfig, data: TrainingData, device: torch.device) -> PreparedTraining:
     """Prepare a concepts head, with labels from the training captions."""
     data_sets = data.captioned()
     images = [image for data_set in data_sets for image in data_set]
@@ -137,7 +137,7 @@ def concept_task(recipe: Recipe, config: ConceptsConfig, data: TrainingData, dev
         inputs = objective.batch_inputs(_sample(examples))
         head.network.standardise_cells.fit(inputs.cells)
         head.network.standardise_whole.fit(inputs.whole)
-    return TrainingTask(objective, [head], digest(image_set.digest, [image.captions for image in images]))
+    return PreparedTraining(objective, [head], digest(image_set.digest, [image.captions for image in images]))
 
 
 def _labels(train: Sequence[CaptionedImage], known: Sequence[str], min_count: int) -> Labels:

@@ -81,14 +81,16 @@ class Attempt:
             if not names:
                 return previous
         video = None
-        classes = registry.stage_classes(names)
-        if any(classes[name].needs_video(previous) for name in names):
+        if registry.needs_video(names, previous):
             try:
                 video = self._with_retries(lambda: self.videos.fetch(self.entry, scratch, self.check))
             except Conflict as error:
                 raise Interrupted(SOURCE_CHANGED) from error
         base = None if registry.Shots.name in names else previous
-        return self.models.annotate(Annotate(names, source, base, video, scratch, self._asset_folder), self.check)
+        sidecar = self.models.annotate(Annotate(names, source, base, video, scratch, self._asset_folder), self.check)
+        if previous and not base:
+            _keep_plugin_labels(previous, sidecar)
+        return sidecar
 
     def _plan(self, previous: Sidecar | None, scratch: Path) -> list[str]:
         """Return the stages to run. If they build on the previous sidecar, its assets are fetched into `scratch`."""
@@ -177,3 +179,12 @@ class Attempt:
 
         pause_s = self.settings.lease_s / 3
         return retry_store_errors(checked, for_s=self.outage_wait_s, longest_pause_s=pause_s, stopping=self.stopping)
+
+
+def _keep_plugin_labels(previous: Sidecar, sidecar: Sidecar) -> None:
+    """Carry over, as out of date, the labels of plugins that couldn't run again after the shots stage."""
+    for name, run in previous.provenance.stages.items():
+        labels = [label for label in previous.labels if label.stage == name]
+        if labels and name not in sidecar.provenance.stages:
+            sidecar.labels += labels
+            sidecar.provenance.stages[name] = run.model_copy(update={"fingerprint": ""})

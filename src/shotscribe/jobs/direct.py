@@ -65,6 +65,8 @@ def annotate_videos(
         if not (already_stopping and isinstance(error, KeyboardInterrupt)):
             for thread in threads:
                 thread.join()
+        if not already_stopping:
+            stopping.clear()  # it may be the caller's, to be used again
         raise
 
 

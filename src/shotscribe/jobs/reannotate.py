@@ -26,7 +26,7 @@ def find_outdated(archive: Archive, wanted: dict[str, str], prefix: str, *, forc
         if job is None or entry is None or job.version != entry.version or status.state == "running":
             continue
         was_annotated = job.key in annotated or bool(job.fingerprints)  # an interrupted run leaves it waiting
-        if job.requested or (was_annotated and job.state != "failed"):
+        if job.requested or (was_annotated and (force or job.state != "failed")):
             stored = job.fingerprints if job.key in annotated else {}
             names = registry.outdated(dict.fromkeys(stored, "") if force else stored, wanted)
             if names or job.requested:  # an earlier mark is replaced even where it's no longer needed

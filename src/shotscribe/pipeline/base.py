@@ -1,5 +1,6 @@
 """The interface of a stage, for built-in stages and plugins alike."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -51,7 +52,8 @@ class StageContext:
 
     def warn(self, text: str) -> None:
         """Add a warning to the sidecar. It is removed when this stage next runs."""
-        self.sidecar.warnings.append(f"{self.stage}: {text}")
+        # Only the executor may begin a warning with "failed: ", which marks the stage as failed.
+        self.sidecar.warnings.append(f"{self.stage}: {re.sub('^failed: ', 'failed, ', text)}")
 
     def new_asset(self, name: str) -> str:
         """Name a new asset. Write it to `file(asset)`; it is stored for as long as the sidecar holds its name."""

@@ -58,7 +58,7 @@ def _import_stage(entry_point: EntryPoint) -> type[Stage]:
             raise TypeError("it is not a subclass of shotscribe.Stage")
         if not re.fullmatch(r"[a-z][a-z0-9_-]*", stage.name):
             raise ValueError(f"its name must be lower-case letters, digits, _ and -, not {stage.name!r}")
-        if isinstance(stage.reads, str) or isinstance(stage.receives, str):
+        if not all(isinstance(names, tuple | list) for names in (stage.reads, stage.receives)):
             raise TypeError("its reads and receives must be tuples of stage names")
     except (Exception, SystemExit) as error:
         problem = f"can't import {entry_point.value}: {type(error).__name__}: {error}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
+from archive.sidecar import Sidecar
 from captioner.errors import ModelError
 from shotscribe.errors import SettingsError
 from shotscribe.pipeline.base import Stage
@@ -63,6 +64,15 @@ def outdated(stored: Mapping[str, str], wanted: Mapping[str, str]) -> list[str]:
         if differs or input_changes:
             names.append(name)
     return names
+
+
+def needs_video(names: Collection[str], previous: Sidecar | None) -> bool:
+    """Say whether any of these stages opens the video. A plugin that can't say is given it."""
+    classes = stage_classes(names)
+    try:
+        return any(classes[name].needs_video(previous) for name in names)
+    except (Exception, SystemExit):
+        return True
 
 
 def _build(stage_class: type[Stage], settings: Settings) -> Stage:

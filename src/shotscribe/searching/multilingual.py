@@ -15,7 +15,7 @@ from archive.errors import Unusable
 from archive.search.embeddings import EmbedTexts, Floats, LazyModel
 from captioner.hub import model_folder
 from captioner.sentences import FILES, SentenceEncoder
-from shotscribe.searching.siglip_queries import average_picture_direction, clean_queries, is_foreign
+from shotscribe.searching.siglip_queries import average_picture_direction, debias_query_vectors, is_foreign
 
 MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MINILM_TO_SIGLIP = Path(__file__).with_name("minilm_to_siglip.npy")  # [384 + 1, 768]; the last row is the bias
@@ -40,7 +40,7 @@ def search_vectors(texts: Sequence[str], siglip_vectors: Floats) -> Floats:
 
     The multilingual model is loaded only for a foreign sentence of at least `MIN_WORDS` words.
     """
-    vectors = clean_queries(siglip_vectors)
+    vectors = debias_query_vectors(siglip_vectors)
     foreign = is_foreign(siglip_vectors)
     rows = [row for row, text in enumerate(texts) if foreign[row] and len(text.split()) >= MIN_WORDS]
     if rows and (encode := multilingual_minilm.get()):

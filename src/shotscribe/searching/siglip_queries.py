@@ -20,7 +20,7 @@ LANGUAGE_DIRECTIONS = Path(__file__).with_name("language_directions.npy")  # [la
 TEXTS_PER_LANGUAGE, WORDS_PER_TEXT = 12, 7
 
 
-def clean_queries(texts: Floats) -> Floats:
+def debias_query_vectors(texts: Floats) -> Floats:
     """Remove from text vectors, [N, 768], their language and a share of what matches any picture.
 
     A Czech sentence otherwise matches pictures that look Czech, and random letters match everything a little.

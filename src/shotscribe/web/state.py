@@ -35,7 +35,7 @@ class Limits:
     playback_cache_bytes: int = 20 * GB
 
 
-class LoadedVideo(NamedTuple):
+class VideoWithEditsError(NamedTuple):
     video: AnnotatedVideo
     edits_error: str  # why its edits are left out; empty if they aren't
 
@@ -86,7 +86,7 @@ class ServerState:
             refresh=False,
         )
 
-    def open(self, key: str) -> LoadedVideo:
+    def open(self, key: str) -> VideoWithEditsError:
         """Load a video, or answer 404. The parsed video is cached until the store shows a new version."""
         store = self.archive.annotations
         try:
@@ -111,16 +111,16 @@ class ServerState:
         """Find a video's own file. Raises `Unplayable` if it is missing or outside the videos root."""
         return find_source_video(self.archive, self.open(key).video.sidecar)
 
-    def _load_version(self, key: str, *_versions: Entry | None) -> LoadedVideo | None:
+    def _load_version(self, key: str, *_versions: Entry | None) -> VideoWithEditsError | None:
         """Read a video. The versions only serve as part of the cache's key."""
         sidecar = self.archive.read_sidecar(key)
         if sidecar is None or (sidecar.source.key != key and "" in key.split("/")):  # some stores tidy slashes
             return None
         sidecar.source.key = key  # it may have been moved by hand, along with its video
         try:
-            return LoadedVideo(AnnotatedVideo.of(sidecar, read_edits(self.archive, key)), "")
+            return VideoWithEditsError(AnnotatedVideo.of(sidecar, read_edits(self.archive, key)), "")
         except Unusable as error:
-            return LoadedVideo(AnnotatedVideo.of(sidecar), str(error))
+            return VideoWithEditsError(AnnotatedVideo.of(sidecar), str(error))
 
 
 async def get_server_state(request: Request) -> ServerState:

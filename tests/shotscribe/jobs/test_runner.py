@@ -183,7 +183,7 @@ def test_moved_videos_are_due_once_and_can_then_be_pruned(site):
 
 def test_a_worker_short_of_memory_costs_no_try(site):
     archive = rigged(site, "write", layout.ASSETS, raising(MemoryError()))
-    assert runner_on(site, archive).process_if_due(KEY).kind == "machine_fault"
+    assert runner_on(site, archive, unattended=True).process_if_due(KEY).kind == "machine_fault"
     assert site.job(KEY).tries == ()
 
 

@@ -64,7 +64,7 @@ class StageExecutor:
             self._run(context, returned)
         except (Crash, BadVideo) as error:
             context.sidecar = before
-            context.warn(f"{faults.FAILED}{error}")
+            before.warnings.append(f"{name}: {faults.FAILED}{error}")
             if kept := before.provenance.stages.get(name):
                 kept.fingerprint = ""  # its earlier results stay, but are out of date whatever the settings
 

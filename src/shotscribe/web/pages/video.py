@@ -14,7 +14,7 @@ from shotscribe.web.api.media import Time, playable_url
 from shotscribe.web.playback.original import OutsideVideosRoot, Unplayable, find_source_video
 from shotscribe.web.playback.transcode import NO_FFMPEG, has_ffmpeg
 from shotscribe.web.rendering import Pagination, display_uri, render
-from shotscribe.web.state import LoadedVideo, Server, ServerState
+from shotscribe.web.state import Server, ServerState, VideoWithEditsError
 
 SHOTS_PER_PAGE = 60
 LINES_PER_PAGE = 120
@@ -44,7 +44,7 @@ def video_part(
     return render(request, f"parts/{template}.html", **_page_context(server.open(key), t or 0))
 
 
-def _page_context(opened: LoadedVideo, time_s: float) -> dict[str, object]:
+def _page_context(opened: VideoWithEditsError, time_s: float) -> dict[str, object]:
     """Return the template's values for the shot, storyboard page and transcript page at a time."""
     video = opened.video
     view = video.shot_at(time_s)
