@@ -16,10 +16,10 @@ import pytest
 from tests import needs
 
 HOST = "127.0.0.1"
-PATIENCE_S = 180
+TIMEOUT_S = 180
 
 
-def wait_for(condition, what="the condition", patience_s=PATIENCE_S, every_s=0.1):
+def wait_for(condition, what="the condition", patience_s=TIMEOUT_S, every_s=0.1):
     """Poll until `condition()` is true, and return its value."""
     deadline = time.monotonic() + patience_s
     while not (result := condition()):

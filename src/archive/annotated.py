@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from archive.edits import Edit, Edits, ShotEdits, edits_by_shot, read_edits
-from archive.errors import Forbidden, Unusable
+from archive.errors import Forbidden, UnusableObject
 from archive.library import Archive
 from archive.sidecar import Concept, Keyframe, Label, Scene, Shot, Sidecar
 from archive.timeline import Timeline, labels_by_shot, speech_by_shot
@@ -158,7 +158,7 @@ class AnnotatedVideo:
 
 
 def read_video(archive: Archive, key: str) -> AnnotatedVideo | None:
-    """Read a video, or None if it isn't annotated. Raises `Unusable` if its sidecar or edits can't be read."""
+    """Read a video, or None if it isn't annotated. Raises `UnusableObject` if its sidecar or edits can't be read."""
     sidecar = archive.read_sidecar(key)
     return AnnotatedVideo.of(sidecar, read_edits(archive, key)) if sidecar else None
 
@@ -169,7 +169,7 @@ def read_video_if_readable(archive: Archive, key: str) -> AnnotatedVideo | None:
     Decks use this, so that one damaged file doesn't spoil a whole deck.
     """
     video = None
-    with suppress(Forbidden, Unusable):
+    with suppress(Forbidden, UnusableObject):
         if sidecar := archive.read_sidecar(key):
             video = AnnotatedVideo.of(sidecar)
             return AnnotatedVideo.of(sidecar, read_edits(archive, key))

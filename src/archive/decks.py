@@ -12,7 +12,7 @@ from pydantic_core import PydanticSerializationError
 
 from archive import layout
 from archive.documents import parse_document, retry_on_conflict, sanitize_line, sanitize_text
-from archive.errors import Conflict, Forbidden, InvalidInput, Unusable
+from archive.errors import Conflict, Forbidden, InvalidInput, UnusableObject
 from archive.library import Archive
 from archive.parallel import in_parallel
 from archive.sidecar import Model, Sidecar
@@ -75,7 +75,7 @@ def list_decks(archive: Archive, on_error: Callable[[str], None] = logger.warnin
     def read(name: str) -> Deck | None:
         try:
             return read_deck(archive, name.removesuffix(".json"))
-        except (Forbidden, Unusable) as error:
+        except (Forbidden, UnusableObject) as error:
             on_error(str(error))
             return None
 
@@ -85,7 +85,7 @@ def list_decks(archive: Archive, on_error: Callable[[str], None] = logger.warnin
 
 
 def read_deck(archive: Archive, deck_id: str) -> Deck | None:
-    """Read a deck, or None if there is none. Raises `Unusable` for a damaged file, or one from a later release."""
+    """Read a deck, or None if it is absent. Raises `UnusableObject` for a damaged file, or one from a later release."""
     return _read(archive, deck_id)[0] if _ID.fullmatch(deck_id) else None
 
 
@@ -108,7 +108,7 @@ def save_deck(archive: Archive, deck: Deck) -> Deck:
         saved = (current or validated).model_copy(update=changes)
         if len(data := saved.model_dump_json().encode()) > MAX_DOCUMENT_BYTES:
             raise InvalidInput(f"A deck may take {MAX_DOCUMENT_BYTES >> 20} MiB")
-        archive.annotations.swap(_path(deck.id), data, expected=version)
+        archive.annotations.compare_and_swap(_path(deck.id), data, expected=version)
         return saved
 
     return retry_on_conflict(attempt, unless=DeckConflict)

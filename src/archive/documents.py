@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from archive.errors import Conflict, InvalidInput, StoreError, Unusable
+from archive.errors import Conflict, InvalidInput, StoreError, UnusableObject
 
 RETRY_TIMEOUT_S = 30
 MAX_PAUSE_S = 0.5
@@ -37,7 +37,7 @@ def sanitize_line(text: str, subject: str = "", limit: int | None = None) -> str
 
 
 def parse_document(model: type[Document], data: bytes, name: str) -> Document:
-    """Parse stored JSON. Raises `Unusable`, naming the file, if it is damaged or from a later release."""
+    """Parse stored JSON. Raises `UnusableObject`, naming the file, if it is damaged or from a later release."""
     try:
         return model.model_validate_json(data)
     except ValidationError as error:
@@ -47,7 +47,7 @@ def parse_document(model: type[Document], data: bytes, name: str) -> Document:
         else:
             where = ".".join(map(str, problem["loc"])) or "the file"
             cause = f"is damaged ({where}: {problem['msg']}). It is left as it is: mend it, or move it away"
-        raise Unusable(f"{name} {cause}") from error
+        raise UnusableObject(f"{name} {cause}") from error
 
 
 def retry_on_conflict(read_and_swap: Callable[[], Result], *, unless: type[Conflict]) -> Result:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from archive import layout
 from archive.documents import parse_document, retry_on_conflict, sanitize_line, sanitize_text
-from archive.errors import Conflict, InvalidInput, Unusable
+from archive.errors import Conflict, InvalidInput, UnusableObject
 from archive.library import Archive
 from archive.sidecar import Model, Shot, Sidecar
 from archive.timeline import Timeline
@@ -113,7 +113,7 @@ def edits_path(key: str) -> str:
 
 
 def read_edits(archive: Archive, key: str) -> Edits | None:
-    """Read a video's edits, if any. Raises `Unusable` for a damaged file, or one from a later release."""
+    """Read a video's edits, if any. Raises `UnusableObject` for a damaged file, or one from a later release."""
     return _read(archive, key)[0]
 
 
@@ -148,7 +148,7 @@ def save_edit(
 
     None leaves a field alone and an empty value clears it, which brings the model's caption back. `dismiss` moves
     the shot's set-aside edits into its history, and `confirm` makes the model's caption the person's own.
-    Raises `InvalidInput`, `EditConflict` or `Unusable`.
+    Raises `InvalidInput`, `EditConflict` or `UnusableObject`.
     """
     author = sanitize_line(author, "A name", MAX_AUTHOR_CHARACTERS)
     sidecar = _sidecar_at(archive, key, time_s)
@@ -236,5 +236,5 @@ def _read(archive: Archive, key: str) -> tuple[Edits | None, str | None]:
 def _write(archive: Archive, edits: Edits, version: str | None) -> None:
     data = edits.model_dump_json().encode()
     if len(data) > MAX_DOCUMENT_BYTES:
-        raise Unusable(f"the edits of {edits.key} have reached their limit of {MAX_DOCUMENT_BYTES >> 20} MiB")
-    archive.annotations.swap(edits_path(edits.key), data, expected=version)
+        raise UnusableObject(f"the edits of {edits.key} have reached their limit of {MAX_DOCUMENT_BYTES >> 20} MiB")
+    archive.annotations.compare_and_swap(edits_path(edits.key), data, expected=version)

@@ -17,15 +17,15 @@ class Conflict(ArchiveError):
     """The object is not at the version that a conditional read or write expected."""
 
 
-class Unusable(ArchiveError):
+class UnusableObject(ArchiveError):
     """This one object can't be read or written, and trying again won't help: an impossible name, no permission."""
 
 
-class ColdStorage(Unusable):
+class ColdStorage(UnusableObject):
     """The object is archived, as in Glacier, and must be restored before it can be read."""
 
 
-class Refused(ArchiveError):
+class UnsafeOperation(ArchiveError):
     """An operation was refused because it would put stored work at risk. The message says how to mend that."""
 
 

@@ -8,7 +8,7 @@ from itertools import chain
 from pydantic import ValidationError
 
 from archive import layout
-from archive.errors import Conflict, Forbidden, Refused, Unusable
+from archive.errors import Conflict, Forbidden, UnsafeOperation, UnusableObject
 from archive.jobs.store import JobStore
 from archive.sidecar import Sidecar
 from archive.stores import names, open_store
@@ -46,7 +46,7 @@ class Archive:
         entries = (root or self.videos).list(names.listing_prefix(prefix), skip=self.annotations)
         return (entry for entry in entries if self.is_video(entry.key) and names.has_prefix(entry.key, prefix))
 
-    def watches(self, key: str, uri: str) -> bool:
+    def is_under_videos_root(self, key: str, uri: str) -> bool:
         """Whether `uri` is this key under the videos root. `shotscribe annotate` also takes videos from elsewhere."""
         return uri == self.videos.uri(key)
 
@@ -56,7 +56,7 @@ class Archive:
         That is `sidecars/<key>.json`, unless the store may find that path too long and holds nothing there already.
         """
         path = layout.sidecar(key)
-        with suppress(Unusable):
+        with suppress(UnusableObject):
             if self.annotations.fits(path) or self.annotations.stat(path):
                 return path
         return layout.long_key_sidecar(key)
@@ -86,7 +86,7 @@ class Archive:
         return matches.pop() if len(matches) == 1 else key
 
     def read_sidecar(self, key: str) -> Sidecar | None:
-        """The video's sidecar, or None if it has none. Raises `Unusable` if the sidecar is damaged."""
+        """The video's sidecar, or None if it has none. Raises `UnusableObject` if the sidecar is damaged."""
         path = self.sidecar_path(key)
         blob = self.annotations.read(path)
         try:
@@ -94,18 +94,18 @@ class Archive:
         except ValidationError as error:
             problem = error.errors()[0]
             where = ".".join(map(str, problem["loc"])) or "the file"
-            raise Unusable(f"{path} is no version 1 sidecar ({where}: {problem['msg']})") from error
+            raise UnusableObject(f"{path} is no version 1 sidecar ({where}: {problem['msg']})") from error
 
     def bind_root(self) -> None:
-        """Record which videos root these annotations belong to. Raises `Refused` if they belong to another."""
+        """Record which videos root these annotations belong to. Raises `UnsafeOperation` if they belong to another."""
         if self.annotations.stat(layout.ROOT) is None:
             with suppress(Conflict):
                 record = {"schema_version": 1, "videos": self.videos.uri()}
-                self.annotations.swap(layout.ROOT, json.dumps(record).encode(), expected=None)
+                self.annotations.compare_and_swap(layout.ROOT, json.dumps(record).encode(), expected=None)
         self.check_root()
 
     def check_root(self) -> None:
-        """Raise `Refused` if these annotations are recorded as belonging to another videos root."""
+        """Raise `UnsafeOperation` if these annotations are recorded as belonging to another videos root."""
         blob = self.annotations.read(layout.ROOT)
         recorded = self.videos.uri()
         if blob:
@@ -114,7 +114,7 @@ class Archive:
             except (ValueError, KeyError, TypeError):
                 recorded = "an unreadable root"
         if recorded != self.videos.uri():
-            raise Refused(
+            raise UnsafeOperation(
                 f"{self.annotations.uri()} holds the annotations of {recorded}, not of {self.videos.uri()}, and their "
                 "keys would collide. Give each videos root a SHOTSCRIBE_ANNOTATIONS of its own or, if the videos "
                 f"have only moved or the first root was a mistake, delete {self.annotations.uri(layout.ROOT)}"

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from archive import layout
-from archive.errors import Refused, Unusable
+from archive.errors import UnsafeOperation, UnusableObject
 from archive.jobs.lease import Lease, LeaseLost
 from archive.jobs.record import Job
 from archive.library import Archive
@@ -13,7 +13,7 @@ from archive.status import StatusScanner
 
 NO_VERSION = "deleted"  # matches no source, so a video that comes back is due even if pruning was cut short
 LEASE_S = 30
-FEW = 10  # the loss of up to this many videos never counts as a sign of a missing disk
+SMALL_ARCHIVE_VIDEOS = 10  # the loss of up to this many videos never counts as a sign of a missing disk
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Orphans:
 def find_orphans(archive: Archive, *, edits: bool, force: bool) -> Orphans:
     """Find the deleted videos, and with `edits` their edit files too.
 
-    Without `force`, raises `Refused` if so many are gone that a disk may be missing.
+    Without `force`, raises `UnsafeOperation` if so many are gone that a disk may be missing.
     """
     archive.check_root()
     # Edits are listed first, so that the video of each is in the listings that follow.
@@ -65,7 +65,7 @@ def remove(archive: Archive, key: str) -> bool:
     lease = Lease(archive.jobs, key, lease_s=LEASE_S, max_tries=1)
     if lease.claim(if_still_deleted) is None:
         return False
-    with lease.kept_alive():
+    with lease.heartbeat():
         assets = [entry.key for entry in store.list(layout.assets(key))]
         if not _still_held(lease):
             return False
@@ -85,14 +85,14 @@ def _still_held(lease: Lease) -> bool:
 
 
 def _delete_sidecar(archive: Archive, key: str) -> None:
-    with suppress(Unusable):  # a name that no sidecar could have had
+    with suppress(UnusableObject):  # a name that no sidecar could have had
         archive.annotations.delete(archive.sidecar_path(key))
 
 
 def _was_under_videos_root(archive: Archive, key: str) -> bool:
-    with suppress(Unusable):
+    with suppress(UnusableObject):
         sidecar = archive.read_sidecar(key)
-        return sidecar is not None and archive.watches(key, sidecar.source.uri)
+        return sidecar is not None and archive.is_under_videos_root(key, sidecar.source.uri)
     return False
 
 
@@ -105,8 +105,8 @@ def _edits_folder_of(edit: str) -> str | None:
 def _refuse_mass_deletion(archive: Archive, *, deleted: int, present: int) -> None:
     if not present:
         problem = f"{archive.videos.uri()} lists no videos at all"
-    elif deleted > max(present, FEW):
+    elif deleted > max(present, SMALL_ARCHIVE_VIDEOS):
         problem = f"{deleted} of the {deleted + present} videos in {archive.videos.uri()} are gone"
     else:
         return
-    raise Refused(f"{problem}, which looks like a missing disk or a wrong setting. If it is right, add --force")
+    raise UnsafeOperation(f"{problem}, which looks like a missing disk or a wrong setting. If it is right, add --force")

@@ -51,7 +51,7 @@ class StatusScanner:
         records = self._refresh()
         for entry in self._archive.list_videos(prefix):
             job = self._parse_job(records.pop(layout.job(entry.key), ""))
-            yield _status_of(entry, job.found_at(self._archive.videos.uri(entry.key)) if job else None)
+            yield _status_of(entry, job.with_uri(self._archive.videos.uri(entry.key)) if job else None)
         for text in records.values():
             if (job := self._parse_job(text)) and has_prefix(job.key, prefix):
                 yield self._status_without_video(job)
@@ -94,7 +94,7 @@ class StatusScanner:
         return self._archive.jobs.read(job.key) if job and age_matters else job
 
     def _status_without_video(self, job: Job) -> VideoStatus:
-        if self._archive.watches(job.key, job.uri) and self._archive.is_video(job.key):
+        if self._archive.is_under_videos_root(job.key, job.uri) and self._archive.is_video(job.key):
             return VideoStatus(job.key, "deleted", None, job)
         if job.is_finished or job.is_held:
             return VideoStatus(job.key, _reported_state(job), None, job, job.reason)
@@ -116,6 +116,6 @@ def _reported_state(job: Job) -> State:
     return "failed" if job.has_failed else job.state
 
 
-def printable(name: str) -> str:
+def escape_invalid_utf8(name: str) -> str:
     """Spell out the bytes of a file name that aren't UTF-8 as `\\xNN`, for messages. It is not the file's key."""
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")

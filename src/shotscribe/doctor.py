@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from archive.errors import ColdStorage, Refused, StoreError, Unusable
+from archive.errors import ColdStorage, StoreError, UnsafeOperation, UnusableObject
 from archive.paths import expand_home
 from archive.stores import S3_SCHEME
 from archive.stores.probe import check_conditional_writes
@@ -39,7 +39,7 @@ def run_checks(settings: Settings) -> Iterator[CheckResult]:
         try:
             if detail := check(settings):
                 yield CheckResult(name, True, detail)
-        except Refused as error:  # it carries its own advice
+        except UnsafeOperation as error:  # it carries its own advice
             problem, _, advice = str(error).partition(". ")
             yield CheckResult(name, False, problem, f"{advice}.")
         except Exception as error:
@@ -75,7 +75,7 @@ def _videos(settings: Settings) -> str:
             archive.videos.fetch(replace(video, size=1), folder)  # only its first byte
         except ColdStorage:
             pass  # the store would have denied access before it said so
-        except Unusable as error:
+        except UnusableObject as error:
             raise MachineFault(f"{video.key}: {error}") from error
     return f"{archive.videos.uri()} can be listed and read"
 

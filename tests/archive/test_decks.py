@@ -1,7 +1,7 @@
 import pytest
 
 from archive.decks import FOLDER, Deck, DeckConflict, Slide, delete_deck, list_decks, read_deck, save_deck
-from archive.errors import InvalidInput, Unusable
+from archive.errors import InvalidInput, UnusableObject
 from archive.library import Archive
 from archive.prune import find_orphans
 from tests.sidecars import add_video, edit, folder_archive
@@ -60,7 +60,7 @@ def test_an_unreadable_deck_hides_no_other_and_is_left_alone(archive, data, caus
     assert list_decks(archive, problems.append) == [newer, older]
     assert cause in problems[0]
     for use in (lambda: save_deck(archive, Deck(id="bad")), lambda: delete_deck(archive, "bad")):
-        with pytest.raises(Unusable, match=cause):
+        with pytest.raises(UnusableObject, match=cause):
             use()
     assert archive.annotations.read(f"{FOLDER}bad.json").data == data
 

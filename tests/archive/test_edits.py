@@ -5,7 +5,7 @@ import pytest
 from archive import edits
 from archive.annotated import read_video
 from archive.edits import EditConflict, edits_path, read_edits, save_edit
-from archive.errors import Conflict, InvalidInput, Unusable
+from archive.errors import Conflict, InvalidInput, UnusableObject
 from archive.library import Archive
 from archive.parallel import in_parallel
 from tests.sidecars import add_video, edit, folder_archive, shot
@@ -80,7 +80,7 @@ def test_only_a_shot_can_be_edited(archive, key, time_s):
 def test_a_full_document_refuses_more_and_still_opens(archive, monkeypatch):
     monkeypatch.setattr(edits, "MAX_DOCUMENT_BYTES", 600)
     edit(archive, KEY, 0, note="short")
-    with pytest.raises(Unusable, match="limit"):
+    with pytest.raises(UnusableObject, match="limit"):
         edit(archive, KEY, 0, note="long " * 100)
     assert shots(archive)[0].note == "short"
 
@@ -109,11 +109,11 @@ def test_racing_editors_lose_nothing_and_conflict_only_within_a_shot(any_root):
 
 
 def test_a_write_that_lost_its_answer_is_no_conflict(archive, monkeypatch):
-    def lands_then_conflicts(*args, swap=archive.annotations.swap, **kwargs):
+    def lands_then_conflicts(*args, swap=archive.annotations.compare_and_swap, **kwargs):
         swap(*args, **kwargs)
         raise Conflict
 
-    monkeypatch.setattr(archive.annotations, "swap", lands_then_conflicts)
+    monkeypatch.setattr(archive.annotations, "compare_and_swap", lands_then_conflicts)
     assert len(edit(archive, KEY, 0, caption="Once.").history) == 1
 
 
@@ -170,7 +170,7 @@ def test_a_file_that_cannot_be_read_is_named_and_never_overwritten(archive, data
     seen = shots(archive)[0].revision
     archive.annotations.write(edits_path(KEY), data)
     for use in (lambda: shots(archive), lambda: save_edit(archive, KEY, 0, seen=seen, note="x")):
-        with pytest.raises(Unusable, match=f"edits.json .*{KEY}.* {cause}"):
+        with pytest.raises(UnusableObject, match=f"edits.json .*{KEY}.* {cause}"):
             use()
     assert archive.annotations.read(edits_path(KEY)).data == data
 

@@ -5,7 +5,7 @@ import jsonschema
 import pytest
 
 from archive import layout
-from archive.errors import Unusable
+from archive.errors import UnusableObject
 from archive.sidecar import Sidecar, json_schema
 from tests import needs
 
@@ -41,5 +41,5 @@ def test_a_later_releases_fields_and_their_assets_pass_through():
 
 def test_a_damaged_sidecar_is_named_with_its_fault(folder_site):
     folder_site.archive.annotations.write(layout.sidecar("a.mp4"), OLDEST.read_bytes().replace(b"25/1", b"25"))
-    with pytest.raises(Unusable, match=r"sidecars/a.mp4.json .*video.frame_rate"):
+    with pytest.raises(UnusableObject, match=r"sidecars/a.mp4.json .*video.frame_rate"):
         folder_site.archive.read_sidecar("a.mp4")

@@ -55,7 +55,7 @@ def test_an_empty_listing_is_refused_unless_forced(folder_site, shotscribe, stor
 
 
 def test_the_loss_of_most_videos_is_refused(folder_site, shotscribe, stored_before, monkeypatch):
-    monkeypatch.setattr(prune, "FEW", 1)
+    monkeypatch.setattr(prune, "SMALL_ARCHIVE_VIDEOS", 1)
     folder_site.put("too.mp4", clip())
     shotscribe(folder_site, "annotate", "videos")
     folder_site.archive.videos.delete("too.mp4")

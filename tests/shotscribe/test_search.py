@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 from skimage import data
 
 from archive import layout
-from archive.errors import Unusable
+from archive.errors import UnusableObject
 from captioner.config import SIGLIP
 from captioner.inference import Captioner
 from captioner.sentences import ENCODER, SentenceEncoder
@@ -123,7 +123,7 @@ def test_a_still_finds_its_shot_though_cropped_letterboxed_and_recompressed(shot
 def test_the_encoder_that_is_downloaded_is_the_configured_models(monkeypatch, tmp_path):
     monkeypatch.setenv("CAPTIONER_ENCODER", str(tmp_path))
     download_encoder(Settings(model="default"))
-    with pytest.raises(Unusable, match="CAPTIONER_ENCODER"):
+    with pytest.raises(UnusableObject, match="CAPTIONER_ENCODER"):
         download_encoder(Settings(model="classic"))
 
 

@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from archive import layout
 from tests.clips import clip
-from tests.servers import HOST, PATIENCE_S, free_ports, wait_for
+from tests.servers import HOST, TIMEOUT_S, free_ports, wait_for
 from tests.sites import Site
 
 
@@ -101,13 +101,13 @@ def test_an_idle_worker_is_ready_only_while_its_models_are_loaded(folder_site):
     folder_site.stalled(2)
     assert get(port, "/readyz")[0] == 503
     worker.signal_all(signal.SIGTERM)
-    assert worker.process.wait(PATIENCE_S) == 0
+    assert worker.process.wait(TIMEOUT_S) == 0
 
 
 def test_the_annotations_of_another_root_are_refused(folder_site):
     folder_site.archive.bind_root()
     worker = folder_site.start(SHOTSCRIBE_VIDEOS=str(folder_site.folder / "other"))
-    assert worker.process.wait(PATIENCE_S) == 1
+    assert worker.process.wait(TIMEOUT_S) == 1
     assert "keys would collide" in worker.events("refusing to start")[0]["reason"]
 
 
@@ -142,7 +142,7 @@ def test_a_store_that_ignores_conditional_writes_is_refused(tmp_path, monkeypatc
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://{HOST}:{server.server_port}")
         with closing(Site("s3://careless", tmp_path)) as site:
             worker = site.start()
-            assert worker.process.wait(PATIENCE_S) == 1
+            assert worker.process.wait(TIMEOUT_S) == 1
             assert "ignores conditional writes" in worker.events("refusing to start")[0]["reason"]
             assert "FAIL  annotations: s3://careless/annotations/ ignores conditional" in site.run("doctor").stdout
         server.shutdown()
@@ -151,6 +151,6 @@ def test_a_store_that_ignores_conditional_writes_is_refused(tmp_path, monkeypatc
 def test_a_bad_setting_is_named_without_a_traceback(folder_site):
     (folder_site.folder / ".env").write_text("SHOTSCRIBE_MAX_TRIES=many\n")
     worker = folder_site.start()
-    assert worker.process.wait(PATIENCE_S) == 2
+    assert worker.process.wait(TIMEOUT_S) == 2
     assert "SHOTSCRIBE_MAX_TRIES is 'many'" in worker.log.read_text()
     assert "Traceback" not in worker.log.read_text()

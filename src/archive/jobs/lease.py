@@ -57,7 +57,7 @@ class Lease:
 
         job = self._jobs.update(self.key, claimed)
         if superseded:
-            self.hand_back()
+            self.release()
         elif job and job.state == "running":
             self._jobs.store.write(layout.active(self.key, self.attempt), b"")
         return job
@@ -75,7 +75,7 @@ class Lease:
             raise LeaseLost(self.key)
 
     @contextmanager
-    def kept_alive(self) -> Iterator[None]:
+    def heartbeat(self) -> Iterator[None]:
         """Renew from a thread of its own, through any outage, until the block ends or the lease is lost."""
         stopped = threading.Event()
 
@@ -103,7 +103,7 @@ class Lease:
         """Mark the job failed at once, for a fault that another try wouldn't change."""
         self._end(lambda job: job.replace(state="failed", reason=reason))
 
-    def spend_try(self, reason: str) -> Job | None:
+    def fail_attempt(self, reason: str) -> Job | None:
         """Count this attempt against the video. The job waits for its next try, or fails after the last."""
 
         def spend(job: Job) -> Job:
@@ -112,7 +112,7 @@ class Lease:
 
         return self._end(spend)
 
-    def hand_back(self, fault: str = "") -> None:
+    def release(self, fault: str = "") -> None:
         """Release the video without counting this attempt, even if another worker has claimed it meanwhile.
 
         Each machine `fault` in a row doubles the video's pause, so that one too big for the disk can't block the rest.

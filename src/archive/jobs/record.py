@@ -46,7 +46,7 @@ class Job(BaseModel):
         """Copy the job as waiting, with no tries used and no holder."""
         return self.replace(state="waiting", reason="", tries=(), attempt="", faults=0, pause_s=0, **changes)
 
-    def found_at(self, uri: str) -> "Job":
+    def with_uri(self, uri: str) -> "Job":
         """Copy the job with its video's current address. A finished job waits again, so that its sidecar gets it."""
         if uri == self.uri:
             return self

@@ -35,7 +35,7 @@ class JobStore:
             reason = changed.reason.encode(errors="backslashreplace").decode()  # it may quote a path that isn't UTF-8
             changed = changed.replace(reason=reason, nonce=uuid.uuid4().hex, age_s=0)
             try:
-                self.store.swap(layout.job(key), changed.model_dump_json().encode(), expected=version)
+                self.store.compare_and_swap(layout.job(key), changed.model_dump_json().encode(), expected=version)
             except Conflict:
                 continue
             return changed

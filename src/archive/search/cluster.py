@@ -12,7 +12,7 @@ import boto3
 import opensearchpy
 from botocore.exceptions import BotoCoreError, ClientError
 
-from archive.errors import InvalidInput, Refused, StoreError
+from archive.errors import InvalidInput, StoreError, UnsafeOperation
 from archive.search.backend import INDEX_VERSION, IndexLost, IndexOutdated
 
 DEFAULT_NAME = "shotscribe"
@@ -161,7 +161,9 @@ class Cluster:
         uses_knn = self.address.uses_knn
         if self._are_current(metadata_by_index):
             if uses_knn and not metadata_by_index[self.shots]["graph"]:
-                raise Refused(f"{self.address} was made without ?knn: delete it, or give the address another name")
+                raise UnsafeOperation(
+                    f"{self.address} was made without ?knn: delete it, or give the address another name"
+                )
             return
         with self.client() as client:
             for name in sorted(metadata_by_index, reverse=True):  # videos first, so no stamp outlives its shots
@@ -188,7 +190,7 @@ class Cluster:
         return [metadata["format"] for metadata in metadata_by_index.values()] == [INDEX_VERSION] * 2
 
     def _read_metadata(self, writing: bool) -> dict[str, Json]:
-        """Return the `_meta` of each existing index. Raises `Refused` for an index that isn't ours to use."""
+        """Return the `_meta` of each existing index. Raises `UnsafeOperation` for an index that isn't ours to use."""
         with self.client() as client:
             found = client.indices.get_mapping(index=[self.shots, self.videos], ignore_unavailable=True)
         if not isinstance(found, dict):
@@ -199,9 +201,13 @@ class Cluster:
         advice = f"End the address with another name, as in {self.address.server}/other"
         for name, metadata in metadata_by_index.items():
             if not metadata or name not in (self.shots, self.videos):
-                raise Refused(f"the index {name} was not made by `shotscribe index`, and is left alone. {advice}")
+                raise UnsafeOperation(
+                    f"the index {name} was not made by `shotscribe index`, and is left alone. {advice}"
+                )
             if metadata["format"] > INDEX_VERSION:
-                raise Refused(f"the index {name} was made by a later release. {advice}")
+                raise UnsafeOperation(f"the index {name} was made by a later release. {advice}")
             if writing and metadata["root"] != self._metadata["root"]:
-                raise Refused(f"the index {name} is of {metadata['root']}, not of {self._metadata['root']}. {advice}")
+                raise UnsafeOperation(
+                    f"the index {name} is of {metadata['root']}, not of {self._metadata['root']}. {advice}"
+                )
         return metadata_by_index

@@ -12,7 +12,7 @@ import regex
 from numpy.typing import NDArray
 
 from archive.annotated import AnnotatedVideo
-from archive.errors import Unusable
+from archive.errors import UnusableObject
 from archive.library import Archive
 from archive.search.weights import VectorScale
 
@@ -33,7 +33,7 @@ logger = logging.getLogger(__name__)
 
 
 class LazyModel(Generic[Model]):
-    """Loads a model on first use. After `load` raises `Unusable`, it isn't called again for `RETRY_S` seconds."""
+    """Loads a model on first use. After `load` raises `UnusableObject`, it isn't called again for `RETRY_S` seconds."""
 
     def __init__(self, load: Callable[[], Model], warning: str) -> None:
         """`warning` is logged with the error, and says what is lost."""
@@ -49,7 +49,7 @@ class LazyModel(Generic[Model]):
             if self._model is None and time.monotonic() >= self._retry_at:
                 try:
                     self._model, self.error = self._load(), ""
-                except Unusable as error:
+                except UnusableObject as error:
                     self.error, self._retry_at = str(error), time.monotonic() + RETRY_S
                     logger.warning("%s: %s", self._warning, error)
             return self._model
@@ -81,26 +81,26 @@ class QueryEncoder:
         return quantise(embed([sentence])[0]) if embed else None
 
     def image_vector(self, image: "Image") -> Vectors:
-        """Return a picture's vector. Raises `Unusable` if the model can't be loaded."""
+        """Return a picture's vector. Raises `UnusableObject` if the model can't be loaded."""
         if (embed := self.image_model.get()) is None:
-            raise Unusable(f"can't search by a picture: {self.image_model.error}")
+            raise UnusableObject(f"can't search by a picture: {self.image_model.error}")
         return quantise(embed(image))
 
 
 def keyframe_vectors(archive: Archive, video: AnnotatedVideo, width: int) -> list[Vectors]:
-    """Return each shot's vectors, a row for each keyframe that has one. Raises `Unusable` if their file is bad."""
+    """Return each shot's vectors, a row a keyframe. Raises `UnusableObject` if their file is bad."""
     assert video.sidecar.vectors
     name = video.sidecar.vectors.file
     blob = archive.annotations.read(name)
     if blob is None:
-        raise Unusable(f"{name} is missing")
+        raise UnusableObject(f"{name} is missing")
     shots = [[k.vector_row for k in view.shot.keyframes if k.vector_row is not None] for view in video.shots]
     try:
         stored = np.lib.format.read_array(io.BytesIO(blob.data)).astype(np.float32)
         matrix = quantise(stored.reshape(len(stored), width))
         return [matrix[rows] for rows in shots]
     except (ValueError, IndexError, TypeError) as error:
-        raise Unusable(f"{name} is damaged ({error})") from error
+        raise UnusableObject(f"{name} is damaged ({error})") from error
 
 
 def quantise(vectors: Floats) -> Vectors:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from archive import layout
 from archive.annotated import AnnotatedVideo
 from archive.edits import edits_path, read_edits
-from archive.errors import Forbidden, StoreError, Unusable
+from archive.errors import Forbidden, StoreError, UnusableObject
 from archive.library import Archive
 from archive.parallel import in_parallel
 from archive.search.backend import Backend, IndexedShot, IndexedVideo
@@ -77,12 +77,12 @@ class IndexUpdater:
         """Read a video for indexing. Return None, and record any failure, if it has no readable sidecar."""
         try:
             sidecar = self._archive.read_sidecar(key)
-        except (Unusable, Forbidden) as error:
+        except (UnusableObject, Forbidden) as error:
             self._fail(key, str(error))
             return None
         try:
             edits = read_edits(self._archive, key)
-        except (Unusable, Forbidden) as error:
+        except (UnusableObject, Forbidden) as error:
             self._fail(key, f"found without its edits, as {error}")
             edits, stamp = None, f"without edits: {stamp}"
         return self._prepare(key, stamp, AnnotatedVideo.of(sidecar, edits)) if sidecar else None
@@ -94,7 +94,7 @@ class IndexUpdater:
         if encoder in self._encoders:
             try:
                 vectors = keyframe_vectors(self._archive, video, self._encoders[encoder].width)
-            except (Unusable, Forbidden) as error:
+            except (UnusableObject, Forbidden) as error:
                 self._fail(key, f"found by words alone, as {error}")
                 stamp = f"without vectors: {stamp}"
         elif encoder:

@@ -29,7 +29,7 @@ class Blob:
 
 
 class Store(Protocol):
-    """Objects under `/`-separated keys. Any method may raise `StoreError`, or `Unusable` for an impossible key.
+    """Objects under `/`-separated keys. Any method may raise `StoreError`, or `UnusableObject` for an impossible key.
 
     No key leads out of the root, by `..` or by a link. Only `list`, `stat` and `fetch`, which workers use to reach a
     video, follow the links that the owner has put in a folder.
@@ -53,7 +53,7 @@ class Store(Protocol):
     def write(self, key: str, data: bytes) -> None:
         """Create or replace the object. Readers see the old object or the new one, never a part."""
 
-    def swap(self, key: str, data: bytes, *, expected: str | None) -> None:
+    def compare_and_swap(self, key: str, data: bytes, *, expected: str | None) -> None:
         """Write only if the object is at version `expected` (None: absent), else raise `Conflict`.
 
         A write whose answer was lost is sent again and conflicts with itself, so read the object after a conflict.

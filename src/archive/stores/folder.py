@@ -15,7 +15,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from archive.errors import Conflict, Forbidden, StoreError, Unusable
+from archive.errors import Conflict, Forbidden, StoreError, UnusableObject
 from archive.stores.base import CHUNK_BYTES, Blob, Entry, Store, has_short_names
 from archive.stores.names import key_to_name, name_to_key
 
@@ -76,7 +76,7 @@ class FolderStore:
         with self._translating_errors(key), self._temporary_file(data) as temporary, self._lock(key):
             _replace(temporary, self._path_in_root(key))
 
-    def swap(self, key: str, data: bytes, *, expected: str | None) -> None:
+    def compare_and_swap(self, key: str, data: bytes, *, expected: str | None) -> None:
         with self._translating_errors(key), self._temporary_file(data) as temporary, self._lock(key):
             current = self.read(key)  # opening, unlike stat, gets past NFS's attribute cache
             if (current.version if current else None) != expected:
@@ -122,7 +122,7 @@ class FolderStore:
         if current is None or current.version != entry.version:
             raise Conflict(f"{self.uri(entry.key)} was replaced or deleted")
         if not os.access(self._path(entry.key), os.R_OK):
-            raise Unusable("this user has no permission to read the file")
+            raise UnusableObject("this user has no permission to read the file")
         return self._path(entry.key)
 
     def is_settled(self, entry: Entry, quiet_s: float) -> bool:
@@ -130,17 +130,19 @@ class FolderStore:
 
     def _path(self, key: str) -> Path:
         if "\0" in key or {"", ".", ".."} & set(key.split("/")):
-            raise Unusable(f"{key!r} can't be a path in a folder: one of its parts is empty, '.' or '..'")
+            raise UnusableObject(f"{key!r} can't be a path in a folder: one of its parts is empty, '.' or '..'")
         name = self._to_name(key)
         if self._to_key(name) != key:
-            raise Unusable(f"{key!r} is no file's key: that file would have the key {self._to_key(name)!r}")
+            raise UnusableObject(f"{key!r} is no file's key: that file would have the key {self._to_key(name)!r}")
         return self.root / name
 
     def _path_in_root(self, key: str) -> Path:
         """Like `_path`, but refuses a path that a link leads out of the root."""
         path = self._path(key)
         if not Path(os.path.realpath(path)).is_relative_to(self.root):
-            raise Unusable(f"{key} lies behind a link that leads out of its root. Mount that folder there instead")
+            raise UnusableObject(
+                f"{key} lies behind a link that leads out of its root. Mount that folder there instead"
+            )
         return path
 
     def _chunks(self, entry: Entry, path: Path, start: int, end: int) -> Iterator[bytes]:
@@ -195,7 +197,7 @@ class FolderStore:
             yield
         except OSError as error:
             if error.errno == errno.ENAMETOOLONG:
-                raise Unusable(f"the name {key} is too long for this file system") from error
+                raise UnusableObject(f"the name {key} is too long for this file system") from error
             fault = Forbidden if isinstance(error, PermissionError) else StoreError
             raise fault(f"{self.root / key}: {error.strerror or error}") from error
 

@@ -5,7 +5,7 @@ import uuid
 from contextlib import suppress
 
 from archive import layout
-from archive.errors import Conflict, Refused, StoreError
+from archive.errors import Conflict, StoreError, UnsafeOperation
 from archive.parallel import THREADS, in_parallel
 from archive.stores.base import Store
 
@@ -13,7 +13,7 @@ RACES = 3
 
 
 def check_conditional_writes(store: Store) -> None:
-    """Raise `Refused` if two writers can both win, whether one after the other or at the same instant."""
+    """Raise `UnsafeOperation` if two writers can both win, whether one after the other or at the same instant."""
     key = layout.PROBES + uuid.uuid4().hex
     try:
         expected = None
@@ -21,7 +21,7 @@ def check_conditional_writes(store: Store) -> None:
             winners = _count_race_winners(store, key, expected)
             winners += _try_swap(store, key, expected)  # a latecomer, with what is now a stale version
             if winners > 1:
-                raise Refused(
+                raise UnsafeOperation(
                     f"{store.uri()} ignores conditional writes: {winners} writers won where only one may, so workers "
                     "would overwrite each other. Keep the annotations on a store that honours If-Match and "
                     "If-None-Match on PUT, such as AWS S3, MinIO, SeaweedFS 4.18 or later, or a folder"
@@ -50,7 +50,7 @@ def _count_race_winners(store: Store, key: str, expected: str | None) -> int:
 
 def _try_swap(store: Store, key: str, expected: str | None) -> bool:
     try:
-        store.swap(key, uuid.uuid4().bytes, expected=expected)
+        store.compare_and_swap(key, uuid.uuid4().bytes, expected=expected)
     except Conflict:
         return False
     return True

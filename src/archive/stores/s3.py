@@ -15,7 +15,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from botocore.response import StreamingBody
 from urllib3.exceptions import HTTPError
 
-from archive.errors import ColdStorage, Conflict, Forbidden, StoreError, Unusable
+from archive.errors import ColdStorage, Conflict, Forbidden, StoreError, UnusableObject
 from archive.parallel import in_parallel
 from archive.stores import s3_client
 from archive.stores.base import CHUNK_BYTES, Blob, Entry, Store, has_short_names
@@ -107,7 +107,7 @@ class S3Store:
     def write(self, key: str, data: bytes) -> None:
         self._put(key, data)
 
-    def swap(self, key: str, data: bytes, *, expected: str | None) -> None:
+    def compare_and_swap(self, key: str, data: bytes, *, expected: str | None) -> None:
         if expected is None:
             self._put(key, data, IfNoneMatch="*")
         else:
@@ -118,7 +118,7 @@ class S3Store:
         if self.stat(key):  # spares the upload; the condition on its last step is what decides
             raise Conflict(f"the name {key} is taken")
         if file.stat().st_size <= PART_BYTES:
-            self.swap(key, file.read_bytes(), expected=None)
+            self.compare_and_swap(key, file.read_bytes(), expected=None)
         else:
             self._add_in_parts(key, file)
 
@@ -153,7 +153,7 @@ class S3Store:
             with path.open("wb") as file:
                 in_parallel(partial(self._fetch_part, entry, file.fileno(), check), range(0, entry.size, PART_BYTES))
         except Forbidden as error:
-            raise Unusable(f"the store denies reading it ({error})") from error
+            raise UnusableObject(f"the store denies reading it ({error})") from error
         return path
 
     def is_settled(self, entry: Entry, quiet_s: float) -> bool:
@@ -224,13 +224,13 @@ class S3Store:
 
     def _object(self, key: str) -> dict[str, Any]:
         if not _is_within_limit(self.prefix + key):
-            raise Unusable(f"the name {self.uri(key)} is too long for this store")
+            raise UnusableObject(f"the name {self.uri(key)} is too long for this store")
         return {"Bucket": self.bucket, "Key": self.prefix + key}
 
     def _object_in_root(self, key: str) -> dict[str, Any]:
         """Like `_object`, but refuses `..`, which proxies, players and some stores read as the parent folder."""
         if ".." in key.split("/"):
-            raise Unusable(f"{key!r} can't be used as a key: one of its parts is '..'")
+            raise UnusableObject(f"{key!r} can't be used as a key: one of its parts is '..'")
         return self._object(key)
 
     @contextmanager
@@ -267,7 +267,7 @@ def _translate(error: ClientError, uri: str) -> Exception:
         case "InvalidObjectState":
             return ColdStorage("it is in cold storage; restore it, then run `shotscribe retry`")
         case "KeyTooLongError":
-            return Unusable(f"the name {uri} is too long for this store")
+            return UnusableObject(f"the name {uri} is too long for this store")
         case "AccessDenied" | "InvalidRequest" | "400" | "403":
             return Forbidden(f"{uri}: {error}")
         case _ if code.startswith("KMS") and not any(name in code for name in TRANSIENT_KMS_ERRORS):

@@ -9,7 +9,7 @@ from typing import Any
 import typer
 from rich.text import Text
 
-from archive.status import printable
+from archive.status import escape_invalid_utf8
 from shotscribe import AnnotationResult
 from shotscribe.cli.terminal import FAILED, complain, err, plain, print_json
 
@@ -51,7 +51,7 @@ class BatchReport:
 
     def _record(self, result: AnnotationResult) -> None:
         if result.error or result.sidecar is None:
-            self.failed.append({"key": printable(result.key), "reason": printable(result.error)})
+            self.failed.append({"key": escape_invalid_utf8(result.key), "reason": escape_invalid_utf8(result.error)})
             complain(plain(f"{result.key}: {result.error}"))
         else:
             place = {"key": result.key, "sidecar": result.sidecar_uri}

@@ -13,7 +13,7 @@ import typer
 
 from archive import exports
 from archive.annotated import AnnotatedVideo, read_video
-from archive.errors import Forbidden, InvalidInput, Unusable
+from archive.errors import Forbidden, InvalidInput, UnusableObject
 from archive.exports.base import urls_under, video_urls_under
 from archive.library import Archive
 from archive.paths import expand_home
@@ -91,7 +91,7 @@ class _VideoReader:
         for key in dict.fromkeys(keys):
             try:
                 video = self._video(key)
-            except (Unusable, Forbidden) as error:
+            except (UnusableObject, Forbidden) as error:
                 self.failed.append({"key": key, "reason": str(error)})
                 complain(plain(f"{key}: {error}"))
             else:
@@ -106,7 +106,9 @@ class _VideoReader:
         video = read_video(self._archive, key)
         if video is None:
             root = self._archive.annotations.uri()
-            raise Unusable(f"{root} has no sidecar for it. A key is an annotated video's path below the videos root")
+            raise UnusableObject(
+                f"{root} has no sidecar for it. A key is an annotated video's path below the videos root"
+            )
         if aside := sum(len(view.set_aside) for view in video.shots):
             self.warn(f"{key} was replaced, which set {count(aside, 'edit')} aside. Only csv shows those")
         return video

@@ -9,7 +9,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from archive.status import printable
+from archive.status import escape_invalid_utf8
 
 FAILED = 1
 WRONG_USAGE = 2
@@ -24,7 +24,7 @@ if not out.is_terminal:
 
 def plain(text: str) -> str:
     """Escape control characters, so that a file's name can't drive the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], printable(text))
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], escape_invalid_utf8(text))
 
 
 def say(text: str = "") -> None:

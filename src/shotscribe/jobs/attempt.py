@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from archive import layout
-from archive.errors import ArchiveError, Conflict, Unusable
+from archive.errors import ArchiveError, Conflict, UnusableObject
 from archive.jobs.lease import Lease, LeaseLost
 from archive.library import Archive
 from archive.parallel import in_parallel
@@ -67,7 +67,7 @@ class Attempt:
         """Return the stored sidecar, if it is of this very version."""
         sidecar = None
         if self.archive.annotations.stat(self._sidecar_path):  # an impossible name fails here, and early
-            with suppress(Unusable):
+            with suppress(UnusableObject):
                 sidecar = self.archive.read_sidecar(self.entry.key)
         same = sidecar and (sidecar.source.key, sidecar.source.version) == (self.entry.key, self.entry.version)
         return sidecar if same else None
@@ -152,7 +152,7 @@ class Attempt:
     def _swap(self, sidecar: Sidecar, expected: str | None) -> bool:
         data = sidecar.model_dump_json().encode()
         try:
-            self.archive.annotations.swap(self._sidecar_path, data, expected=expected)
+            self.archive.annotations.compare_and_swap(self._sidecar_path, data, expected=expected)
         except Conflict:
             return False
         return True

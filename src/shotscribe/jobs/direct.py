@@ -7,11 +7,11 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 from queue import SimpleQueue
 
-from archive.errors import ArchiveError, Unusable
+from archive.errors import ArchiveError, UnusableObject
 from archive.jobs.record import Job
 from archive.sidecar import Sidecar
 from archive.stores.base import Entry, Store
-from shotscribe.jobs.inputs import may_replace
+from shotscribe.jobs.inputs import may_replace_sidecar
 from shotscribe.jobs.runner import Outcome, Runner
 from shotscribe.pipeline import registry
 from shotscribe.pipeline.process.messages import Progress
@@ -120,7 +120,7 @@ class Annotator:
         if entry is None:
             return Outcome("failed", "it was deleted")
         job, sidecar = self._archive.jobs.read(key), self._read_sidecar(key)
-        if sidecar and not may_replace(sidecar.source, videos.uri(key), entry):
+        if sidecar and not may_replace_sidecar(sidecar.source, videos.uri(key), entry):
             return Outcome(
                 "failed",
                 f"its key is taken by a different video, {sidecar.source.uri}; rename it, annotate a folder that "
@@ -131,7 +131,7 @@ class Annotator:
         return self._runner.annotate(videos, key, force=force)
 
     def _read_sidecar(self, key: str) -> Sidecar | None:
-        with suppress(Unusable):  # a damaged one is replaced
+        with suppress(UnusableObject):  # a damaged one is replaced
             return self._archive.read_sidecar(key)
         return None
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from archive.errors import Unusable
+from archive.errors import UnusableObject
 from archive.library import Archive
 from archive.paths import expand_home
 from archive.sidecar import Source
@@ -18,7 +18,7 @@ from archive.stores.names import name_to_key
 def find_videos(location: str, archive: Archive) -> list[tuple[Store, str]]:
     """List each video in a file, folder or `s3://` address, as its store and key. A lone file's key is its name."""
     if not location:
-        raise Unusable("the path is empty")  # an unset shell variable, which mustn't mean the working folder
+        raise UnusableObject("the path is empty")  # an unset shell variable, which mustn't mean the working folder
     if location.startswith(S3_SCHEME):
         bucket, key = split_s3(location)
         folder, _, name = key.rpartition("/")
@@ -30,15 +30,15 @@ def find_videos(location: str, archive: Archive) -> list[tuple[Store, str]]:
         return [(parent, name)]
     root = open_store(location)
     if root.uri() == archive.annotations.uri():
-        raise Unusable("it is also where the annotations go, and the two must differ; choose other --annotations")
+        raise UnusableObject("it is also where the annotations go, and the two must differ; choose other --annotations")
     keys = sorted(entry.key for entry in archive.list_videos(root=root))
     if not keys:
         missing = name and not location.startswith(S3_SCHEME)
-        raise Unusable("there is no such file or folder" if missing else "there are no videos there")
+        raise UnusableObject("there is no such file or folder" if missing else "there are no videos there")
     return [(root, key) for key in keys]
 
 
-def may_replace(source: Source, uri: str, entry: Entry) -> bool:
+def may_replace_sidecar(source: Source, uri: str, entry: Entry) -> bool:
     """Whether the video at `uri` may take over the sidecar of `source`.
 
     It may if it is a new version from the same place, or the same video from another.

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from archive.errors import StoreError, Unusable
+from archive.errors import StoreError, UnusableObject
 from archive.jobs.lease import Lease, LeaseLost
 from archive.jobs.record import Job, is_due
 from archive.library import Archive
@@ -76,7 +76,7 @@ class Runner:
 
     def _job_if_due(self, job: Job | None, entry: Entry) -> Job | None:
         videos = self._archive.videos
-        job = job.found_at(videos.uri(entry.key)) if job else None
+        job = job.with_uri(videos.uri(entry.key)) if job else None
         if not (is_due(job, entry.version) and videos.is_settled(entry, self._settings.settle_s)):
             return None
         if job is None or job.version != entry.version:
@@ -130,7 +130,7 @@ class Runner:
             return lease.claim(choose)
         except StoreError:
             if self._unattended:
-                self._with_retries(lease.hand_back)  # it may have landed
+                self._with_retries(lease.release)  # it may have landed
                 self._stopping.wait(self._settings.lease_s)  # the next message may be as old as this one
             raise
 
@@ -150,7 +150,7 @@ class Runner:
             self._stopping,
             outage_wait_s,
         )
-        with lease.kept_alive():
+        with lease.heartbeat():
             outcome = _run_attempt(attempt, forgive_resource_fault=self._unattended and faults < FREE_RESOURCE_FAULTS)
             return self._with_retries(lambda: _record(outcome, attempt))
 
@@ -170,7 +170,7 @@ def _run_attempt(attempt: Attempt, *, forgive_resource_fault: bool) -> Outcome:
     """Run an attempt, and turn whatever ends it into an outcome."""
     try:
         sidecar = attempt.run()
-    except (BadVideo, Unusable) as error:
+    except (BadVideo, UnusableObject) as error:
         return Outcome("failed", str(error))
     except Crash as error:
         return Outcome("crashed", str(error))
@@ -205,10 +205,10 @@ def _record(outcome: Outcome, attempt: Attempt) -> Outcome:
     elif outcome.kind == "failed":
         lease.fail(outcome.reason)
     elif outcome.kind == "crashed":
-        job = lease.spend_try(outcome.reason)
+        job = lease.fail_attempt(outcome.reason)
         return Outcome("failed", job.reason) if job and job.state == "failed" else outcome
     else:
-        lease.hand_back(outcome.reason if outcome.kind == "machine_fault" else "")
+        lease.release(outcome.reason if outcome.kind == "machine_fault" else "")
     return outcome
 
 

@@ -66,7 +66,7 @@ class IndexedArchive:
 
 
 def download_encoder(settings: Settings) -> None:
-    """Fetch the text encoder of the configured model, so that search works without a network. Raises `Unusable`."""
+    """Fetch the configured model's text encoder, so that search works offline. Raises `UnusableObject`."""
     from shotscribe.searching.encoders import download_text_model
 
     download_text_model(settings.model)

@@ -7,7 +7,7 @@ from functools import partial
 
 from PIL.Image import Image
 
-from archive.errors import InvalidInput, Unusable
+from archive.errors import InvalidInput, UnusableObject
 from archive.search import weights
 from archive.search.embeddings import EmbedImage, EmbedTexts, Floats, QueryEncoder
 from captioner.checkpoint import CONCEPT_HEADS, head_path
@@ -29,7 +29,7 @@ def query_encoders(model: str) -> list[QueryEncoder]:
 
 
 def download_text_model(model: str) -> None:
-    """Fetch and load the text encoders for the vectors that a captioner writes. Raises `Unusable`."""
+    """Fetch and load the text encoders for the vectors that a captioner writes. Raises `UnusableObject`."""
     with _as_unusable():
         encoder = _encoder_name(model)
     if encoder == SIGLIP:
@@ -87,4 +87,4 @@ def _as_unusable() -> Iterator[None]:
     try:
         yield
     except CaptionerError as error:
-        raise Unusable(str(error)) from error
+        raise UnusableObject(str(error)) from error

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from safetensors import SafetensorError
 
-from archive.errors import Unusable
+from archive.errors import UnusableObject
 from archive.search.embeddings import EmbedTexts, Floats, LazyModel
 from captioner.hub import model_folder
 from captioner.sentences import FILES, SentenceEncoder
@@ -25,11 +25,11 @@ FLOOR_CORRECTION = 0.03  # taken off along the average picture, so that the floo
 
 
 def load_multilingual_minilm() -> EmbedTexts:
-    """Load the model from the hub or its cache. Raises `Unusable`."""
+    """Load the model from the hub or its cache. Raises `UnusableObject`."""
     try:
         return SentenceEncoder(model_folder(MULTILINGUAL_MINILM, FILES))
     except (OSError, KeyError, ValueError, SafetensorError) as error:
-        raise Unusable(f"can't load {MULTILINGUAL_MINILM}: {error}") from error
+        raise UnusableObject(f"can't load {MULTILINGUAL_MINILM}: {error}") from error
 
 
 multilingual_minilm = LazyModel(load_multilingual_minilm, "searching other languages by SigLIP 2 alone")

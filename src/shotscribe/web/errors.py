@@ -5,7 +5,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from archive.errors import ArchiveError, Conflict, InvalidInput, Unusable
+from archive.errors import ArchiveError, Conflict, InvalidInput, UnusableObject
 from shotscribe.web.playback.original import Unplayable
 from shotscribe.web.rendering import render
 
@@ -13,7 +13,7 @@ _STATUSES: dict[type[Exception], int] = {
     InvalidInput: 400,
     Conflict: 409,
     Unplayable: 409,
-    Unusable: 409,
+    UnusableObject: 409,
     ArchiveError: 503,
     OSError: 503,
 }

@@ -12,7 +12,7 @@ from fastapi import Depends, HTTPException, Request
 
 from archive.annotated import AnnotatedVideo
 from archive.edits import edits_path, read_edits
-from archive.errors import ArchiveError, Unusable
+from archive.errors import ArchiveError, UnusableObject
 from archive.search import Hit, Query
 from archive.status import StatusScanner
 from archive.stores.base import Entry
@@ -94,17 +94,17 @@ class ServerState:
             if not _INVALID_KEY.search(key):
                 key = self.archive.resolve_key(key)
                 entry = store.stat(self.archive.sidecar_path(key))
-        except Unusable:
+        except UnusableObject:
             entry = None
         if opened := entry and self._read(key, entry, store.stat(edits_path(key))):
             return opened
         raise HTTPException(404, f"There is no annotated video called {key}.")
 
     def video(self, key: str) -> AnnotatedVideo:
-        """Load a video with its edits. Raises `Unusable` if the edits can't be read."""
+        """Load a video with its edits. Raises `UnusableObject` if the edits can't be read."""
         video, edits_error = self.open(key)
         if edits_error:
-            raise Unusable(edits_error)
+            raise UnusableObject(edits_error)
         return video
 
     def original(self, key: str) -> SourceVideo:
@@ -119,7 +119,7 @@ class ServerState:
         sidecar.source.key = key  # it may have been moved by hand, along with its video
         try:
             return VideoWithEditsError(AnnotatedVideo.of(sidecar, read_edits(self.archive, key)), "")
-        except Unusable as error:
+        except UnusableObject as error:
             return VideoWithEditsError(AnnotatedVideo.of(sidecar), str(error))
 
 

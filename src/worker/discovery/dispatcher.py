@@ -159,7 +159,7 @@ class Dispatcher:
         for marker, job in self._archive.jobs.active():
             self._last_activity_at = time.monotonic()
             if is_due(job, job.version):
-                if self._archive.watches(job.key, job.uri) and self._archive.videos.stat(job.key):
+                if self._archive.is_under_videos_root(job.key, job.uri) and self._archive.videos.stat(job.key):
                     yield job.key
                 else:
                     self._archive.annotations.delete(marker)

@@ -40,7 +40,7 @@ class Election:
         record["worker"] = f"{socket.gethostname()}:{os.getpid()}"
         expected = previous.version if previous else None
         try:
-            self._store.swap(layout.LISTER, json.dumps(record).encode(), expected=expected)
+            self._store.compare_and_swap(layout.LISTER, json.dumps(record).encode(), expected=expected)
         except Conflict:
             return False
         return True

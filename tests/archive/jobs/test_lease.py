@@ -43,14 +43,14 @@ def test_one_of_many_claims_wins(any_root):
 
 
 def test_a_write_that_landed_but_was_answered_with_a_conflict_counts_once(jobs, monkeypatch):
-    swap = jobs.store.swap
+    swap = jobs.store.compare_and_swap
 
     def lose_the_answer(*args, **kwargs):
         monkeypatch.undo()
         swap(*args, **kwargs)
         raise Conflict
 
-    monkeypatch.setattr(jobs.store, "swap", lose_the_answer)
+    monkeypatch.setattr(jobs.store, "compare_and_swap", lose_the_answer)
     lease = claim(jobs)
     assert jobs.read(KEY).tries == (lease.attempt,)
 
@@ -79,8 +79,8 @@ def test_a_holder_that_was_only_cut_off_refunds_its_try_without_unseating_its_su
     first = claim(jobs)
     expire_lease(jobs)
     second = claim(jobs)
-    first.hand_back()
-    first.hand_back()
+    first.release()
+    first.release()
     second.renew()
     assert jobs.read(KEY).tries == (second.attempt,)
 
@@ -108,7 +108,7 @@ def test_a_holder_given_up_for_dead_may_still_finish(jobs):
 def test_faults_of_the_machine_cost_no_try_and_lengthen_the_pause(jobs):
     pauses = []
     for _ in range(12):
-        claim(jobs, max_tries=1).hand_back("disk full")
+        claim(jobs, max_tries=1).release("disk full")
         pauses.append(jobs.read(KEY).pause_s)
         assert len(pauses) < 8 or claim(jobs) is None
         expire_lease(jobs)
@@ -118,7 +118,7 @@ def test_faults_of_the_machine_cost_no_try_and_lengthen_the_pause(jobs):
 
 def test_a_late_heartbeat_does_not_undo_the_end(jobs):
     lease = claim(jobs)
-    lease.hand_back()
+    lease.release()
     with pytest.raises(LeaseLost):
         lease.renew()
     assert jobs.read(KEY).state == "waiting"
@@ -127,7 +127,7 @@ def test_a_late_heartbeat_does_not_undo_the_end(jobs):
 def test_the_heartbeat_renews_and_notices_a_loss(jobs):
     lease = claim(jobs, lease_s=0.3)
     nonce = jobs.read(KEY).nonce
-    with lease.kept_alive():
+    with lease.heartbeat():
         wait_for(lambda: jobs.read(KEY).nonce != nonce)
         jobs.update(KEY, Job.reset)
         wait_for(lambda: lease.lost)

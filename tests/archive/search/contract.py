@@ -14,7 +14,7 @@ from skimage import data
 from archive import layout
 from archive.annotated import read_video
 from archive.edits import edits_path, save_edit
-from archive.errors import InvalidInput, StoreError, Unusable
+from archive.errors import InvalidInput, StoreError, UnusableObject
 from archive.search import Query, QueryEncoder
 from archive.search.weights import MINILM_SCALE, SIGLIP_SCALE
 from archive.sidecar import SIGNATURE_SUFFIX, Signature
@@ -583,14 +583,14 @@ class UpdateContract:
 
     def test_words_work_without_the_encoder(self, archive, open_index, caplog):
         def fail():
-            raise Unusable("no weights")
+            raise UnusableObject("no weights")
 
         add(archive, "a", [shot_with_vector("A dog.")])
         index = open_index(QueryEncoder("test", 384, MINILM_SCALE, fail, fail))
         index.update(archive)
         assert [search_ids(index, text) for text in ("dog", "puppy")] == [["a#0"], []]
         assert (caplog.messages, index.encoder_error) == (["searching by words alone: no weights"], "no weights")
-        with pytest.raises(Unusable, match="can't search by a picture: no weights"):
+        with pytest.raises(UnusableObject, match="can't search by a picture: no weights"):
             index.search(Query(image=still("dog")))
 
     def test_racing_updates_and_searches_settle(self, archive, index, open_index):

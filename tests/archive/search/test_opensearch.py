@@ -20,7 +20,7 @@ import opensearchpy
 import pytest
 
 from archive import layout
-from archive.errors import InvalidInput, Refused, StoreError
+from archive.errors import InvalidInput, StoreError, UnsafeOperation
 from archive.search import Index, Query
 from archive.search.cluster import Address
 from archive.search.embedded import EmbeddedBackend
@@ -164,13 +164,13 @@ def test_a_lost_index_is_rebuilt_and_no_other_is_touched(archive, open_index, no
     add(archive, "a", ["A dog."])
     index = open_index(encoder())
     index.update(archive)
-    with pytest.raises(Refused, match="is of root, not of elsewhere"):
+    with pytest.raises(UnsafeOperation, match="is of root, not of elsewhere"):
         open_index(encoder(), root="elsewhere").update(archive)
     node.client.indices.delete(index=name)
     assert search_ids(index, "dog") == ["a#0"]
     node.client.indices.delete(index=name)
     node.client.index(index=name, id="1", body={"somebody": "else's"})
-    with pytest.raises(Refused, match="not made by"):
+    with pytest.raises(UnsafeOperation, match="not made by"):
         index.update(archive)
     assert node.client.exists(index=name, id="1")
 

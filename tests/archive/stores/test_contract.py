@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from archive.errors import Conflict, Unusable
+from archive.errors import Conflict, UnusableObject
 from archive.stores import open_store, s3
 from archive.stores.base import CHUNK_BYTES
 from archive.stores.probe import check_conditional_writes
@@ -62,7 +62,7 @@ def test_age_grows_and_a_write_resets_it(store):
 
 def test_awkward_keys_come_back_as_they_were(store, tmp_path):
     for key in AWKWARD_KEYS:
-        store.swap(key, key.encode(), expected=None)
+        store.compare_and_swap(key, key.encode(), expected=None)
     assert keys(store) == sorted(AWKWARD_KEYS)
     for key in AWKWARD_KEYS:
         assert store.fetch(store.stat(key), tmp_path).read_bytes() == key.encode()
@@ -95,13 +95,13 @@ def test_listing_leaps_over_another_store_and_misses_none_of_its_neighbours(stor
 
 
 def test_swap_creates_only_once_and_replaces_only_what_was_read(store):
-    store.swap("a", b"1", expected=None)
+    store.compare_and_swap("a", b"1", expected=None)
     first = store.read("a").version
     with pytest.raises(Conflict):
-        store.swap("a", b"2", expected=None)
-    store.swap("a", b"3", expected=first)
+        store.compare_and_swap("a", b"2", expected=None)
+    store.compare_and_swap("a", b"3", expected=first)
     with pytest.raises(Conflict):
-        store.swap("a", b"4", expected=first)
+        store.compare_and_swap("a", b"4", expected=first)
     assert store.read("a").data == b"3"
 
 
@@ -110,7 +110,7 @@ def test_swap_does_not_revive_what_was_deleted(store):
     version = store.read("a").version
     store.delete("a")
     with pytest.raises(Conflict):
-        store.swap("a", b"2", expected=version)
+        store.compare_and_swap("a", b"2", expected=version)
 
 
 def test_one_of_many_racing_writers_wins(store):
@@ -157,7 +157,7 @@ def test_fetch_refuses_a_version_that_is_gone(store, tmp_path):
 
 
 def test_a_name_that_is_too_long_is_no_outage(store):
-    with pytest.raises(Unusable, match="too long"):
+    with pytest.raises(UnusableObject, match="too long"):
         store.write("a" * 1100, b"1")
 
 
@@ -212,6 +212,6 @@ def test_no_key_climbs_out_of_the_root(store, any_root, tmp_path, key):
     (file := tmp_path / "upload").touch()
     writes = (lambda key: inner.add(key, file), lambda key: inner.write(key, b"2"))
     for use in (inner.read, inner.stream, inner.local_path, inner.delete, *writes):
-        with pytest.raises(Unusable):
+        with pytest.raises(UnusableObject):
             use(key)
     assert store.read("secret").data == b"1"

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from archive.errors import Conflict, StoreError, Unusable
+from archive.errors import Conflict, StoreError, UnusableObject
 from archive.stores.base import CHUNK_BYTES
 from archive.stores.folder import FolderStore
 
@@ -12,7 +12,7 @@ from archive.stores.folder import FolderStore
 def test_no_key_leaves_the_root(tmp_path, key):
     store = FolderStore(tmp_path / "root")
     for use in (store.read, store.stat, store.delete, lambda key: store.write(key, b"1")):
-        with pytest.raises(Unusable):
+        with pytest.raises(UnusableObject):
             use(key)
 
 
@@ -78,7 +78,7 @@ def test_nothing_is_served_or_written_through_a_link_that_leaves_the_root(tmp_pa
     store = FolderStore(root)
     writes = (lambda key: store.add(key, file), lambda key: store.write(key, b"2"))
     for use in (store.read, store.stream, store.local_path, store.delete, *writes):
-        with pytest.raises(Unusable, match="leads out"):
+        with pytest.raises(UnusableObject, match="leads out"):
             use(key)
     assert (list(outside.iterdir()), file.read_bytes()) == ([file], b"1")
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from archive.errors import Unusable
+from archive.errors import UnusableObject
 from archive.stores.folder import FolderStore
 from archive.stores.names import key_to_name, name_to_key
 
@@ -34,5 +34,5 @@ def test_a_folder_serves_names_that_are_not_utf8_by_their_keys(tmp_path):
 
 def test_a_file_has_no_second_key(tmp_path):
     (tmp_path / "é.mp4").touch()
-    with pytest.raises(Unusable, match="no file's key"):
+    with pytest.raises(UnusableObject, match="no file's key"):
         FolderStore(tmp_path).stat("%xC3%xA9.mp4")

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 from botocore.exceptions import ClientError, ResponseStreamingError
 
-from archive.errors import Conflict, Refused, StoreError, Unusable
+from archive.errors import Conflict, StoreError, UnsafeOperation, UnusableObject
 from archive.stores import open_store, s3
 from archive.stores.folder import FolderStore
 from archive.stores.probe import check_conditional_writes
@@ -34,7 +34,7 @@ def test_throttling_is_the_stores_fault_and_a_race_is_a_conflict(s3_root, code, 
     store = open_store(s3_root)
     fail_with(store, "PutObject", code)
     with pytest.raises(error):
-        store.swap("a", b"1", expected=None)
+        store.compare_and_swap("a", b"1", expected=None)
 
 
 def test_a_missing_bucket_is_not_an_empty_one(s3_root):
@@ -56,7 +56,7 @@ def test_one_forbidden_object_is_its_own_fault(s3_root, tmp_path):
     store.write("a.mp4", b"1")
     fail_with(store, "HeadObject", "403")
     fail_with(store, "GetObject", "AccessDenied")
-    with pytest.raises(Unusable, match="denies"):
+    with pytest.raises(UnusableObject, match="denies"):
         store.fetch(store.stat("a.mp4"), tmp_path)
 
 
@@ -91,14 +91,14 @@ def test_a_download_too_big_for_the_disk_is_not_begun(s3_root, tmp_path, monkeyp
 
 def test_a_store_that_checks_conditions_but_not_atomically_is_refused(tmp_path):
     class Racy(FolderStore):
-        def swap(self, key, data, *, expected):
+        def compare_and_swap(self, key, data, *, expected):
             current = self.stat(key)
             if (current and current.version) != expected:
                 raise Conflict(key)
             time.sleep(0.5)
             self.write(key, data)
 
-    with pytest.raises(Refused, match="ignores conditional writes"):
+    with pytest.raises(UnsafeOperation, match="ignores conditional writes"):
         check_conditional_writes(Racy(tmp_path))
 
 
@@ -125,9 +125,9 @@ def test_the_form_of_etag_is_learned_from_the_first_write_with_no_probe(s3_root)
     sent = refuse_quoted_etags(store := open_store(s3_root))
     store.write("a", b"1")
     first = store.stat("a").version
-    store.swap("a", b"2", expected=first)
+    store.compare_and_swap("a", b"2", expected=first)
     with pytest.raises(Conflict):
-        store.swap("a", b"3", expected=first)
+        store.compare_and_swap("a", b"3", expected=first)
     assert sent == [f'"{first}"', first, first]
     assert store.read("a").data == b"2"
 
@@ -146,7 +146,7 @@ def test_a_real_conflict_is_never_sent_again_unquoted(s3_root):
     sent = refuse_quoted_etags(store := open_store(s3_root))
     store.write("a", b"1")
     with pytest.raises(Conflict):
-        store.swap("a", b"2", expected="stale")
+        store.compare_and_swap("a", b"2", expected="stale")
     assert sent == ['"stale"']
 
 
@@ -170,12 +170,12 @@ def test_aws_keeps_its_checksums_and_takes_long_names(monkeypatch):
 @pytest.mark.parametrize(
     ("code", "error"),
     [
-        ("KMS.KMSInvalidStateException", Unusable),
-        ("KMS.DisabledException", Unusable),
-        ("KMS.NotFoundException", Unusable),
-        ("KMS.InvalidKeyUsageException", Unusable),
-        ("KMS.AccessDeniedException", Unusable),
-        ("KMSInvalidStateException", Unusable),
+        ("KMS.KMSInvalidStateException", UnusableObject),
+        ("KMS.DisabledException", UnusableObject),
+        ("KMS.NotFoundException", UnusableObject),
+        ("KMS.InvalidKeyUsageException", UnusableObject),
+        ("KMS.AccessDeniedException", UnusableObject),
+        ("KMSInvalidStateException", UnusableObject),
         ("KMS.ThrottlingException", StoreError),
         ("KMS.KMSInternalException", StoreError),
     ],

@@ -57,7 +57,7 @@ STEPS = [
     ("write", layout.ACTIVE),
     ("stat", layout.SIDECARS),
     ("write", layout.ASSETS),
-    ("swap", layout.SIDECARS),
+    ("compare_and_swap", layout.SIDECARS),
     ("list", layout.ASSETS),
     ("delete", layout.ASSETS),
 ]
@@ -85,7 +85,7 @@ def test_frozen_at_any_step_an_attempt_never_harms_its_successor(site, method, p
 
 
 @pytest.mark.parametrize("after", [False, True])
-@pytest.mark.parametrize(("method", "prefix"), [("swap", layout.JOBS), *STEPS])
+@pytest.mark.parametrize(("method", "prefix"), [("compare_and_swap", layout.JOBS), *STEPS])
 def test_an_outage_at_any_step_is_waited_out_whether_or_not_the_request_landed(site, method, prefix, after):
     runner_on(site).process_if_due(KEY)
     site.put(KEY, clip(11))
@@ -99,13 +99,15 @@ def test_an_outage_at_any_step_is_waited_out_whether_or_not_the_request_landed(s
 
 
 def test_a_sidecar_write_that_conflicts_with_itself_is_still_done(site):
-    archive = rigged(site, "swap", layout.SIDECARS, raising(Conflict()), after=True)
+    archive = rigged(site, "compare_and_swap", layout.SIDECARS, raising(Conflict()), after=True)
     assert runner_on(site, archive).process_if_due(KEY).kind == "done"
     site.check()
 
 
 def test_a_source_replaced_just_before_the_sidecar_lands_is_due_again(site):
-    runner_on(site, rigged(site, "swap", layout.SIDECARS, lambda: site.put(KEY, clip(12)))).process_if_due(KEY)
+    runner_on(site, rigged(site, "compare_and_swap", layout.SIDECARS, lambda: site.put(KEY, clip(12)))).process_if_due(
+        KEY
+    )
     assert site.states() == {"waiting": 1}
     runner_on(site).process_if_due(KEY)
     site.check()

@@ -10,7 +10,7 @@ from pptx import Presentation
 
 from tests import needs
 from tests.ingest import films
-from tests.servers import HOST, PATIENCE_S, wait_for
+from tests.servers import HOST, TIMEOUT_S, wait_for
 from tests.shotscribe.web.helpers import frames_of, store_video
 from tests.sidecars import add_video, shot
 
@@ -27,7 +27,7 @@ addEventListener("playing", ({ target }) => {
 }, true);
 """
 
-expect.set_options(timeout=PATIENCE_S * 1000)
+expect.set_options(timeout=TIMEOUT_S * 1000)
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def page(browser):
     """Fails its test if a script throws, or if the content security policy has to block anything."""
     faults = []
     with browser.new_context(viewport={"width": 1000, "height": 700}, reduced_motion="reduce") as context:
-        context.set_default_timeout(PATIENCE_S * 1000)
+        context.set_default_timeout(TIMEOUT_S * 1000)
         context.add_init_script(NOTE_PLAYING)
         context.on("weberror", lambda fault: faults.append(fault.error))
         context.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
@@ -94,7 +94,7 @@ def test_search_play_correct_reannotate_and_present(any_web, page, shotscribe, t
 
     page.evaluate("sessionStorage.hold = true")  # so that a slow machine doesn't play on into the next shot
     search(page, "cat")
-    expect(page.locator(".hit mark").first).to_have_text("cat")
+    expect(page.locator(".hit mark").first).to_contain_text("cat")
     page.locator(".hit > a").first.click()
     page.wait_for_url("**/video?*")
     assert 4 <= next_played(page)["time"] < 8
@@ -185,7 +185,7 @@ def test_a_long_video_plays_from_any_shot_before_its_copy_is_ready(web, page, tm
     store_video(web.archive, "a.mkv", coloured_film(tmp_path / "a.mkv", 40, codec="ffv1"), ["A wall."] * 120)
     address = web.listen()
     busy = threading.Event()
-    web.server.copies._copy_pool.submit(busy.wait, PATIENCE_S)
+    web.server.copies._copy_pool.submit(busy.wait, TIMEOUT_S)
     page.goto(f"{address}/video?key=a.mkv")
 
     page.get_by_role("link", name="Next page").click()

@@ -12,6 +12,7 @@ from shotscribe.pipeline.speech.voice import Utterance, VoiceDetector
 
 MIN_DUB_OVERLAP = 0.3  # share of a source's speech that coincides with the main source's
 MIN_RELATIVE_PROBABILITY = 0.1  # below this, what is heard rules a language out
+MIN_SECOND_SPEAKER_PROBABILITY = 0.5  # of the main language, relative to the likeliest, in an overlapping source
 MIN_HEARD_PROBABILITY = 0.5  # below this, the track's tag is believed instead
 
 
@@ -76,7 +77,8 @@ class ProgrammeSpeech:
         main_languages = self._detect_languages(main)
         if not main_languages:  # an English-only model can't tell a dub from a second speaker
             return True
-        return not self._may_be_in(source, most_probable(main_languages))
+        heard = self._detect_languages(source)
+        return relative_probability(most_probable(main_languages), heard) < MIN_SECOND_SPEAKER_PROBABILITY
 
     def _may_be_in(self, source: SpeechSource, language: str) -> bool:
         return relative_probability(language, self._detect_languages(source)) >= MIN_RELATIVE_PROBABILITY

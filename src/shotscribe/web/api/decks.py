@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict
 
 from archive import decks
 from archive.decks import Deck, Slide
-from archive.errors import ArchiveError, Forbidden, Unusable
+from archive.errors import ArchiveError, Forbidden, UnusableObject
 from archive.exports import deck_as_otio, deck_as_pptx
 from archive.sidecar import Sidecar
 from shotscribe.web import urls
@@ -126,7 +126,7 @@ def export_deck(
 
 def sidecar_of(server: ServerState, slide: Slide) -> Sidecar | None:
     """Return the sidecar of a slide's video, or None if it has none that can be read."""
-    with suppress(Forbidden, HTTPException, Unusable):
+    with suppress(Forbidden, HTTPException, UnusableObject):
         return server.open(slide.key).video.sidecar if slide.key else None
     return None
 

@@ -11,7 +11,7 @@ from PIL import Image
 from pydantic import BaseModel, ConfigDict
 
 from archive import layout
-from archive.errors import InvalidInput, Unusable
+from archive.errors import InvalidInput, UnusableObject
 from shotscribe.web import urls
 from shotscribe.web.api.videos import Key
 from shotscribe.web.playback.original import SourceVideo, Unplayable
@@ -138,7 +138,7 @@ def _picture(server: ServerState, asset: str, small: bool) -> Response:
     named = _PICTURE.fullmatch(asset)
     try:
         blob = server.archive.annotations.read(asset) if named else None
-    except Unusable:
+    except UnusableObject:
         blob = None
     if not (named and blob):
         raise HTTPException(404, "There is no such picture.")
@@ -154,6 +154,6 @@ def _thumbnail(jpeg: bytes) -> bytes:
             return jpeg
         image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE), reducing_gap=1)  # a JPEG decodes at half size for less
     except OSError as error:
-        raise Unusable("that keyframe is damaged; annotate its video again") from error
+        raise UnusableObject("that keyframe is damaged; annotate its video again") from error
     image.save(small := io.BytesIO(), "JPEG", quality=80)
     return small.getvalue()

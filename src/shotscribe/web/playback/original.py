@@ -9,7 +9,7 @@ import av
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
-from archive.errors import ArchiveError, Unusable
+from archive.errors import ArchiveError, UnusableObject
 from archive.library import Archive
 from archive.sidecar import Sidecar, Video
 from archive.stores.base import Entry, Store
@@ -93,9 +93,9 @@ def find_source_video(archive: Archive, sidecar: Sidecar) -> SourceVideo:
     try:
         archive.videos.local_path(source.key)  # refuses a link that leads out of the root
         entry = archive.videos.stat(source.key)
-    except Unusable as error:
+    except UnusableObject as error:
         raise Unplayable(f"{error}.") from error
-    watched = archive.watches(source.key, source.uri)
+    watched = archive.is_under_videos_root(source.key, source.uri)
     if entry and (watched or entry.size == source.bytes):
         return SourceVideo(archive.videos, entry, sidecar.video)
     if watched:
