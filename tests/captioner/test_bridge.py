@@ -97,6 +97,7 @@ def test_the_saliency_map_chooses_between_the_two_paths_of_attention(decoder, in
         ("a man in a hat holding a phone", "phone", "a man in a hat"),
         ("a man in a hat holding a phone", "", "a man in a hat holding a phone"),
         ("a black and white dog and a cat", "cat", "a black and white dog"),
+        ("a gray cat looking at a bird", "bird", "a gray cat looking at a bird"),
         ("a table covered with food", "food", "a table covered with food"),
     ],
 )

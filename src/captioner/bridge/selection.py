@@ -18,7 +18,7 @@ PHRASE_STARTS = frozenset(
     "across against along around at behind beside by down during for from holding in into near next on over that "  # noqa: SIM905
     "through under wearing while with".split()
 )
-NEVER_LAST = FUNCTION_WORDS | PHRASE_STARTS | {"up", "out"}
+NEVER_LAST = FUNCTION_WORDS | PHRASE_STARTS | {"up", "out", "look", "looks", "looking"}
 
 
 @dataclass(frozen=True)
