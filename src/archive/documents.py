@@ -1,4 +1,4 @@
-"""Helpers for edits and decks: sanitising typed text, parsing versioned JSON, and retrying conditional writes."""
+"""Helpers for stored documents: sanitising typed text, parsing versioned JSON, and retrying conditional writes."""
 
 import random
 import re
@@ -50,7 +50,7 @@ def parse_document(model: type[Document], data: bytes, name: str) -> Document:
         raise UnusableObject(f"{name} {cause}") from error
 
 
-def retry_on_conflict(read_and_swap: Callable[[], Result], *, unless: type[Conflict]) -> Result:
+def retry_on_conflict(read_and_swap: Callable[[], Result], *, unless: type[Conflict] | tuple[()] = ()) -> Result:
     """Call a read-then-swap function until no other writer intervenes. A conflict of type `unless` is raised."""
     deadline, pause_s = time.monotonic() + RETRY_TIMEOUT_S, 0.01
     while True:
