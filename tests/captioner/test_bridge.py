@@ -23,6 +23,7 @@ from captioner.inference import Captioner
 from captioner.training.bridge_objective import BridgeObjective, plain_caption
 from captioner.training.synthetic.cards import draw_card
 from captioner.training.synthetic.degrade import degrade
+from captioner.training.synthetic.frames import as_frame
 from captioner.training.text_examples import FeatureShifter
 
 CPU = torch.device("cpu")
@@ -141,6 +142,12 @@ def test_it_describes_what_coco_lacks(photographs, monkeypatch, without_bfloat16
     assert "rocket" in rocket
     assert "astronaut" in astronaut or "space" in astronaut
     assert "text" in title
+
+
+def test_a_frame_depends_only_on_its_picture_and_seed(photographs):
+    frames = [as_frame(photographs["rocket"], ["word"], random.Random(seed // 2)) for seed in range(40)]
+    assert {frame.size for frame in frames} == {(384, 288), (384, 216)}
+    assert [frame.tobytes() for frame in frames[::2]] == [frame.tobytes() for frame in frames[1::2]]
 
 
 def test_training_further_learns_new_words_and_gives_a_whole_model(command, tmp_path):

@@ -15,6 +15,7 @@ from captioner.progress import with_progress
 from captioner.training.siglip_tasks import BUILT_IN_DATA
 from captioner.training.synthetic.cards import draw_card
 from captioner.training.synthetic.degrade import degrade
+from captioner.training.synthetic.frames import as_frame
 
 app = typer.Typer(add_completion=False)
 
@@ -47,6 +48,21 @@ def cards(out: Path, count: int = 384) -> None:
         (
             (f"card_{number}.png", degrade(card, [caption], rng) if number % 2 else card, [caption])
             for number, (card, caption) in enumerate(drawn)
+        ),
+    )
+
+
+@app.command()
+def frames(out: Path, images: list[Path]) -> None:
+    """Write the frames that the built-in frames.csv describes, from the pictures in the IMAGES folders."""
+    captioned = read_captions(BUILT_IN_DATA / "frames.csv", "train")
+    paths = find_files([image.file_name.removeprefix("frame_").removesuffix(".png") for image in captioned], images)
+    words = (BUILT_IN_DATA / "labels.txt").read_text("utf-8").splitlines()
+    _write(
+        out,
+        (
+            (image.file_name, as_frame(open_image(path), words, random.Random(path.name)), image.captions)
+            for image, path in zip(captioned, with_progress(paths, "Pictures"), strict=True)
         ),
     )
 
