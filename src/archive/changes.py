@@ -7,8 +7,7 @@ So a change never appears behind a cursor that has been given out. Of a video, t
 import logging
 import re
 import uuid
-from collections.abc import Container
-from dataclasses import dataclass
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Literal
 from weakref import WeakKeyDictionary
@@ -45,13 +44,14 @@ class Page(Model):
     changes: list[Change]
 
 
-@dataclass(frozen=True)
-class Changes:
+class Changes(Model):
     """A run of the feed, oldest first."""
 
     changes: list[Change]
-    cursor: int  # where the next call goes on
-    more: bool  # whether the next call may give more at once
+    cursor: int
+    """Where to go on from."""
+    more: bool
+    """Whether more changes follow already."""
 
 
 def record_change(archive: Archive, kind: Kind, key: str) -> None:
@@ -82,8 +82,10 @@ def record_change(archive: Archive, kind: Kind, key: str) -> None:
     _last_page_written[store] = retry_on_conflict(append)
 
 
-def read_changes(archive: Archive, cursor: int = 0, limit: int = 1000, *, hidden: Container[str] = ()) -> Changes:
-    """Read up to `limit` of the changes after `cursor`, leaving out those of `hidden` keys.
+def read_changes(
+    archive: Archive, cursor: int = 0, limit: int = 1000, *, hides: Callable[[str], bool] | None = None
+) -> Changes:
+    """Read up to `limit` of the changes after `cursor`, leaving out those of the keys that `hides` picks.
 
     Raises `InvalidInput` for a cursor that this feed hasn't reached, and `UnusableObject` at a damaged page.
     """
@@ -97,16 +99,16 @@ def read_changes(archive: Archive, cursor: int = 0, limit: int = 1000, *, hidden
         except UnusableObject:
             if position <= cursor:
                 raise
-            return Changes(found, position, more=True)
+            return Changes(changes=found, cursor=position, more=True)
         for change in page.changes:
-            if change.cursor > cursor and change.key not in hidden:
+            if change.cursor > cursor and not (hides and hides(change.key)):
                 if len(found) == limit:
-                    return Changes(found, position, more=True)
+                    return Changes(changes=found, cursor=position, more=True)
                 found.append(change)
             position = change.cursor
     if position < cursor:
         raise InvalidInput(f"the change feed of {store.uri()} has not reached the cursor {cursor}; start again from 0")
-    return Changes(found, position, more=False)
+    return Changes(changes=found, cursor=position, more=False)
 
 
 def _page_path(number: int) -> str:

@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
 
+from archive.changes import read_changes
 from archive.errors import ColdStorage, StoreError, UnsafeOperation, UnusableObject
 from archive.paths import expand_home
 from archive.stores import S3_SCHEME
@@ -15,6 +16,7 @@ from shotscribe.errors import MachineFault
 from shotscribe.jobs.direct import annotate_videos
 from shotscribe.jobs.inputs import find_videos
 from shotscribe.jobs.scratch import scratch_folder
+from shotscribe.jobs.webhooks import configured_receiver
 from shotscribe.pipeline import registry
 from shotscribe.pipeline.plugins import BrokenPlugin, PluginError
 from shotscribe.pipeline.process.supervisor import ModelProcess
@@ -105,6 +107,24 @@ def _events(settings: Settings) -> str:
     return f"{settings.events_queue_url} answers"
 
 
+def _webhooks(settings: Settings) -> str:
+    """Check the settings and the last delivery. Nothing is sent, since a receiver would take it for a change."""
+    receiver = configured_receiver(settings)
+    if receiver is None:
+        if settings.webhook_secret:
+            raise MachineFault("SHOTSCRIBE_WEBHOOK_SECRET is set, but SHOTSCRIBE_WEBHOOK_URL is not")
+        return ""
+    from archive.webhooks import read_delivery
+
+    archive = settings.open_archive()
+    delivery = read_delivery(archive)
+    unsent = read_changes(archive, delivery.cursor)
+    backlog = f"changes still to send: {'over ' if unsent.more else ''}{len(unsent.changes):,}"
+    if delivery.error:
+        raise MachineFault(f"the last delivery to {receiver.origin} failed ({delivery.error}); {backlog}")
+    return f"go to {receiver.origin}; {backlog}"
+
+
 def _scratch(settings: Settings) -> str:
     with scratch_folder(settings.scratch) as folder:
         free = shutil.disk_usage(folder).free
@@ -175,6 +195,12 @@ _CHECKS: tuple[tuple[str, Callable[[Settings], str], str], ...] = (
         _events,
         "Correct SHOTSCRIBE_EVENTS_QUEUE_URL, and allow sqs:ReceiveMessage, sqs:DeleteMessage and "
         "sqs:GetQueueAttributes. Listing works without it.",
+    ),
+    (
+        "webhooks",
+        _webhooks,
+        "Set SHOTSCRIBE_WEBHOOK_URL to the receiver's final address and SHOTSCRIBE_WEBHOOK_SECRET to its secret. It must "
+        "answer 2xx. A worker or `shotscribe serve` keeps trying, so no change is lost.",
     ),
     ("scratch", _scratch, "Set SHOTSCRIBE_SCRATCH to a folder with room for the largest video and its keyframes."),
     (
