@@ -1,14 +1,17 @@
-"""Merges a video's sidecar with people's edits, giving the view that search, pages and exports use."""
+"""Merges a video's sidecar with people's edits and its catalogue record, for search, pages and exports."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from archive.catalogue import Catalogue, Record
+from archive.catalogue.records import titles
 from archive.edits import Edit, Edits, ShotEdits, edits_by_shot, read_edits
 from archive.errors import Forbidden, UnusableObject
 from archive.library import Archive
 from archive.sidecar import Concept, Keyframe, Label, Scene, Shot, Sidecar
 from archive.timeline import Timeline, labels_by_shot, speech_by_shot
+from archive.transcript import Line, corrected_transcript
 
 
 @dataclass(frozen=True)
@@ -97,24 +100,32 @@ class ShotView:
 
 @dataclass(frozen=True)
 class AnnotatedVideo:
-    """A sidecar, and a `ShotView` of each of its shots."""
+    """A sidecar, a `ShotView` of each of its shots, its corrected transcript and its catalogue record."""
 
     sidecar: Sidecar
     shots: list[ShotView]
+    transcript: list[Line]
+    catalogue: Record
 
     @classmethod
-    def of(cls, sidecar: Sidecar, edits: Edits | None = None) -> "AnnotatedVideo":
+    def of(cls, sidecar: Sidecar, edits: Edits | None = None, catalogue: Record | None = None) -> "AnnotatedVideo":
         scenes, timeline = Timeline(sidecar.scenes), Timeline(sidecar.shots)
-        speech, labels = speech_by_shot(timeline, sidecar.transcript), labels_by_shot(timeline, sidecar.labels)
+        transcript = corrected_transcript(sidecar, getattr(edits, "corrections", []))
+        speech, labels = speech_by_shot(timeline, transcript), labels_by_shot(timeline, sidecar.labels)
         shots = []
         for index, (shot, shot_edits) in enumerate(zip(sidecar.shots, edits_by_shot(sidecar, edits), strict=True)):
             scene = sidecar.scenes[scenes.index_of(shot)] if sidecar.scenes else None
             shots.append(ShotView(shot, index + 1, speech[index], scene, shot_edits, labels[index]))
-        return cls(sidecar, shots)
+        return cls(sidecar, shots, transcript, catalogue or {})
 
     @property
     def key(self) -> str:
         return self.sidecar.source.key
+
+    @property
+    def title(self) -> str | None:
+        """The catalogue's title, else the one inside the video's file."""
+        return next(iter(titles(self.catalogue)), self.sidecar.video.title)
 
     @property
     def cover(self) -> Keyframe:
@@ -150,7 +161,7 @@ class AnnotatedVideo:
     @cached_property
     def _recognised_speech(self) -> list[str]:
         """For each shot, the speech that a model heard, as against the file's own subtitles."""
-        return speech_by_shot(self._timeline, [line for line in self.sidecar.transcript if line.origin == "speech"])
+        return speech_by_shot(self._timeline, [line for line in self.transcript if line.origin == "speech"])
 
     @cached_property
     def _timeline(self) -> Timeline:
@@ -158,13 +169,14 @@ class AnnotatedVideo:
 
 
 def read_video(archive: Archive, key: str) -> AnnotatedVideo | None:
-    """Read a video, or None if it isn't annotated. Raises `UnusableObject` if its sidecar or edits can't be read."""
-    sidecar = archive.read_sidecar(key)
-    return AnnotatedVideo.of(sidecar, read_edits(archive, key)) if sidecar else None
+    """Read a video, or None if it isn't annotated. Raises `UnusableObject` if any part of it can't be read."""
+    if (sidecar := archive.read_sidecar(key)) is None:
+        return None
+    return AnnotatedVideo.of(sidecar, read_edits(archive, key), Catalogue(archive.annotations).read(key))
 
 
 def read_video_if_readable(archive: Archive, key: str) -> AnnotatedVideo | None:
-    """Read a video, leaving out unreadable edits. Return None if its sidecar is missing or unreadable.
+    """Read a video, leaving out unreadable edits and records. Return None if its sidecar is missing or unreadable.
 
     Decks use this, so that one damaged file doesn't spoil a whole deck.
     """
@@ -172,5 +184,6 @@ def read_video_if_readable(archive: Archive, key: str) -> AnnotatedVideo | None:
     with suppress(Forbidden, UnusableObject):
         if sidecar := archive.read_sidecar(key):
             video = AnnotatedVideo.of(sidecar)
-            return AnnotatedVideo.of(sidecar, read_edits(archive, key))
+            video = AnnotatedVideo.of(sidecar, read_edits(archive, key))
+            return replace(video, catalogue=Catalogue(archive.annotations).read(key))
     return video

@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from urllib.parse import quote
 
 from archive.annotated import AnnotatedVideo, ShotView
+from archive.catalogue.records import Record, plain_name
 from archive.documents import sanitize_line
 from archive.errors import InvalidInput
 from archive.library import Archive
@@ -60,8 +61,13 @@ def file_name(key: str) -> str:
 
 def export_title(videos: list[AnnotatedVideo]) -> str:
     """Return the first video's title or file name, with a count of the others."""
-    title = sanitize_line(videos[0].sidecar.video.title or "") or file_name(videos[0].key)
+    title = sanitize_line(videos[0].title or "") or file_name(videos[0].key)
     return title if len(videos) == 1 else f"{title} and {len(videos) - 1:,} more"
+
+
+def catalogue_fields(video: AnnotatedVideo) -> Record:
+    """Return a video's catalogue record under names that any program takes, such as `tape_no` for `Tape No.`."""
+    return {plain_name(name): values for name, values in video.catalogue.items()}
 
 
 def machine_credit(models: Iterable[str]) -> str:

@@ -3,7 +3,7 @@
 import json
 from typing import BinaryIO
 
-from archive.exports.base import Export
+from archive.exports.base import Export, catalogue_fields
 
 
 def write(export: Export, file: BinaryIO) -> None:
@@ -11,7 +11,8 @@ def write(export: Export, file: BinaryIO) -> None:
 
     place = {"_index": export.index} if export.index else {}
     for video in export.videos:
+        catalogue = {"catalogue": catalogue_fields(video)}
         for view, document in zip(video.shots, documents(video), strict=True):
-            source = document.model_dump(mode="json") | {"machine_text": video.machine_text(view)}
+            source = document.model_dump(mode="json") | catalogue | {"machine_text": video.machine_text(view)}
             for line in ({"index": place | {"_id": document.id}}, source):
                 file.write(json.dumps(line).encode() + b"\n")  # in ASCII, where no tool can find another line break

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 
 from archive import layout
 from archive.annotated import AnnotatedVideo, ShotView
+from archive.catalogue.records import Record, field_id
 from archive.documents import sanitize_line, sanitize_text
 from archive.exports.base import Export, Links, export_title, shot_title, urls_under
 from archive.sidecar import Span
@@ -34,6 +35,7 @@ def write(export: Export, file: BinaryIO) -> None:
         "id": address,
         "type": "Manifest",
         "label": _language_map(export_title(videos)),
+        **(_catalogue_properties(videos[0].catalogue) if len(videos) == 1 else {}),  # where viewers look first
         "thumbnail": canvases[0].thumbnail(),
         "items": [canvas.to_json() for canvas in canvases],
         "structures": [_range(f"{canvases[0].base}/contents", "Contents", [canvas.contents() for canvas in canvases])],
@@ -61,6 +63,7 @@ class _Canvas:
         painting = {"motivation": "painting", "body": media, "target": self._id}
         annotations = self._annotation_pages()
         metadata = {"Key": video.key, "Frame rate": facts.frame_rate, "Start timecode": facts.start_timecode}
+        catalogue = _catalogue_properties(video.catalogue)
         credits = {name: models for view in video.shots for name, models in video.machine_text(view).items()}
         metadata["Machine-generated text"] = "; ".join(
             f"{name.replace('_', ' ')}: {', '.join(models)}" for name, models in credits.items()
@@ -70,8 +73,10 @@ class _Canvas:
             "type": "Canvas",
             "label": _language_map(export_title([video])),
             **extent,
+            **catalogue,
             "metadata": [
-                {"label": {"en": [name]}, "value": _language_map(text)} for name, text in metadata.items() if text
+                *catalogue.get("metadata", []),
+                *({"label": {"en": [name]}, "value": _language_map(text)} for name, text in metadata.items() if text),
             ],
             "thumbnail": self.thumbnail(),
             "items": [self._page("video", [painting])],
@@ -97,7 +102,7 @@ class _Canvas:
         sidecar, shots, annotate = self._video.sidecar, self._video.shots, self._annotation
         speech = [
             annotate("supplementing", line, line.text, "speech" if line.origin == "speech" else "", line.language)
-            for line in sidecar.transcript
+            for line in self._video.transcript
         ]
         captions = [
             annotate(DESCRIBING, view.shot, view.caption, "" if view.corrected else "captions")
@@ -149,14 +154,21 @@ class _Canvas:
         return f"{self._id}#t={_decimal(start_s)},{_decimal(end_s)}"
 
 
+def _catalogue_properties(record: Record) -> Json:
+    """Return a record as `metadata`, with its description as the `summary`."""
+    metadata = [{"label": _language_map(name), "value": _language_map(*values)} for name, values in record.items()]
+    summary = record.get(next((name for name in record if field_id(name) == "description"), ""))
+    return ({"metadata": metadata} if metadata else {}) | ({"summary": _language_map(*summary)} if summary else {})
+
+
 def _range(address: str, label: str, items: list[Json]) -> Json:
     return {"id": address, "type": "Range", "label": _language_map(label), "items": items}
 
 
-def _language_map(text: str) -> Json:
+def _language_map(*texts: str) -> Json:
     """Return text as a IIIF language map. Text between `<` and `>` gains a space, or viewers would take it for HTML."""
-    text = sanitize_line(text)
-    return {"none": [f"{text} " if text.startswith("<") and text.endswith(">") else text]}
+    lines = map(sanitize_line, texts)
+    return {"none": [f"{text} " if text.startswith("<") and text.endswith(">") else text for text in lines]}
 
 
 def _decimal(seconds: float) -> str:

@@ -9,10 +9,10 @@ from typing import Any, BinaryIO
 from archive.annotated import AnnotatedVideo, ShotView, read_video_if_readable
 from archive.decks import Deck, Slide
 from archive.documents import sanitize_line
-from archive.exports.base import Export, Links, export_title, file_name, shot_title
+from archive.exports.base import Export, Links, catalogue_fields, export_title, file_name, shot_title
 from archive.exports.timecode import FALLBACK_RATE, FrameClock
 from archive.library import Archive
-from archive.sidecar import Sidecar, Span
+from archive.sidecar import Span
 
 TEXT_SLIDE_S = 5
 
@@ -25,7 +25,7 @@ def write(export: Export, file: BinaryIO) -> None:
     for video in videos:
         cuts, scene = FrameClock.native(video.sidecar.video).frames(video.sidecar.shots), None
         for view, frames in zip(video.shots, cuts, strict=True):
-            builder.add_clip(video.sidecar, frames, shot_title(view), _shot_metadata(video, view))
+            builder.add_clip(video, frames, shot_title(view), _shot_metadata(video, view))
             if view.scene and view.scene is not scene:
                 scene = view.scene
                 builder.mark(sanitize_line(scene.title))
@@ -35,27 +35,28 @@ def write(export: Export, file: BinaryIO) -> None:
 def deck_as_otio(archive: Archive, deck: Deck, links: Links | None = None) -> bytes:
     """Return a deck as a timeline. A text slide is a marked gap, and a slide whose video has gone is offline."""
     keys = dict.fromkeys(slide.key for slide in deck.slides if slide.key)
-    sidecars = {key: video.sidecar for key in keys if (video := read_video_if_readable(archive, key))}
-    clock = next((FrameClock.native(sidecar.video) for sidecar in sidecars.values()), FrameClock(FALLBACK_RATE))
+    videos = {key: video for key in keys if (video := read_video_if_readable(archive, key))}
+    clock = next((FrameClock.native(video.sidecar.video) for video in videos.values()), FrameClock(FALLBACK_RATE))
     builder = _TimelineBuilder(deck.title, links or Links(archive), clock)
     for slide in deck.slides:
-        _add_slide(builder, slide, sidecars.get(slide.key or ""))
+        _add_slide(builder, slide, videos.get(slide.key or ""))
         if slide.heading or slide.text:
             builder.mark(slide.heading, slide.text)
     return builder.to_bytes()
 
 
-def _add_slide(builder: "_TimelineBuilder", slide: Slide, sidecar: Sidecar | None) -> None:
+def _add_slide(builder: "_TimelineBuilder", slide: Slide, video: AnnotatedVideo | None) -> None:
     metadata = {"key": slide.key, "heading": slide.heading, "text": slide.text}
     if slide.key is None:
         builder.add_gap(TEXT_SLIDE_S, slide.heading)
-    elif sidecar is None or slide.start_s >= sidecar.shots[-1].end_s:
+    elif video is None or slide.start_s >= video.sidecar.shots[-1].end_s:
         builder.add_offline(slide, metadata)
     else:
+        sidecar = video.sidecar
         span = Span(start_s=slide.start_s, end_s=min(slide.end_s, sidecar.shots[-1].end_s))
         (frames,) = FrameClock.native(sidecar.video).frames([span])
         warning = " (video changed)" if slide.is_outdated(sidecar) else ""
-        builder.add_clip(sidecar, frames, (slide.heading or file_name(slide.key)) + warning, metadata)
+        builder.add_clip(video, frames, (slide.heading or file_name(slide.key)) + warning, metadata)
 
 
 def _shot_metadata(video: AnnotatedVideo, view: ShotView) -> dict[str, Any]:
@@ -75,15 +76,15 @@ class _TimelineBuilder:
         self._audio_items: list[Json] = []
         self._has_audio = False
 
-    def add_clip(self, sidecar: Sidecar, frames: tuple[int, int], name: str, metadata: Json) -> None:
+    def add_clip(self, video: AnnotatedVideo, frames: tuple[int, int], name: str, metadata: Json) -> None:
         """Append a video's frames, from the first up to the second, with its sound if it has any."""
-        clock = FrameClock.native(sidecar.video)
+        sidecar, clock = video.sidecar, FrameClock.native(video.sidecar.video)
         whole = _time_range(clock, clock.first_frame, max(clock.frame_at(sidecar.shots[-1].end_s), frames[1]))
         media = _media_reference("ExternalReference.1", sidecar.source.key, whole)
         media["target_url"] = self._links.media_url(sidecar.source)
         span = _time_range(clock, *frames)
         audio = _clip(name, media, span, {}) if sidecar.video.audio_tracks else None
-        self._append(_clip(name, media, span, {"shotscribe": metadata}), audio)
+        self._append(_clip(name, media, span, {"shotscribe": metadata | {"catalogue": catalogue_fields(video)}}), audio)
 
     def add_offline(self, slide: Slide, metadata: Json) -> None:
         """Append a clip without media, for a slide whose video has gone."""

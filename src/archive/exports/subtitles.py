@@ -18,9 +18,9 @@ class Cue(NamedTuple):
 
 def write_speech(export: Export, file: BinaryIO) -> None:
     (video,) = export.videos
-    if not video.sidecar.transcript:
+    if not video.transcript:
         export.warn(f"{video.key} has no subtitles, as {_why_empty(video, 'speech')}")
-    cues = (Cue(line, line.text, line.origin == "speech") for line in video.sidecar.transcript)
+    cues = (Cue(line, line.text, line.origin == "speech") for line in video.transcript)
     _write(cues, video.models("speech"), file)
 
 

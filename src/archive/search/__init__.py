@@ -3,11 +3,12 @@
 from archive.search.embeddings import QueryEncoder
 from archive.search.index import Index
 from archive.search.query import FIELDS, Query
-from archive.search.results import Copy, Hit, IndexCounts, IndexReport, Match, ReviewHit, VideoSummary
+from archive.search.results import Copy, FieldValues, Hit, IndexCounts, IndexReport, Match, ReviewHit, VideoSummary
 
 __all__ = [
     "FIELDS",
     "Copy",
+    "FieldValues",
     "Hit",
     "Index",
     "IndexCounts",

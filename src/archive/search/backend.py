@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+from archive.catalogue import Condition
 from archive.errors import StoreError
 from archive.search.channels import Phrase
 from archive.search.documents import Document
 from archive.search.embeddings import NO_VECTORS, Vectors, cosines
-from archive.search.filters import AttributeRange
 from archive.search.results import IndexCounts, VideoSummary
 
-INDEX_VERSION = 4  # raise it when documents, terms, encoders or uncertainties change; every index then rebuilds itself
+INDEX_VERSION = 5  # raise it when documents, terms, encoders or uncertainties change; every index then rebuilds itself
 MAX_NEIGHBOURS = 5000  # only the shots of this many of the most similar keyframes score by their similarity
+MAX_COUNTED_STRINGS = 10_000  # only this many of the commonest attribute strings are counted
 MAX_CLAUSES = 1000  # OpenSearch refuses a query of over 1,024 clauses in all, and its fixed parts take a few
 
 
@@ -37,9 +38,10 @@ class IndexedVideo:
     """All that the index stores for one video."""
 
     key: str
-    stamp: str  # the versions of the sidecar and the edits that it was read from
+    stamp: str  # the versions of the sidecar, edits and catalogue record that it was read from
     summary: VideoSummary
     entries: list[IndexedShot]
+    attributes: list[str]  # the strings that all its shots have, besides their own
 
     @property
     def encoder(self) -> str:
@@ -83,14 +85,15 @@ class SearchPlan:
     """A query as a backend runs it.
 
     A shot's score is the sum over the clauses, bonuses and vectors. It is a hit if that is above 0 and it meets the
-    prefix, every range and every required clause. Ties are ordered by key, then by time.
+    prefix, every filter and every required clause, and its video isn't excluded. Ties are ordered by key, then by time.
     """
 
     clauses: list[Clause] = field(default_factory=list)
     bonuses: list[Bonus] = field(default_factory=list)
     vectors: list[VectorQuery] = field(default_factory=list)
     prefix: str = ""  # of a key in NFC, so that it finds decomposed names too
-    ranges: list[AttributeRange] = field(default_factory=list)
+    filters: list[Condition] = field(default_factory=list)
+    excluded_keys: frozenset[str] = frozenset()  # in NFC
     excluded_id: str = ""  # a shot's id
     lists_all: bool = False  # every shot scores 1
 
@@ -101,7 +104,8 @@ class SearchPlan:
     @property
     def clause_count(self) -> int:
         """How many clauses OpenSearch counts. Whatever is required also filters each vector's nearest neighbours."""
-        required = len(self.ranges) + sum(max(len(each.weights), 1) for each in self.clauses if each.required)
+        required = sum(len(each.ranges) for each in self.filters)
+        required += sum(max(len(each.weights), 1) for each in self.clauses if each.required)
         optional = sum(len(each.weights) for each in self.clauses if not each.required)
         in_bonuses = sum(len(group) for bonus in self.bonuses for group in bonus.groups)
         return optional + in_bonuses + required * (1 + len(self.vectors))
@@ -122,6 +126,12 @@ class Backend(Protocol):
         A video's stamp is stored only after its shots, so that an interrupted write is repeated.
         """
 
+    def erase(self, key: str) -> None:
+        """Remove a video, and what removed videos have left in the index's files, as far as the backend can."""
+
+    def finish_update(self) -> None:
+        """Do whatever is due once after an update's writes."""
+
     def document_frequencies(self, groups: Sequence[Sequence[Phrase]]) -> tuple[int, list[int]]:
         """Return the number of shots and, for each group, the number that contain any of its phrases."""
 
@@ -131,11 +141,14 @@ class Backend(Protocol):
     def top_hits(self, plan: SearchPlan, limit: int) -> list[tuple[float, IndexedShot]]:
         """Return the best hits with their scores, best first."""
 
+    def count_attributes(self, plan: SearchPlan, prefixes: Sequence[str]) -> dict[str, int]:
+        """Return the number of hits that have each attribute string that starts with one of the prefixes."""
+
     def shot_by_id(self, shot_id: str) -> IndexedShot | None: ...
 
-    def most_uncertain(self, prefix: str, limit: int, offset: int) -> list[Document]:
+    def most_uncertain(self, prefix: str, limit: int, offset: int, excluded_keys: frozenset[str]) -> list[Document]:
         """Return a page of the shots that have an uncorrected caption, the most uncertain first."""
 
     def summaries(self, keys: Sequence[str]) -> dict[str, VideoSummary]: ...
 
-    def counts(self) -> IndexCounts: ...
+    def counts(self, excluded_keys: frozenset[str]) -> IndexCounts: ...

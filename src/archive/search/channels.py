@@ -11,10 +11,10 @@ from archive.search.documents import Document, IndexedConcept
 from archive.search.words import compound_parts, dictionary_terms, spell_out_umlauts, terms
 
 CAPTION, UNSURE_CAPTION, CORRECTION, NOTE, TAG = "c", "u", "e", "n", "t"
-SPEECH, SPEECH_AFTER, SCREEN, LABEL, TITLE = "s", "a", "o", "b", "f"
+SPEECH, SPEECH_AFTER, SCREEN, LABEL, TITLE, DESCRIPTION = "s", "a", "o", "b", "f", "d"
 CAPTION_CHANNELS = (CAPTION, UNSURE_CAPTION)
 # Text that people wrote or said, or that a plugin added, as against the caption model's guesses.
-TEXT_CHANNELS = (CORRECTION, NOTE, TAG, SPEECH, SCREEN, LABEL, TITLE)
+TEXT_CHANNELS = (CORRECTION, NOTE, TAG, SPEECH, SCREEN, LABEL, TITLE, DESCRIPTION)
 # For each of those, the channel of the beginnings and ends of its long words.
 PART_CHANNELS = {channel: f"{channel}x" for channel in TEXT_CHANNELS}
 
@@ -55,7 +55,8 @@ def passages(document: Document) -> Iterator[Passage]:
     yield Passage("note", NOTE, document.note)
     yield Passage("screen_text", SCREEN, " ".join(document.screen_text))  # a title runs on from line to line
     yield Passage("speech", SPEECH, document.speech)
-    yield Passage("title", TITLE, document.title)
+    yield from (Passage("title", TITLE, text) for text in (document.title, *document.other_titles))
+    yield from (Passage("description", DESCRIPTION, text) for text in document.descriptions)
     yield Passage("file_name", TITLE, document.key)
     for text in document.other_captions if document.corrected else (document.caption, *document.other_captions):
         is_unsure = document.corrected or text in document.unsure_captions

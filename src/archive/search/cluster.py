@@ -30,6 +30,7 @@ SHOT_FIELDS: Json = {
     "vectors": {"type": "binary", "doc_values": True},  # the keyframes', one after another
     # Only for people's own queries and dashboards.
     **dict.fromkeys(("scene", "caption", "other_captions", "note", "speech", "screen_text", "title"), _TEXT),
+    **dict.fromkeys(("other_titles", "descriptions"), _TEXT),
     **dict.fromkeys(("colour", "motion", "size"), _KEYWORD),
     "corrected": {"type": "boolean"},
     "tags": _KEYWORD,
@@ -38,8 +39,11 @@ SHOT_FIELDS: Json = {
 }
 VIDEO_FIELDS: Json = {
     "encoder": _KEYWORD,
+    "nfc_key": _KEYWORD,
     "summary": {"properties": {"duration_s": _NUMBER, "shots": {"type": "integer"}}},
 }
+# By default, expunging passes over a segment in which under a tenth of the documents are deleted.
+ERASURE_SETTINGS: Json = {"merge.policy.expunge_deletes_allowed": 0}
 KNN_VECTOR: Json = {
     "type": "knn_vector",
     "dimension": KNN_WIDTH,
@@ -178,10 +182,9 @@ class Cluster:
             "dynamic": False,
             "properties": fields,
         }
+        settings = ERASURE_SETTINGS | ({"knn": True} if uses_knn else {})
         try:
-            self._client.indices.create(
-                index=name, body={"settings": {"knn": True} if uses_knn else {}, "mappings": mappings}
-            )
+            self._client.indices.create(index=name, body={"settings": settings, "mappings": mappings})
         except opensearchpy.RequestError as error:
             if error.error != "resource_already_exists_exception":  # another process created it first
                 raise

@@ -15,17 +15,19 @@ BUSY_TIMEOUT_S = 120
 CORRUPTION_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT)
 
 SCHEMA = """
-CREATE TABLE state (generation BLOB NOT NULL);
-INSERT INTO state VALUES (randomblob(8));
+CREATE TABLE state (generation BLOB NOT NULL, unpurged_removal BLOB);
+INSERT INTO state VALUES (randomblob(8), NULL);
 CREATE TABLE videos (
-    number INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, stamp TEXT NOT NULL, shots INTEGER NOT NULL,
-    duration_s REAL NOT NULL, summary TEXT NOT NULL
+    number INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, nfc_key TEXT NOT NULL, stamp TEXT NOT NULL,
+    shots INTEGER NOT NULL, duration_s REAL NOT NULL, summary TEXT NOT NULL
 );
 CREATE TABLE vectors (
     video INTEGER PRIMARY KEY, encoder TEXT NOT NULL, width INTEGER NOT NULL, counts BLOB NOT NULL, matrix BLOB NOT NULL
 );
 CREATE TABLE attributes (row INTEGER NOT NULL, string TEXT NOT NULL, PRIMARY KEY (row, string)) WITHOUT ROWID;
 CREATE INDEX attributes_by_string ON attributes (string);
+CREATE TABLE video_attributes (video INTEGER NOT NULL, string TEXT NOT NULL, PRIMARY KEY (video, string)) WITHOUT ROWID;
+CREATE INDEX video_attributes_by_string ON video_attributes (string);
 CREATE TABLE shots (
     row INTEGER PRIMARY KEY, id TEXT NOT NULL, nfc_key TEXT NOT NULL, doubt REAL, document TEXT NOT NULL
 );
@@ -71,6 +73,24 @@ class Database:
                     self._remove()
                 self.ensure()
                 raise IndexLost(f"the index in {self.path} was damaged ({error})") from error
+
+    def purge(self) -> None:
+        """Rewrite the file without what removed videos have left in it, if any were removed since it was last done.
+
+        Deleted text stays in the full-text index's segments, in free pages and in the log, so each needs a step.
+        """
+        with self.transaction() as sql:
+            (removal,) = sql.execute("SELECT unpurged_removal FROM state").fetchall()[0]
+        if removal is None:
+            return
+        with self.transaction(writing=True) as sql:
+            sql.execute("INSERT INTO lines (lines) VALUES ('optimize')")
+        with self._translate_errors(), closing(self._connect()) as sql:
+            sql.execute("VACUUM")
+            is_busy, _, _ = sql.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0]
+            if is_busy:
+                raise StoreError(f"{self.path} is in use, so it still holds removed text. Its next update tries again")
+            sql.execute("UPDATE state SET unpurged_removal = NULL WHERE unpurged_removal = ?", [removal])
 
     def _is_current(self) -> bool:
         with self._translate_errors():

@@ -1,16 +1,18 @@
 """The flat search document of one shot. Both backends store it, and the bulk export writes it."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 
 from pydantic import BaseModel
 
 from archive.annotated import AnnotatedVideo, ShotView
+from archive.catalogue.records import descriptions, titles
 from archive.search.uncertainty import caption_uncertainty
 from archive.search.words import tokens
 from archive.sidecar import SIGNATURE_SUFFIX, Box, Shot, Signature
 
 MAX_FOLLOWING_TERMS = 24  # how far past a cut a spoken phrase may run
+MAX_SHARED_CHARACTERS = 1000  # of a video's descriptions belong to every shot, and the rest to its first
 
 
 class IndexedConcept(BaseModel):
@@ -52,7 +54,10 @@ class Document(BaseModel):
     doubt: float | None
     doubt_reasons: list[str]
     title: str
-    """The video's own title, if its file has one."""
+    """The video's title in the catalogue, or else in its file."""
+    other_titles: list[str] = []
+    descriptions: list[str] = []
+    """The catalogue's, cut short in every shot but the first."""
     colour: str | None
     motion: str | None
     size: str | None
@@ -63,6 +68,10 @@ class Document(BaseModel):
 
 def documents(video: AnnotatedVideo) -> Iterator[Document]:
     """Yield a search document for each shot of a video."""
+    all_titles = dict.fromkeys([*titles(video.catalogue), video.sidecar.video.title])
+    other_titles = [text for text in all_titles if text and text != video.title]
+    whole = descriptions(video.catalogue)
+    shared = _shorten(whole)
     for view in video.shots:
         uncertainty = None if view.corrected else caption_uncertainty(view.poster)
         yield Document(
@@ -86,7 +95,9 @@ def documents(video: AnnotatedVideo) -> Iterator[Document]:
             labels=view.label_texts,
             doubt=uncertainty.score if uncertainty else None,
             doubt_reasons=uncertainty.reasons if uncertainty else [],
-            title=video.sidecar.video.title or "",
+            title=video.title or "",
+            other_titles=other_titles,
+            descriptions=whole if view.number == 1 else shared,
             colour=view.shot.colour,
             motion=view.shot.motion,
             size=view.shot.size,
@@ -97,6 +108,18 @@ def documents(video: AnnotatedVideo) -> Iterator[Document]:
             ],
             signature=_readable_signature(view.shot),
         )
+
+
+def _shorten(texts: list[str]) -> list[str]:
+    """Return the whole words within the first `MAX_SHARED_CHARACTERS` of the texts, taking the shortest text first."""
+    kept, room = [], MAX_SHARED_CHARACTERS
+    for text in sorted(texts, key=len):
+        if len(text) > room:
+            ends = takewhile(room.__ge__, (token.end for token in tokens(text)))
+            return [*kept, text[: max(ends, default=0)]]
+        kept.append(text)
+        room -= len(text)
+    return kept
 
 
 def _readable_signature(shot: Shot) -> Signature | None:

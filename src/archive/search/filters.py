@@ -1,30 +1,30 @@
-"""The `where` filters, such as `colour=monochrome` and `length>=5`.
+"""The `where` filters, such as `colour=monochrome`, `length>=5` and `rights=cleared`.
 
 A shot's attributes are indexed as strings like `length=000000012.500`, which sort in the order of their values. A
 filter is a range of such strings, so backends know nothing of fields. To add a field, list it in `FILTER_FIELDS`.
+Any other name is a field of the catalogue, whose strings belong to the whole video.
 """
 
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
+from archive.catalogue.conditions import (
+    LAST_CHARACTER,
+    PREFIX,
+    AttributeRange,
+    Condition,
+    parse_condition,
+    split_condition,
+)
 from archive.errors import InvalidInput
 from archive.search.documents import Document
 
 MAX_FILTERS = 20
-LAST_CHARACTER = "\U0010ffff"
 MAX_SECONDS = 999_999_999
 
-_FILTER = re.compile(r"([^<>=!]*)(>=|<=|=)(.*)", re.DOTALL)
 _SECONDS = re.compile(r"([0-9]{0,9})(?:[.,]([0-9]{1,9}))?\s*(?:s|secs?|seconds?)?", re.IGNORECASE)
-
-
-class AttributeRange(NamedTuple):
-    """Matches a shot that has an attribute string from `low` to `high`, inclusive."""
-
-    low: str
-    high: str
 
 
 class FilterField(Protocol):
@@ -100,26 +100,30 @@ def attribute_strings(document: Document) -> list[str]:
     return [f"{name}={value}" for name, field in FILTER_FIELDS.items() if (value := field.value(document))]
 
 
-def parse_filters(texts: Sequence[str]) -> list[AttributeRange]:
+def parse_filters(texts: Sequence[str]) -> list[Condition]:
     """Parse filters, all of which a hit must meet. Raises `InvalidInput`, listing the choices."""
     if len(texts) > MAX_FILTERS:
         raise InvalidInput(f"a search takes at most {MAX_FILTERS} filters, not {len(texts)}")
     return [_parse_filter(text) for text in texts]
 
 
-def _parse_filter(text: str) -> AttributeRange:
-    fields = ", ".join(FILTER_FIELDS)
-    if not (parts := _FILTER.fullmatch(text)):
-        raise InvalidInput(f"{text!r} is no filter; write FIELD=VALUE, FIELD>=VALUE or FIELD<=VALUE with {fields}")
-    name = _normalise(parts[1])
-    name = FIELD_SPELLINGS.get(name, name)
+def catalogue_fields(filters: Sequence[Condition]) -> list[str]:
+    """Return the names of the catalogue's fields among the filters."""
+    return [each.field for each in filters if each.ranges[0].low.startswith(PREFIX)]
+
+
+def _parse_filter(text: str) -> Condition:
+    typed, operator, value = split_condition(text)
+    name = FIELD_SPELLINGS.get(_normalise(typed), _normalise(typed))
     if name not in FILTER_FIELDS:
-        raise InvalidInput(f"{parts[1].strip()!r} is no field to filter by; choose from {fields}")
+        return parse_condition(text)
     try:
-        low, high = FILTER_FIELDS[name].bounds(parts[2], parts[3].strip())
+        low, high = FILTER_FIELDS[name].bounds(operator, value)
     except ValueError as error:
-        raise InvalidInput(f"can't filter by {text!r}: {name} takes {error}") from error
-    return AttributeRange(f"{name}={low}", f"{name}={high}")
+        raise InvalidInput(
+            f"can't filter by {text!r}: {name} takes {error}. A catalogue's field of that name is {PREFIX}{typed}"
+        ) from error
+    return Condition(name, (AttributeRange(f"{name}={low}", f"{name}={high}"),))
 
 
 def _bounds(operator: str, value: str) -> tuple[str, str]:

@@ -2,19 +2,24 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, TypeVar
 
+from archive.catalogue import Catalogue
 from archive.library import Archive
 from archive.search.backend import Backend, IndexLost, SearchPlan
 from archive.search.copies import CopyFinder, Group
 from archive.search.documents import Document
 from archive.search.embeddings import QueryEncoder
-from archive.search.planning import encodable, key_prefix, plan_search
+from archive.search.facets import COUNTED_PREFIXES, group_by_field
+from archive.search.filters import FILTER_FIELDS, catalogue_fields
+from archive.search.planning import composed_keys, encodable, key_prefix, plan_search
 from archive.search.query import MAX_RESULT_WINDOW, Query
 from archive.search.reasons import find_matches
-from archive.search.results import Copy, Hit, IndexCounts, IndexReport, ReviewHit, VideoSummary
+from archive.search.results import Copy, FieldValues, Hit, IndexCounts, IndexReport, ReviewHit, VideoSummary
 from archive.search.updater import IndexUpdater, Progress
 from archive.stores.base import Store
+from archive.stores.names import compose
 
 COPY_LOOKAHEAD = 100  # how many shots past the end of a page are checked for copies of its hits
 
@@ -25,9 +30,10 @@ class Index:
     """Searches and updates a backend. Safe to use from several threads, and while another process updates it."""
 
     def __init__(self, backend: Backend, encoders: Iterable[QueryEncoder], annotations: Store) -> None:
-        """`annotations` holds the keyframes and signatures, which are compared to confirm copies."""
+        """`annotations` holds the catalogue, and the keyframes and signatures that are compared to confirm copies."""
         self.backend, self.encoders = backend, {encoder.name: encoder for encoder in encoders}
         self._copies = CopyFinder(annotations, {name: each.scale.copy_floor for name, each in self.encoders.items()})
+        self._catalogue = Catalogue(annotations)
         self._archive: Archive | None = None
         self._edited: deque[str] = deque(maxlen=1000)  # keys that a running update may hold stale
 
@@ -62,34 +68,53 @@ class Index:
         self._edited.append(key)
         return self._rebuild_if_lost(lambda: IndexUpdater(archive, self.backend, self.encoders).update_one(key))
 
+    def erase_video(self, archive: Archive, key: str) -> None:
+        """Remove a video, leaving none of its text in the index's files. Delete its sidecar first, or it comes back."""
+        self._archive = archive
+        self._rebuild_if_lost(lambda: self.backend.erase(encodable(key)))
+
     def search(self, query: Query) -> list[Hit]:
-        """Return the hits, best first. Raises `InvalidInput` if `like` names no shot."""
+        """Return the hits, best first. Raises `InvalidInput` if `like` names no shot, or a filter no field."""
         return self._rebuild_if_lost(lambda: self._search(query))
 
-    def most_uncertain(self, prefix: str = "", limit: int = 20, offset: int = 0) -> list[ReviewHit]:
+    def field_values(self, query: Query, limit: int = 20) -> list[FieldValues]:
+        """Count the values of each field among all of a query's shots. A query that asks for nothing counts all."""
+
+        def count() -> dict[str, int]:
+            plan = replace(plan_search(query, self.backend, self.encoders), lists_all=query.seeks_nothing)
+            return {} if plan.is_empty else self.backend.count_attributes(plan, COUNTED_PREFIXES)
+
+        return group_by_field(self._rebuild_if_lost(count), limit)
+
+    def most_uncertain(
+        self, prefix: str = "", limit: int = 20, offset: int = 0, excluded: frozenset[str] = frozenset()
+    ) -> list[ReviewHit]:
         """Return the uncorrected captions, the likeliest to be wrong first."""
         if (limit := min(limit, MAX_RESULT_WINDOW - offset)) <= 0:
             return []
+        start, excluded_keys = key_prefix(prefix), composed_keys(excluded)
         return [
             ReviewHit(**_hit_fields(shot), score=shot.doubt, matches=[], doubt=shot.doubt, reasons=shot.doubt_reasons)
-            for shot in self._rebuild_if_lost(lambda: self.backend.most_uncertain(key_prefix(prefix), limit, offset))
+            for shot in self._rebuild_if_lost(lambda: self.backend.most_uncertain(start, limit, offset, excluded_keys))
             if shot.doubt is not None
         ]
 
-    def videos(self, keys: Iterable[str]) -> dict[str, VideoSummary]:
+    def videos(self, keys: Iterable[str], excluded: frozenset[str] = frozenset()) -> dict[str, VideoSummary]:
         """Return the summaries of those videos that are indexed, by key."""
-        wanted = [encodable(key) for key in keys]
+        excluded_keys = composed_keys(excluded)
+        wanted = [key for key in map(encodable, keys) if compose(key) not in excluded_keys]
         return self._rebuild_if_lost(lambda: self.backend.summaries(wanted)) if wanted else {}
 
-    def counts(self) -> IndexCounts:
-        return self._rebuild_if_lost(self.backend.counts)
+    def counts(self, excluded: frozenset[str] = frozenset()) -> IndexCounts:
+        return self._rebuild_if_lost(lambda: self.backend.counts(composed_keys(excluded)))
 
     def _search(self, query: Query) -> list[Hit]:
         plan = plan_search(query, self.backend, self.encoders)
         end = min(query.offset + query.limit, MAX_RESULT_WINDOW)
-        if end <= query.offset or plan.is_empty:
-            return []
-        return [_hit(group, plan) for group in self._top_groups(plan, end)[query.offset :]]
+        groups = [] if end <= query.offset or plan.is_empty else self._top_groups(plan, end)
+        if not groups and (names := catalogue_fields(plan.filters)):  # a hit would have proved that the fields exist
+            self._catalogue.check_fields(names, also=FILTER_FIELDS)
+        return [_hit(group, plan) for group in groups[query.offset :]]
 
     def _top_groups(self, plan: SearchPlan, count: int) -> list[Group]:
         """Return the best `count` groups of copies. They are formed from the top down, so that pages join up."""

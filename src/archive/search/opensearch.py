@@ -8,43 +8,20 @@ from opensearchpy import helpers
 
 from archive import layout
 from archive.errors import StoreError
-from archive.search.backend import MAX_NEIGHBOURS, Bonus, Clause, IndexedShot, IndexedVideo, SearchPlan, VectorQuery
+from archive.search.backend import MAX_COUNTED_STRINGS, IndexedShot, IndexedVideo, SearchPlan
 from archive.search.channels import Phrase, term_line
-from archive.search.cluster import KNN_WIDTH, Cluster, Json
+from archive.search.cluster import Cluster, Json
 from archive.search.documents import Document
-from archive.search.embeddings import Vectors, mean_vector
+from archive.search.embeddings import mean_vector
 from archive.search.filters import attribute_strings
+from archive.search.opensearch_queries import key_queries, padded, phrase_query, plan_query, prefix_filter
 from archive.search.results import IndexCounts, VideoSummary
 from archive.stores.names import compose
 
 TIE_BREAKERS = ["nfc_key", "key", "number"]
 MIN_SCORE = 1e-6
 MAX_BULK_BYTES = 5 << 20
-
 MAX_ENCODERS = 100
-
-# What `VectorQuery` describes, in Painless.
-SIMILARITY_SCRIPT = """
-if (doc['vectors'].size() == 0) return 0;
-BytesRef stored = doc['vectors'].value;
-byte[] bytes = stored.bytes;
-List query = params.vector;
-int width = query.size(), keyframes = stored.length / width;
-double best = -1, sum = 0;
-for (int keyframe = 0; keyframe < keyframes; keyframe++) {
-    int offset = stored.offset + keyframe * width, dot = 0, square = 0;
-    for (int i = 0; i < width; i++) {
-        int value = bytes[offset + i];
-        dot += value * (int) query.get(i);
-        square += value * value;
-    }
-    double cosine = dot / Math.sqrt(Math.max(square, 1)) / params.length;
-    best = Math.max(best, cosine);
-    sum += cosine;
-}
-double similarity = params.mean_share * sum / keyframes + (1 - params.mean_share) * best;
-return params.weight * Math.max(similarity - params.floor, 0);
-"""
 
 
 class OpenSearchBackend:
@@ -83,9 +60,21 @@ class OpenSearchBackend:
             client.indices.refresh(index=self._cluster.videos)
         return refused
 
+    def erase(self, key: str) -> None:
+        """Remove a video, and have the server rewrite the segments that hold deleted shots, in its own time."""
+        if refused := self.write([], [key]):
+            raise StoreError(refused[key])
+        both = [self._cluster.shots, self._cluster.videos]
+        with self._cluster.client() as client:
+            client.indices.flush(index=both)  # empties the transaction log
+            client.indices.forcemerge(index=both, only_expunge_deletes=True, wait_for_completion=False)
+
+    def finish_update(self) -> None:
+        """Nothing is due. All machines share this index, so `erase` has reached it."""
+
     def document_frequencies(self, groups: Sequence[Sequence[Phrase]]) -> tuple[int, list[int]]:
         self._cluster.check()
-        queries = [{"match_all": {}}, *({"bool": {"should": list(map(_phrase_query, group))}} for group in groups)]
+        queries = [{"match_all": {}}, *({"bool": {"should": list(map(phrase_query, group))}} for group in groups)]
         requests = [part for query in queries for part in ({}, {"size": 0, "track_total_hits": True, "query": query})]
         with self._cluster.client() as client:
             answers = client.msearch(index=self._cluster.shots, body=requests)["responses"]
@@ -100,28 +89,25 @@ class OpenSearchBackend:
         return {bucket["key"] for bucket in _check_shards(found)["aggregations"]["names"]["buckets"]} - {""}
 
     def top_hits(self, plan: SearchPlan, limit: int) -> list[tuple[float, IndexedShot]]:
-        uses_knn = self._cluster.check()
-        ranges = [{"range": {"attributes": {"gte": low, "lte": high}}} for low, high in plan.ranges]
-        allowed = {
-            "filter": [_prefix_filter(plan.prefix), *ranges],
-            "must": [_clause_query(clause) for clause in plan.clauses if clause.required],
-            "must_not": {"term": {"id": plan.excluded_id}},
-        }
-        optional = [_clause_query(clause) for clause in plan.clauses if not clause.required]
-        optional += map(_bonus_query, plan.bonuses)
-        optional += [_similarity_query(vector, allowed, uses_knn) for vector in plan.vectors]
-        optional += [{"match_all": {}}] if plan.lists_all else []
-        query = {"bool": allowed | {"should": optional, "minimum_should_match": 0 if allowed["must"] else 1}}
+        query = plan_query(plan, self._cluster.check())
         found = self._search(query, limit, 0, sort=["_score", *TIE_BREAKERS], min_score=MIN_SCORE)
         return [(hit["sort"][0], _entry(hit)) for hit in found]
+
+    def count_attributes(self, plan: SearchPlan, prefixes: Sequence[str]) -> dict[str, int]:
+        strings = {"field": "attributes", "include": f"({'|'.join(prefixes)}).*", "size": MAX_COUNTED_STRINGS}
+        body = {"size": 0, "query": plan_query(plan, self._cluster.check()), "min_score": MIN_SCORE}
+        with self._cluster.client() as client:
+            found = client.search(index=self._cluster.shots, body=body | {"aggs": {"strings": {"terms": strings}}})
+        return {each["key"]: each["doc_count"] for each in _check_shards(found)["aggregations"]["strings"]["buckets"]}
 
     def shot_by_id(self, shot_id: str) -> IndexedShot | None:
         self._cluster.check()
         return next(map(_entry, self._search({"term": {"id": shot_id}}, 1, 0)), None)
 
-    def most_uncertain(self, prefix: str, limit: int, offset: int) -> list[Document]:
+    def most_uncertain(self, prefix: str, limit: int, offset: int, excluded_keys: frozenset[str]) -> list[Document]:
         self._cluster.check()
-        query = {"bool": {"filter": [_prefix_filter(prefix), {"exists": {"field": "doubt"}}]}}
+        wanted = [prefix_filter(prefix), {"exists": {"field": "doubt"}}]
+        query = {"bool": {"filter": wanted, "must_not": key_queries(excluded_keys)}}
         return [
             _entry(hit).document for hit in self._search(query, limit, offset, sort=[{"doubt": "desc"}, *TIE_BREAKERS])
         ]
@@ -129,11 +115,12 @@ class OpenSearchBackend:
     def summaries(self, keys: Sequence[str]) -> dict[str, VideoSummary]:
         return {record["key"]: VideoSummary(**record["summary"]) for record in self._video_records(keys)}
 
-    def counts(self) -> IndexCounts:
+    def counts(self, excluded_keys: frozenset[str]) -> IndexCounts:
         self._cluster.check()
         sums = {name: {"sum": {"field": f"summary.{name}"}} for name in ("shots", "duration_s")}
+        body = {"size": 0, "track_total_hits": True, "query": {"bool": {"must_not": key_queries(excluded_keys)}}}
         with self._cluster.client() as client:
-            found = client.search(index=self._cluster.videos, body={"size": 0, "track_total_hits": True, "aggs": sums})
+            found = client.search(index=self._cluster.videos, body=body | {"aggs": sums})
         totals = {name: _check_shards(found)["aggregations"][name]["value"] for name in sums}
         return IndexCounts(videos=found["hits"]["total"]["value"], **totals)
 
@@ -142,7 +129,7 @@ class OpenSearchBackend:
             "query": query,
             "size": limit,
             "from": offset,
-            "_source": {"excludes": ["line", "mean_vector"]},
+            "_source": {"excludes": ["line", "mean_vector", "attributes"]},
             **options,
         }
         with self._cluster.client() as client:
@@ -157,6 +144,7 @@ class OpenSearchBackend:
 
     def _video_action(self, video: IndexedVideo, stamp: str) -> Json:
         source = {"key": video.key, "stamp": stamp, "encoder": video.encoder, "summary": video.summary.model_dump()}
+        source |= {"nfc_key": compose(video.key)}
         return {"_index": self._cluster.videos, "_id": layout.digest(video.key), "_source": source}
 
     def _clear_stamp_action(self, key: str) -> Json:
@@ -164,10 +152,10 @@ class OpenSearchBackend:
 
     def _shot_action(self, video: IndexedVideo, entry: IndexedShot, uses_knn: bool) -> Json:
         source = entry.document.model_dump() | {"line": term_line(entry.document), "revision": _revision(video)}
-        source |= {"nfc_key": compose(video.key), "attributes": attribute_strings(entry.document)}
+        source |= {"nfc_key": compose(video.key), "attributes": [*attribute_strings(entry.document), *video.attributes]}
         if entry.encoder:
             source |= {"encoder": entry.encoder, "vectors": base64.b64encode(entry.vectors.tobytes()).decode()}
-            source |= {"mean_vector": _padded(mean_vector(entry.vectors))} if uses_knn else {}
+            source |= {"mean_vector": padded(mean_vector(entry.vectors))} if uses_knn else {}
         return {"_index": self._cluster.shots, "_id": entry.document.id, "_source": source}
 
     def _delete_stale_shots(self, keys: list[str], keep_revisions: list[str]) -> None:
@@ -211,41 +199,6 @@ class OpenSearchBackend:
 
 def _revision(video: IndexedVideo) -> str:
     return layout.digest(f"{video.stamp}\0{video.key}")
-
-
-def _prefix_filter(prefix: str) -> Json:
-    return {"prefix": {"nfc_key": prefix}} if prefix else {"match_all": {}}
-
-
-def _phrase_query(phrase: Phrase) -> Json:
-    return {"match_phrase": {"line": " ".join(phrase)}}
-
-
-def _clause_query(clause: Clause) -> Json:
-    each = [
-        {"constant_score": {"filter": _phrase_query(phrase), "boost": value}}
-        for phrase, value in clause.weights.items()
-    ]
-    return {"dis_max": {"queries": each}} if each else {"match_none": {}}
-
-
-def _bonus_query(bonus: Bonus) -> Json:
-    groups = [{"bool": {"should": list(map(_phrase_query, group))}} for group in bonus.groups]
-    return {"constant_score": {"filter": {"bool": {"filter": groups}}, "boost": bonus.weight}}
-
-
-def _similarity_query(query: VectorQuery, allowed: Json, uses_knn: bool) -> Json:
-    among: Json = {"term": {"encoder": query.encoder}}
-    if uses_knn:
-        nearest = {"vector": _padded(query.vector), "k": MAX_NEIGHBOURS}
-        among = {"knn": {"mean_vector": nearest | {"filter": {"bool": {"filter": [among, {"bool": allowed}]}}}}}
-    values = {"vector": query.vector.tolist(), "length": float(np.linalg.norm(query.vector))}
-    values |= {"floor": query.floor, "weight": query.weight, "mean_share": query.mean_share}
-    return {"script_score": {"query": among, "script": {"source": SIMILARITY_SCRIPT, "params": values}}}
-
-
-def _padded(vector: Vectors) -> list[int]:
-    return [*vector.tolist(), *[0] * (KNN_WIDTH - len(vector))]
 
 
 def _entry(hit: Json) -> IndexedShot:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 
 from archive.errors import InvalidInput
 from archive.search import ranking
@@ -15,13 +16,15 @@ from archive.stores import names
 
 def plan_search(query: Query, backend: Backend, encoders: Mapping[str, QueryEncoder]) -> SearchPlan:
     """Plan for as many of the query's first words as OpenSearch can take, so that both backends answer alike."""
-    example = _example_shot(query.like, backend) if query.like else None
+    excluded_keys = composed_keys(query.excluded)
+    example = _example_shot(query.like, backend, excluded_keys) if query.like else None
     without_words = SearchPlan(
         vectors=_vector_queries(query, example, backend, encoders),
         prefix=key_prefix(query.prefix),
-        ranges=parse_filters(query.where),
+        filters=parse_filters(query.where),
+        excluded_keys=excluded_keys,
         excluded_id=example.document.id if example else "",
-        lists_all=query.has_only_filters,
+        lists_all=bool(query.where) and query.seeks_nothing,
     )
     max_words = MAX_QUERY_WORDS
     while True:
@@ -42,8 +45,15 @@ def key_prefix(text: str) -> str:
     return names.compose(encodable(names.input_to_key(text)))
 
 
-def _example_shot(shot_id: str, backend: Backend) -> IndexedShot:
-    if (example := backend.shot_by_id(encodable(shot_id))) is None:
+@lru_cache(2)  # a server excludes the same many keys in query after query
+def composed_keys(keys: frozenset[str]) -> frozenset[str]:
+    """Return keys in the form that backends compare."""
+    return frozenset(names.compose(encodable(key)) for key in keys)
+
+
+def _example_shot(shot_id: str, backend: Backend, excluded_keys: frozenset[str]) -> IndexedShot:
+    example = backend.shot_by_id(encodable(shot_id))
+    if example is None or names.compose(example.document.key) in excluded_keys:
         raise InvalidInput(f"no shot has the id {encodable(shot_id)}; its video may have been replaced")
     return example
 

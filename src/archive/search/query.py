@@ -27,6 +27,7 @@ FIELDS: dict[str, tuple[str, ...]] = {
     "labels": (channels.LABEL,),
     "edits": (channels.CORRECTION, channels.NOTE, channels.TAG),
     "title": (channels.TITLE,),
+    "description": (channels.DESCRIPTION,),
     "picture": (),
 }
 
@@ -55,6 +56,7 @@ class Query:
     offset: int = 0
     where: tuple[str, ...] = ()  # filters, such as length>=5
     image: "Image | None" = None  # a still, in RGB and without black bars
+    excluded: frozenset[str] = frozenset()  # the keys of videos that count as absent
 
     def __post_init__(self) -> None:
         check_fields(self.fields)
@@ -65,8 +67,9 @@ class Query:
             raise InvalidInput("a search's limit and offset can't be negative")
 
     @property
-    def has_only_filters(self) -> bool:
-        return bool(self.where) and not (self.text.strip() or self.like) and self.image is None
+    def seeks_nothing(self) -> bool:
+        """Whether it has no text, shot or picture to look for."""
+        return not (self.text.strip() or self.like) and self.image is None
 
     def searches(self, name: str) -> bool:
         return not self.fields or name in self.fields

@@ -11,6 +11,7 @@ from archive.search.channels import (
     CAPTION,
     CAPTION_CHANNELS,
     CORRECTION,
+    DESCRIPTION,
     PART_CHANNELS,
     PROMINENCE_CHANNELS,
     SCORE_CHANNELS,
@@ -116,6 +117,8 @@ def _word_clauses(words: list[WordStatistics], allowed: set[str]) -> Iterator[Cl
 def _text_weights(word: WordStatistics, weight: float, allowed: set[str]) -> dict[str, float]:
     """Weight a word in each allowed channel of people's text, whole and as a part of a compound."""
     by_channel = {channel: weight for channel in TEXT_CHANNELS if channel in allowed and channel != TITLE}
+    if DESCRIPTION in allowed:
+        by_channel[DESCRIPTION] *= weights.DESCRIPTION_FACTOR
     text = "".join(word.terms)
     if TITLE in allowed and not (text.isdigit() and len(text) < MIN_TITLE_DIGITS):
         by_channel[TITLE] = weights.TITLE_FACTOR * weight
@@ -169,7 +172,12 @@ def _phrase_weights(spellings: list[Terms], allowed: set[str]) -> dict[Phrase, f
         cuts = range(max(len(phrase) - MAX_FOLLOWING_TERMS, 1), len(phrase))
         spoken += [tag_terms(SPEECH, phrase[:cut]) + tag_terms(SPEECH_AFTER, phrase[cut:]) for cut in cuts]
     guessed = _phrases(spellings, allowed.intersection(MODEL_CHANNELS))
-    return dict.fromkeys(spoken, weights.TEXT_PHRASE_WEIGHT) | dict.fromkeys(guessed, weights.CAPTION_PHRASE_WEIGHT)
+    described = _phrases(spellings, allowed & {DESCRIPTION})
+    return (
+        dict.fromkeys(spoken, weights.TEXT_PHRASE_WEIGHT)
+        | dict.fromkeys(described, weights.DESCRIPTION_FACTOR * weights.TEXT_PHRASE_WEIGHT)
+        | dict.fromkeys(guessed, weights.CAPTION_PHRASE_WEIGHT)
+    )
 
 
 def _subject_clauses(words: list[WordStatistics], whole: Terms) -> list[Clause]:

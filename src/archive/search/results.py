@@ -7,7 +7,8 @@ class Match(BaseModel):
     """One reason for a hit."""
 
     field: str
-    """caption, correction, note, tags, speech, screen_text, concepts, labels, title, file_name or picture."""
+    """caption, correction, note, tags, speech, screen_text, concepts, labels, title, description, file_name or
+    picture."""
     text: str
     spans: list[tuple[int, int]]
     """The parts of the text that matched, in code points, with exclusive ends."""
@@ -55,6 +56,20 @@ class VideoSummary(BaseModel):
     poster: str
     title: str | None
     warnings: list[str]
+
+
+class ValueCount(BaseModel):
+    """One value of a field, and how many of a query's shots have it. Each copy of a shot counts."""
+
+    value: str
+    shots: int
+
+
+class FieldValues(BaseModel):
+    """A field's values, the commonest first. `field=value` is the filter for each."""
+
+    field: str
+    values: list[ValueCount]
 
 
 class IndexCounts(BaseModel):

@@ -1,9 +1,11 @@
-"""Brings an index up to date by comparing each video's stamp, the versions of its sidecar and edits, with a listing."""
+"""Brings an index up to date by comparing each video's stamp, the versions of what it was read from, with a listing."""
 
 from collections.abc import Callable, Iterator, Mapping
 
 from archive import layout
 from archive.annotated import AnnotatedVideo
+from archive.catalogue import Catalogue, Record
+from archive.catalogue.store import Snapshot
 from archive.edits import edits_path, read_edits
 from archive.errors import Forbidden, StoreError, UnusableObject
 from archive.library import Archive
@@ -11,6 +13,7 @@ from archive.parallel import in_parallel
 from archive.search.backend import Backend, IndexedShot, IndexedVideo
 from archive.search.documents import Document, documents
 from archive.search.embeddings import NO_VECTORS, QueryEncoder, keyframe_vectors
+from archive.search.facets import video_strings
 from archive.search.results import IndexFailure, IndexReport, VideoSummary
 from archive.stores import base
 
@@ -32,6 +35,7 @@ class IndexUpdater:
     def __init__(self, archive: Archive, backend: Backend, encoders: Mapping[str, QueryEncoder]) -> None:
         self._archive, self._backend, self._encoders = archive, backend, encoders
         self._report = IndexReport()
+        self._records = Snapshot({})
 
     def update_all(self, progress: Progress) -> IndexReport:
         indexed_stamps = self._backend.stamps()
@@ -42,18 +46,20 @@ class IndexUpdater:
                 f"{self._archive.annotations.uri()} is empty, which looks like a missing disk, so the index keeps its "
                 f"{len(indexed_stamps):,} videos. If it is meant to be, annotate a video there"
             )
+        self._records = Catalogue(self._archive.annotations).snapshot()
         return self._reconcile(indexed_stamps, listed, progress)
 
     def update_one(self, key: str) -> IndexReport:
         indexed_stamps, store = self._backend.stamp(key), self._archive.annotations
         sidecar = store.stat(self._archive.sidecar_path(key))
         listed = {key: (sidecar, store.stat(edits_path(key)))} if sidecar else {}
+        self._records = Catalogue(store).snapshot(key)
         return self._reconcile(
             {} if indexed_stamps is None else {key: indexed_stamps}, listed, lambda done, outdated: None
         )
 
     def _reconcile(self, indexed_stamps: dict[str, str], listed: Listing, progress: Progress) -> IndexReport:
-        stamps = {key: _stamp(*entries) for key, entries in listed.items()}
+        stamps = {key: f"{_stamp(*entries)} {self._record_digest(key)}" for key, entries in listed.items()}
         outdated = {key: listed[key][0].size for key in sorted(stamps) if stamps[key] != indexed_stamps.get(key)}
         self._report.unchanged = len(stamps) - len(outdated)
         for batch in _batches(dict.fromkeys(sorted(indexed_stamps.keys() - stamps.keys()), 0)):
@@ -63,8 +69,15 @@ class IndexUpdater:
             changed = [video for video in videos.values() if video and video.stamp != indexed_stamps.get(video.key)]
             self._write(changed, [key for key, video in videos.items() if video is None and key in indexed_stamps])
             progress(self._report.indexed, len(outdated))
+        self._backend.finish_update()
         self._report.failed.sort(key=lambda failure: failure.key)
         return self._report
+
+    def _record_digest(self, key: str) -> str:
+        try:
+            return self._records.digest(key)
+        except UnusableObject:
+            return "unreadable"
 
     def _write(self, videos: list[IndexedVideo], removed_keys: list[str]) -> None:
         refused = self._backend.write(videos, removed_keys) if videos or removed_keys else {}
@@ -85,7 +98,12 @@ class IndexUpdater:
         except (UnusableObject, Forbidden) as error:
             self._fail(key, f"found without its edits, as {error}")
             edits, stamp = None, f"without edits: {stamp}"
-        return self._prepare(key, stamp, AnnotatedVideo.of(sidecar, edits)) if sidecar else None
+        try:
+            record: Record = self._records.read(key)
+        except UnusableObject as error:
+            self._fail(key, f"found without its catalogue record, as {error}")
+            record, stamp = {}, f"without record: {stamp}"
+        return self._prepare(key, stamp, AnnotatedVideo.of(sidecar, edits, record)) if sidecar else None
 
     def _prepare(self, key: str, stamp: str, video: AnnotatedVideo) -> IndexedVideo:
         summary = _summary(video)
@@ -103,7 +121,7 @@ class IndexUpdater:
             IndexedShot(_under_key(key, document), encoder if len(rows) else "", rows)
             for document, rows in zip(documents(video), vectors, strict=True)
         ]
-        return IndexedVideo(key, stamp, summary, entries)
+        return IndexedVideo(key, stamp, summary, entries, video_strings(video.catalogue))
 
     def _fail(self, key: str, reason: str) -> None:
         self._report.failed.append(IndexFailure(key=key, reason=reason))
@@ -139,11 +157,10 @@ def _batches(sizes: dict[str, int]) -> Iterator[list[str]]:
 
 
 def _summary(video: AnnotatedVideo) -> VideoSummary:
-    facts = video.sidecar.video
     return VideoSummary(
-        duration_s=facts.duration_s,
+        duration_s=video.sidecar.video.duration_s,
         shots=len(video.shots),
         poster=video.cover.image,
-        title=facts.title,
+        title=video.title,
         warnings=video.sidecar.warnings,
     )

@@ -31,15 +31,16 @@ SAME_PICTURE_WEIGHT = 0.6  # for a cosine of 1 with an example shot or a still
 CAPTION_WEIGHT = 0.06
 UNSURE_CAPTION_WEIGHT = 0.03  # also for a caption that a person has corrected
 CONCEPT_WEIGHTS = (0.04, 0.06, 0.08, 0.1)  # by the concept's grade of score, from the lowest
-TEXT_WEIGHT = 0.12  # speech, screen text, labels, edits and titles
+TEXT_WEIGHT = 0.12  # speech, screen text, labels, edits, titles and descriptions
 NAME_WEIGHT = 0.8  # added to that for a word that the model seldom uses, as no picture can stand in for a name
 
 TITLE_FACTOR = 0.5  # a title or file name speaks of the video, and not of each shot
+DESCRIPTION_FACTOR = 0.3  # so does a description, whose many words each say less
 COMPOUND_PART_FACTOR = 0.25  # for a word that begins or ends a longer one
 PART_OF_WORD_FACTOR = 0.5  # for a Thai, Lao, Khmer or Burmese word that is found only inside a longer one
 
 EDITS_BONUS = 0.9  # when a shot's correction and tags hold every word of the query
 TITLE_BONUS = 0.5  # when its video's title and key do; less for words that the model often uses
-TEXT_PHRASE_WEIGHT = 0.5
+TEXT_PHRASE_WEIGHT = 0.5  # times DESCRIPTION_FACTOR in a description
 CAPTION_PHRASE_WEIGHT = 0.02
 SUBJECT_WEIGHT = 0.4  # times the prominence

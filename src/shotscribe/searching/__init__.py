@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from archive import layout
@@ -10,7 +11,7 @@ from shotscribe.errors import SettingsError
 from shotscribe.settings import Settings
 
 if TYPE_CHECKING:
-    from archive.search import Index, IndexReport
+    from archive.search import Index, IndexReport, QueryEncoder
     from archive.search.backend import Backend
     from archive.search.updater import Progress
 
@@ -30,12 +31,11 @@ class IndexedArchive:
     def index(self) -> "Index":
         """The index in OpenSearch if the settings give its address, or else the embedded one."""
         from archive.search import Index
-        from shotscribe.searching.encoders import query_encoders
 
-        return Index(self._open_backend(), query_encoders(self.settings.model), self.archive.annotations)
+        return Index(self._open_backend(), self._encoders, self.archive.annotations)
 
     def refresh(self, progress: "Progress" = lambda done, total: None) -> "IndexReport":
-        """Bring the index up to date with the sidecars and edits."""
+        """Bring the index up to date with the sidecars, edits and catalogue."""
         return self.index.update(self.archive, progress)
 
     def prepare_for_search(self, progress: "Progress" = lambda done, total: None) -> "IndexReport | None":
@@ -51,18 +51,41 @@ class IndexedArchive:
                 return None
         return self.refresh(progress)
 
+    def erase_from_indexes(self, key: str) -> None:
+        """Remove a video whose sidecar is gone from this machine's embedded index, and from OpenSearch if it is used.
+
+        The embedded index of another machine purges the video on its next update.
+        """
+        if self.settings.opensearch_url:
+            self.index.erase_video(self.archive, key)
+        if self._embedded_path.exists():
+            from archive.search import Index
+            from archive.search.embedded import EmbeddedBackend
+
+            embedded = EmbeddedBackend(self._embedded_path)
+            Index(embedded, self._encoders, self.archive.annotations).erase_video(self.archive, key)
+
+    @cached_property
+    def _encoders(self) -> "list[QueryEncoder]":
+        from shotscribe.searching.encoders import query_encoders
+
+        return query_encoders(self.settings.model)
+
+    @property
+    def _embedded_path(self) -> Path:
+        return self.settings.cache / "index" / f"{layout.digest(self.archive.annotations.uri())}.sqlite"
+
     def _open_backend(self) -> "Backend":
-        root = self.archive.annotations.uri()
         if url := self.settings.opensearch_url:
             from archive.search.opensearch import OpenSearchBackend
 
             try:
-                return OpenSearchBackend(url, root)
+                return OpenSearchBackend(url, self.archive.annotations.uri())
             except InvalidInput as error:
                 raise SettingsError(str(error)) from error
         from archive.search.embedded import EmbeddedBackend
 
-        return EmbeddedBackend(self.settings.cache / "index" / f"{layout.digest(root)}.sqlite")
+        return EmbeddedBackend(self._embedded_path)
 
 
 def download_encoder(settings: Settings) -> None:

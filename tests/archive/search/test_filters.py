@@ -22,7 +22,8 @@ def test_spellings(typed, plain):
 @pytest.mark.parametrize(
     ("typed", "message"),
     [
-        ("mood=sad", "'mood' is no field to filter by; choose from colour, motion, size, length"),
+        ("mood=", "give a value"),
+        ("duration>=0:10:00", "A catalogue's field of that name is catalogue.duration"),
         ("colour", "FIELD=VALUE"),
         ("length>5", "FIELD>=VALUE"),
         ("motion!=pan", "FIELD=VALUE"),

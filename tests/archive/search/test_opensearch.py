@@ -233,9 +233,9 @@ def test_the_password_is_sent_but_never_shown(caplog):
         backend = OpenSearchBackend(f"http://me:s3cret@{HOST}:{server.server_port}", "root")
         threading.Thread(target=server.handle_request).start()
         with pytest.raises(StoreError, match="refuses this user") as refused:
-            backend.counts()
+            backend.counts(frozenset())
     with pytest.raises(StoreError, match="can't reach") as unreachable:
-        backend.counts()
+        backend.counts(frozenset())
     assert sent == [b"me:s3cret"]
     assert "s3cret" not in f"{refused.value} {unreachable.value} {caplog.text}"
 
@@ -286,7 +286,7 @@ def test_every_request_has_a_valid_sigv4_signature(archive, open_index, node, na
         assert (index.update(archive).indexed, search_ids(index, "zoë")) == (1, ["a#0"])
         monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
         with pytest.raises(StoreError, match="refuses these AWS credentials"):
-            OpenSearchBackend(url, "root").counts()
+            OpenSearchBackend(url, "root").counts(frozenset())
 
 
 def is_signed(method, path, headers, body):
