@@ -40,7 +40,7 @@ class Slide(Model):
 
     def is_outdated(self, sidecar: Sidecar) -> bool:
         """Return whether the video has changed since the shot was chosen, so its times may show other footage."""
-        return self.source_version not in ("", sidecar.source.version)
+        return self.source_version not in ("", *sidecar.source.versions)
 
 
 class Deck(Model):

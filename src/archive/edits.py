@@ -7,11 +7,13 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from archive import layout
+from archive.changes import record_change
 from archive.documents import parse_document, retry_on_conflict, sanitize_line, sanitize_text
 from archive.errors import Conflict, InvalidInput, UnusableObject
 from archive.library import Archive
-from archive.sidecar import Model, Shot, Sidecar
+from archive.sidecar import Model, Shot, Sidecar, Source
 from archive.timeline import Timeline
+from archive.transcript import Correction
 
 MAX_CAPTION_CHARACTERS = 1000
 MAX_NOTE_CHARACTERS = 10_000
@@ -46,6 +48,8 @@ class Edits(Model):
     key: str
     edits: list[Edit]
     """Oldest first."""
+    corrections: list[Correction] = []  # noqa: RUF012
+    """Of the transcript, oldest first."""
 
 
 @dataclass
@@ -53,7 +57,7 @@ class ShotEdits:
     """The edits whose anchors lie in one shot. Where shots have merged, several may hold for one field."""
 
     shot: Shot
-    source_version: str
+    source: Source
     history: list[Edit] = field(default_factory=list)
     active: list[Edit] = field(default_factory=list)
     set_aside: list[Edit] = field(default_factory=list)  # made on another version, which was cut differently
@@ -80,7 +84,7 @@ class ShotEdits:
     def revision(self) -> str:
         """A digest of the shot's edits and times. The times keep a stale page from editing a re-cut shot."""
         ids = [edit.id for edit in self.history]
-        return layout.digest(repr((self.source_version, self.shot.start_s, self.shot.end_s, ids)))[:16]
+        return layout.digest(repr((self.source.versions[0], self.shot.start_s, self.shot.end_s, ids)))[:16]
 
     def values(self, name: str) -> list[str]:
         """Return the distinct values of a field's active edits, in order of time."""
@@ -88,9 +92,9 @@ class ShotEdits:
         return list(dict.fromkeys(value for edit in edits for value in edit.values))
 
     def applies(self, edit: Edit) -> bool:
-        """Return whether an edit was made on this version of the video, or on a shot with the same cuts."""
+        """Return whether an edit was made on this same content, or on a shot with the same cuts."""
         moved_s = max(abs(edit.start_s - self.shot.start_s), abs(edit.end_s - self.shot.end_s))
-        return edit.source_version == self.source_version or moved_s <= CUT_TOLERANCE_S
+        return edit.source_version in self.source.versions or moved_s <= CUT_TOLERANCE_S
 
 
 class EditConflict(Conflict):
@@ -114,12 +118,12 @@ def edits_path(key: str) -> str:
 
 def read_edits(archive: Archive, key: str) -> Edits | None:
     """Read a video's edits, if any. Raises `UnusableObject` for a damaged file, or one from a later release."""
-    return _read(archive, key)[0]
+    return read_edits_with_version(archive, key)[0]
 
 
 def edits_by_shot(sidecar: Sidecar, edits: Edits | None) -> list[ShotEdits]:
     """Assign each edit to the one shot that holds its anchor, so edits to different shots can't conflict."""
-    shots = [ShotEdits(shot, sidecar.source.version) for shot in sidecar.shots]
+    shots = [ShotEdits(shot, sidecar.source) for shot in sidecar.shots]
     timeline = Timeline(sidecar.shots)
     history = edits.edits if edits else []
     replaced = {earlier for edit in history for earlier in edit.replaces}
@@ -153,9 +157,11 @@ def save_edit(
     author = sanitize_line(author, "A name", MAX_AUTHOR_CHARACTERS)
     sidecar = _sidecar_at(archive, key, time_s)
     index = Timeline(sidecar.shots).index_at(time_s)
+    wrote = False
 
     def attempt() -> ShotEdits:
-        edits, version = _read(archive, key)
+        nonlocal wrote
+        edits, version = read_edits_with_version(archive, key)
         edits = edits or Edits(schema_version=1, key=key, edits=[])
         current = edits_by_shot(sidecar, edits)[index]
         changes = _changes(current, caption, note, tags)
@@ -168,10 +174,14 @@ def save_edit(
         if seen != current.revision:
             raise EditConflict(current)
         edits.edits += [_new_edit(current, name, values, author) for name, values in changes.items()]
-        _write(archive, edits, version)
+        wrote = True  # set first, because a write may land and still raise a conflict
+        write_edits(archive, edits, version)
         return edits_by_shot(sidecar, edits)[index]
 
-    return retry_on_conflict(attempt, unless=EditConflict)
+    saved = retry_on_conflict(attempt, unless=EditConflict)
+    if wrote:
+        record_change(archive, "edited", key)
+    return saved
 
 
 def _sidecar_at(archive: Archive, key: str, time_s: float) -> Sidecar:
@@ -218,14 +228,15 @@ def _new_edit(current: ShotEdits, name: str, values: list[str], author: str) -> 
         time_s=poster_s if shot.start_s < poster_s < shot.end_s else (shot.start_s + shot.end_s) / 2,
         start_s=shot.start_s,
         end_s=shot.end_s,
-        source_version=current.source_version,
+        source_version=current.source.version,
         author=author,
         made_at=datetime.now(UTC),
         replaces=[edit.id for edit in current.active + current.set_aside if edit.field == name],
     )
 
 
-def _read(archive: Archive, key: str) -> tuple[Edits | None, str | None]:
+def read_edits_with_version(archive: Archive, key: str) -> tuple[Edits | None, str | None]:
+    """Read a video's edits with the file's version, which `write_edits` takes."""
     blob = archive.annotations.read(edits_path(key))
     if blob is None:
         return None, None
@@ -233,7 +244,8 @@ def _read(archive: Archive, key: str) -> tuple[Edits | None, str | None]:
     return parse_document(Edits, blob.data, name), blob.version
 
 
-def _write(archive: Archive, edits: Edits, version: str | None) -> None:
+def write_edits(archive: Archive, edits: Edits, version: str | None) -> None:
+    """Store a video's edits, or raise `Conflict` if the file is no longer at `version`."""
     data = edits.model_dump_json().encode()
     if len(data) > MAX_DOCUMENT_BYTES:
         raise UnusableObject(f"the edits of {edits.key} have reached their limit of {MAX_DOCUMENT_BYTES >> 20} MiB")

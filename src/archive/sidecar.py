@@ -32,6 +32,21 @@ class Source(Model):
     version: str
     """An object's ETag without quotes, or a file's size and modification time."""
     bytes: int
+    identity: str | None = Field(default=None, pattern=r"^[0-9a-f]{64}$")
+    """The SHA-256 of the file. None where the first release wrote the sidecar and the file hasn't been read since."""
+    earlier_versions: list[str] = []
+    """The versions that this same content had before, oldest first."""
+    earlier_keys: list[str] = []
+    """The keys that it had before it was renamed or moved, oldest first."""
+
+    @property
+    def versions(self) -> list[str]:
+        """Every version of this content, oldest first."""
+        return [*self.earlier_versions, self.version]
+
+    def shot_id(self, fingerprint: str, number: int) -> str:
+        """The id of the shot at this place, from 0, given the fingerprint of the shots stage."""
+        return f"{layout.digest(repr((self.key, self.versions[0], fingerprint)))[:20]}-{number:05}"
 
 
 class Video(Model):
@@ -153,7 +168,7 @@ class Signature(Model):
 
 class Shot(Span):
     id: str
-    """Unique in the archive, and the same for the same key, source version and shots fingerprint."""
+    """Unique in the archive, and the same for the same key, content and shots fingerprint."""
     start_frame: int
     end_frame: int
     """Exclusive."""

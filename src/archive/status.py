@@ -26,7 +26,7 @@ class VideoStatus:
     """One video's state, with the listing entry and the job record that it follows from."""
 
     key: str
-    state: State | Literal["deleted"]
+    state: State | Literal["deleted", "erased"]
     entry: Entry | None  # None unless the video is under the videos root
     job: Job | None
     reason: str = ""
@@ -53,15 +53,24 @@ class StatusScanner:
             job = self._parse_job(records.pop(layout.job(entry.key), ""))
             yield _status_of(entry, job.with_uri(self._archive.videos.uri(entry.key)) if job else None)
         for text in records.values():
-            if (job := self._parse_job(text)) and has_prefix(job.key, prefix):
+            if (job := self._parse_job(text)) and not job.erased and has_prefix(job.key, prefix):
                 yield self._status_without_video(job)
 
     def save(self) -> None:
         """Store a snapshot of the records if enough have changed, so that other processes needn't read each one."""
         if self._cache and self._unsaved_changes >= max(SNAPSHOT_AFTER_CHANGES, len(self._cache) // 100):
-            text = json.dumps({"schema_version": 1, "records": self._cache})
-            self._archive.annotations.write(layout.SNAPSHOT, gzip.compress(text.encode(), compresslevel=1))
-            self._unsaved_changes = 0
+            self._write_snapshot()
+
+    def renew_snapshot(self) -> None:
+        """Bring any stored snapshot up to date, so that it holds nothing of records that have changed or gone."""
+        if self._archive.annotations.stat(layout.SNAPSHOT):
+            self._refresh()
+            self._write_snapshot()
+
+    def _write_snapshot(self) -> None:
+        text = json.dumps({"schema_version": 1, "records": self._cache})
+        self._archive.annotations.write(layout.SNAPSHOT, gzip.compress(text.encode(), compresslevel=1))
+        self._unsaved_changes = 0
 
     def _refresh(self) -> dict[str, str]:
         """Bring the cache up to date, and return each record's JSON by its path."""
@@ -108,6 +117,8 @@ def _status_of(entry: Entry, job: Job | None) -> VideoStatus:
     if job and job.is_held:
         return VideoStatus(key, "running", entry, job)
     if job and job.version == entry.version:
+        if job.erased:
+            return VideoStatus(key, "erased", entry, job)
         return VideoStatus(key, _reported_state(job) if job.is_finished else "waiting", entry, job, job.reason)
     return VideoStatus(key, "waiting", entry, job)
 

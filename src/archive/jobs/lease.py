@@ -93,11 +93,18 @@ class Lease:
         finally:
             stopped.set()
 
-    def finish(self, fingerprints: dict[str, str], reason: str = "") -> None:
+    def finish(self, fingerprints: dict[str, str], reason: str = "", *, identified: bool = False) -> None:
         """Mark the job done, with the fingerprints of the stages in its sidecar. `reason` names any that failed."""
-        self._end(
-            lambda job: job.replace(state="done", reason=reason, faults=0, requested={}, fingerprints=fingerprints)
-        )
+
+        def finished(job: Job) -> Job:
+            job = job.replace(identified_version=job.version if identified else "")
+            return job.replace(state="done", reason=reason, faults=0, requested={}, fingerprints=fingerprints)
+
+        self._end(finished)
+
+    def finish_as_erased(self) -> None:
+        """Mark the job done without a sidecar, because its video has been erased."""
+        self._end(Job.as_erased)
 
     def fail(self, reason: str) -> None:
         """Mark the job failed at once, for a fault that another try wouldn't change."""

@@ -26,6 +26,8 @@ class Job(BaseModel):
     pause_s: float = 0  # how long a waiting video is left alone
     requested: dict[str, str] = {}  # stages to bring up to date, with the fingerprints asked for
     fingerprints: dict[str, str] = {}  # of the stages in its sidecar
+    identified_version: str = ""  # the last version whose sidecar was known to hold an identity
+    erased: bool = False  # on a done job, which the first release leaves alone too: this version is to have no sidecar
     nonce: str = ""  # fresh in every write, because an ETag is a hash of the content
     age_s: float = Field(default=0, exclude=True)  # since the last write, as of reading
 
@@ -44,7 +46,12 @@ class Job(BaseModel):
 
     def reset(self, **changes: Any) -> "Job":
         """Copy the job as waiting, with no tries used and no holder."""
-        return self.replace(state="waiting", reason="", tries=(), attempt="", faults=0, pause_s=0, **changes)
+        fresh = {"state": "waiting", "reason": "", "tries": (), "attempt": "", "faults": 0, "pause_s": 0}
+        return self.replace(**fresh, erased=False, **changes)
+
+    def as_erased(self) -> "Job":
+        """Copy the job as finished, with nothing that was learnt from its video."""
+        return Job(key=self.key, uri=self.uri, version=self.version, state="done", erased=True)
 
     def with_uri(self, uri: str) -> "Job":
         """Copy the job with its video's current address. A finished job waits again, so that its sidecar gets it."""
@@ -60,6 +67,11 @@ class Job(BaseModel):
     @property
     def is_finished(self) -> bool:
         return self.state in ("done", "failed")
+
+    @property
+    def lacks_identity(self) -> bool:
+        """Whether the video has a sidecar that may hold no identity."""
+        return bool(self.fingerprints) and self.identified_version != self.version
 
     @property
     def has_failed(self) -> bool:

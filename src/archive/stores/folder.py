@@ -54,11 +54,14 @@ class FolderStore:
         if not self.fits(folder):
             return
         excluded = {self._housekeeping} | ({skip.root} if isinstance(skip, FolderStore) else set())
+
+        def has_prefix(name: str) -> bool:
+            return self._to_key(name).startswith(prefix)
+
         with self._translating_errors(folder):
             start = self._path(folder.removesuffix("/")) if folder else self.root
-            for name, status in _walk(start, self._to_name(folder), excluded):
-                if (key := self._to_key(name)).startswith(prefix):
-                    yield _entry(key, status)
+            for name, status in _walk(start, self._to_name(folder), excluded, has_prefix):
+                yield _entry(self._to_key(name), status)
 
     def stat(self, key: str) -> Entry | None:
         with self._translating_errors(key), suppress(*_NOT_FOUND_ERRORS):
@@ -207,13 +210,18 @@ def _entry(key: str, status: os.stat_result) -> Entry:
     return Entry(key, f"{status.st_size}-{status.st_mtime_ns}", status.st_size, status.st_ctime)
 
 
-def _walk(folder: Path, prefix: str, excluded: set[Path]) -> Iterator[tuple[str, os.stat_result]]:
-    """Yield each file's relative path and status. Follows links, except into an `excluded` folder or in a circle."""
+def _walk(
+    folder: Path, prefix: str, excluded: set[Path], is_wanted: Callable[[str], bool] = lambda name: True
+) -> Iterator[tuple[str, os.stat_result]]:
+    """Yield the relative path and status of each file in or below the folder's wanted children.
+
+    Follows links, except into an `excluded` folder or in a circle.
+    """
     real = folder.resolve()
     if real in excluded:
         return
     with suppress(*_NOT_FOUND_ERRORS), os.scandir(folder) as children:
-        for child in children:
+        for child in (child for child in children if is_wanted(prefix + child.name)):
             try:
                 if child.is_dir():
                     yield from _walk(Path(child.path), f"{prefix}{child.name}/", excluded | {real})
