@@ -62,6 +62,11 @@ class Settings(BaseSettings):
     opensearch_url: str = ""
     token: SecretStr | None = None
     uploads: bool = False
+    oidc_issuer: str = ""
+    oidc_client_id: str = ""
+    oidc_client_secret: SecretStr | None = None
+    webhook_url: str = ""
+    webhook_secret: SecretStr | None = None
 
     log_format: Literal["auto", "json", "text"] = "auto"
     metrics_host: str = "127.0.0.1"
@@ -111,6 +116,21 @@ class Settings(BaseSettings):
         if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", name.lower()):
             raise ValueError("give auto, cpu, mps, cuda or cuda:N")
         return name.lower()
+
+    @field_validator("oidc_issuer")
+    @classmethod
+    def _secure_issuer(cls, url: str) -> str:
+        if url and not re.fullmatch(
+            r"(https://[^\s/?#]+|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?)(/[^\s?#]*)?", url
+        ):
+            raise ValueError("give the provider's https:// address; http:// is only for one on this machine")
+        return url.removesuffix("/.well-known/openid-configuration")
+
+    @model_validator(mode="after")
+    def _provider_is_whole(self) -> Self:
+        if bool(self.oidc_issuer) != bool(self.oidc_client_id):
+            raise ValueError(f"sign-in by OpenID Connect needs both {PREFIX}OIDC_ISSUER and {PREFIX}OIDC_CLIENT_ID")
+        return self
 
     @model_validator(mode="after")
     def _roots_differ(self) -> Self:

@@ -12,6 +12,7 @@ from urllib.parse import quote, urlsplit
 import typer
 
 from archive import exports
+from archive.access import HiddenVideos, hidden_videos
 from archive.annotated import AnnotatedVideo, read_video
 from archive.errors import Forbidden, InvalidInput, UnusableObject
 from archive.exports.base import urls_under, video_urls_under
@@ -52,6 +53,7 @@ def export(
     annotations_url: Annotated[Url, typer.Option(callback=_parse_url, help="Likewise the annotations root.")] = None,
     manifest_url: Annotated[Url, typer.Option(callback=_parse_url, help="Where a IIIF manifest will be.")] = None,
     index: Annotated[str | None, typer.Option(help="The OpenSearch index that a bulk file names.")] = None,
+    include_embargoed: flags.IncludeEmbargoed = False,
     videos: flags.Videos = None,
     annotations: flags.Annotations = None,
     json: flags.Json = False,
@@ -64,7 +66,8 @@ def export(
     archive = load_settings(videos=videos, annotations=annotations).open_archive()
     named = [archive.resolve_key(key) for key in keys or []]
     listed = [] if prefix is None else sorted(key for key, _ in archive.list_sidecars(prefix))
-    reader = _VideoReader(archive)
+    reader = _VideoReader(archive, hidden_videos(archive, include_embargoed))
+    listed = reader.leave_out_hidden(listed)
     video = video_urls_under(videos_url, archive) if videos_url else None
     asset = urls_under(annotations_url) if annotations_url else None
     links = exports.Links(archive, video, asset, manifest_url)
@@ -81,11 +84,17 @@ def export(
 class _VideoReader:
     """Reads videos as a format asks for them, and records successes, failures and warnings."""
 
-    def __init__(self, archive: Archive) -> None:
-        self._archive = archive
+    def __init__(self, archive: Archive, hidden: HiddenVideos) -> None:
+        self._archive, self._hidden = archive, hidden
         self.done: list[str] = []
         self.failed: list[dict[str, str]] = []
         self.warnings: list[str] = []
+
+    def leave_out_hidden(self, keys: list[str]) -> list[str]:
+        visible = [key for key in keys if not self._hidden.hides(key)]
+        if left_out := len(keys) - len(visible):
+            self.warn(f"left out {count(left_out, 'embargoed video')}, which --include-embargoed would export")
+        return visible
 
     def read(self, keys: Iterable[str]) -> Iterator[AnnotatedVideo]:
         for key in dict.fromkeys(keys):
@@ -109,6 +118,8 @@ class _VideoReader:
             raise UnusableObject(
                 f"{root} has no sidecar for it. A key is an annotated video's path below the videos root"
             )
+        if self._hidden.hides(key) or self._hidden.hides_source(video.sidecar.source):
+            raise UnusableObject("it is embargoed. To export it all the same, give --include-embargoed")
         if aside := sum(len(view.set_aside) for view in video.shots):
             self.warn(f"{key} was replaced, which set {count(aside, 'edit')} aside. Only csv shows those")
         return video

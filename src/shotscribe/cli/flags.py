@@ -13,5 +13,6 @@ Device = Annotated[str | None, Option(metavar="NAME", help="auto, cpu, cuda or c
 
 Prefix = Annotated[str, Argument(help="Only the videos whose keys start with this.", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
+IncludeEmbargoed = Annotated[bool, Option("--include-embargoed", help="Don't leave out embargoed videos.")]
 Concurrency = Annotated[int, Option(min=1, help="Videos to work on at once, each with its own models.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Say what would be done, and change nothing.")]

@@ -1,5 +1,6 @@
 """`shotscribe review`."""
 
+from archive.access import hidden_videos
 from shotscribe.cli import flags
 from shotscribe.cli.index import OpenSearchUrl, open_for_search
 from shotscribe.cli.search import Limit, Offset, format_hit
@@ -11,6 +12,7 @@ def review(
     prefix: flags.Prefix = "",
     limit: Limit = 20,
     offset: Offset = 0,
+    include_embargoed: flags.IncludeEmbargoed = False,
     opensearch: OpenSearchUrl = None,
     videos: flags.Videos = None,
     annotations: flags.Annotations = None,
@@ -18,7 +20,8 @@ def review(
 ) -> None:
     """List the captions that are most likely to be wrong."""
     source = open_for_search(load_settings(videos=videos, annotations=annotations, opensearch_url=opensearch))
-    hits = source.index.most_uncertain(prefix, limit, offset)
+    hidden = hidden_videos(source.archive, include_embargoed)
+    hits = source.index.most_uncertain(prefix, limit, offset, excluded=hidden.keys)
     if json:
         print_json({"hits": [hit.model_dump() for hit in hits]})
         return

@@ -1,16 +1,14 @@
 """`shotscribe search`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from archive.errors import InvalidInput
+from archive.catalogue import UnknownField
 from shotscribe.api import ArchiveReader
 from shotscribe.cli import flags
 from shotscribe.cli.index import OpenSearchUrl, open_for_search
-from shotscribe.cli.terminal import clock, note, print_json, say
+from shotscribe.cli.terminal import as_wrong_usage, clock, note, print_json, say
 from shotscribe.settings import load_settings
 
 if TYPE_CHECKING:
@@ -18,8 +16,9 @@ if TYPE_CHECKING:
 
 Limit = Annotated[int, typer.Option(min=0, metavar="N", help="List at most this many.")]
 Offset = Annotated[int, typer.Option(min=0, metavar="N", help="Skip this many.")]
-FIELD_HELP = "Search only caption, speech, screen_text, concepts, labels, edits, title or picture. Repeat it for more."
-WHERE_HELP = "Only shots with this colour, motion, size or length in seconds, as in 'length>=5'. Repeat it for more."
+FIELD_HELP = "Search only caption, speech, screen_text, concepts, labels, edits, title, description or picture."
+WHERE_HELP = "Only shots with this catalogue field, colour, motion, size or length in seconds, as in 'date>=1980'."
+REPEATS = " Repeat it for more."
 
 
 def search(
@@ -29,11 +28,12 @@ def search(
     limit: Limit = 20,
     offset: Offset = 0,
     prefix: Annotated[str, typer.Option(metavar="TEXT", help="Only the videos whose keys start with this.")] = "",
-    field: Annotated[list[str] | None, typer.Option(metavar="NAME", help=FIELD_HELP)] = None,
+    field: Annotated[list[str] | None, typer.Option(metavar="NAME", help=FIELD_HELP + REPEATS)] = None,
     subject: Annotated[bool, typer.Option("--subject", help="As the subject, not in the background.")] = False,
     like: Annotated[str | None, typer.Option(metavar="ID", help="Shots that look like this one.")] = None,
     image: Annotated[str | None, typer.Option(metavar="FILE", help="The shot that this still came from.")] = None,
-    where: Annotated[list[str] | None, typer.Option(metavar="FIELD=VALUE", help=WHERE_HELP)] = None,
+    where: Annotated[list[str] | None, typer.Option(metavar="FIELD=VALUE", help=WHERE_HELP + REPEATS)] = None,
+    include_embargoed: flags.IncludeEmbargoed = False,
     opensearch: OpenSearchUrl = None,
     videos: flags.Videos = None,
     annotations: flags.Annotations = None,
@@ -48,23 +48,24 @@ def search(
     if like is not None and image is not None:
         raise typer.BadParameter("give --like or --image, not both")
     fields, filters = tuple(" ".join(field or ()).lower().replace(",", " ").replace("-", "_").split()), where or []
-    with _as_wrong_usage("--field"):
+    with as_wrong_usage("--field"):
         check_fields(fields)
-    with _as_wrong_usage("--where"):
+    with as_wrong_usage("--where"):
         parse_filters(filters)
     source = open_for_search(load_settings(videos=videos, annotations=annotations, opensearch_url=opensearch))
-    hits = ArchiveReader(source).search(
-        " ".join(words or ()),
-        limit=limit,
-        offset=offset,
-        prefix=prefix,
-        fields=fields,
-        subject=subject,
-        like=like,
-        image=image,
-        where=filters,
-        refresh=False,
-    )
+    with as_wrong_usage("--where", UnknownField):
+        hits = ArchiveReader(source, include_embargoed).search(
+            " ".join(words or ()),
+            limit=limit,
+            offset=offset,
+            prefix=prefix,
+            fields=fields,
+            subject=subject,
+            like=like,
+            image=image,
+            where=filters,
+            refresh=False,
+        )
     if json:
         print_json({"hits": [hit.model_dump() for hit in hits]})
         return
@@ -76,14 +77,6 @@ def search(
             say(f"    also in {copy.key}  {clock(copy.start_s)}–{clock(copy.end_s)}")
     if not hits:
         note("No shot matches.")
-
-
-@contextmanager
-def _as_wrong_usage(flag: str) -> Iterator[None]:
-    try:
-        yield
-    except InvalidInput as error:
-        raise typer.BadParameter(str(error), param_hint=flag) from error
 
 
 def format_hit(hit: "Hit") -> str:

@@ -21,7 +21,7 @@ SHUTDOWN_TIMEOUT_S = 2  # a paused player holds its connection open for ever
 
 def serve(
     port: Annotated[int, Option(min=0, max=65535, metavar="P", help="0 takes any free port.")] = 8000,
-    host: Annotated[str, Option(metavar="ADDRESS", help="Any but loopback needs SHOTSCRIBE_TOKEN.")] = "127.0.0.1",
+    host: Annotated[str, Option(metavar="ADDRESS", help="Any but loopback needs a token or OIDC.")] = "127.0.0.1",
     uploads: Annotated[bool | None, Option("--uploads/--no-uploads", help="Let people add videos.")] = None,
     upload_limit_gb: Annotated[float, Option(min=0, max=5000, metavar="GB", help="The largest upload.")] = 20,
     playback_cache_gb: Annotated[float, Option(min=0, max=1e6, metavar="GB", help="Room for playback copies.")] = 20,
@@ -51,14 +51,15 @@ def serve(
 
 
 def _check_token(settings: Settings, host: str) -> None:
-    """Refuse to listen beyond loopback without a long enough token."""
+    """Refuse to listen beyond loopback without a long enough token, or an OpenID provider in its place."""
     from shotscribe.web.security import is_loopback
 
     token = settings.token.get_secret_value() if settings.token else ""
-    if not is_loopback(host) and len(token) < MIN_TOKEN_CHARACTERS:
+    is_protected = len(token) >= MIN_TOKEN_CHARACTERS if token else bool(settings.oidc_issuer)
+    if not (is_loopback(host) or is_protected):
         raise SettingsError(
             f"other machines can reach {host!r}, so set SHOTSCRIBE_TOKEN to a secret of {MIN_TOKEN_CHARACTERS} or more "
-            "characters, such as one from: openssl rand -hex 16"
+            "characters, such as one from: openssl rand -hex 16. Or leave it unset, and set SHOTSCRIBE_OIDC_ISSUER"
         )
 
 

@@ -2,13 +2,16 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
+import typer
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from archive.errors import InvalidInput
 from archive.status import escape_invalid_utf8
 
 FAILED = 1
@@ -38,6 +41,15 @@ def note(text: str) -> None:
 def complain(text: str) -> None:
     for line in text.split("\n"):
         err.print(f"error: {plain(line)}", soft_wrap=True, style="red")
+
+
+@contextmanager
+def as_wrong_usage(flag: str, kind: type[InvalidInput] = InvalidInput) -> Iterator[None]:
+    """Report an error of this kind from the block as a wrong value of a flag."""
+    try:
+        yield
+    except kind as error:
+        raise typer.BadParameter(plain(str(error)), param_hint=flag) from error
 
 
 def print_json(document: Any) -> None:

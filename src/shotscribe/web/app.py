@@ -1,19 +1,23 @@
 """Builds the FastAPI application from the routes, the security middleware and the background tasks."""
 
+import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
+from starlette.middleware.sessions import SessionMiddleware
 
-from shotscribe.web.api import decks, edits, library, media, search, videos
+from shotscribe.web.api import changes, decks, edits, library, media, search, transcript, videos
 from shotscribe.web.errors import add_error_handlers
 from shotscribe.web.pages import auth, lists, reference, video
 from shotscribe.web.pages import decks as deck_pages
 from shotscribe.web.rendering import FOLDER
 from shotscribe.web.security import SecurityMiddleware
 from shotscribe.web.state import ServerState
+
+PROVIDER_VISIT_S = 1800
 
 
 def create_app(server: ServerState) -> FastAPI:
@@ -31,13 +35,15 @@ def create_app(server: ServerState) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.server = server
-    for api in (search, library, videos, edits, media, decks):
+    for api in (search, library, videos, edits, transcript, media, decks, changes):
         app.include_router(api.router)
     for pages in (lists, video, deck_pages, auth, reference):
         app.include_router(pages.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=FOLDER / "static"))
-    app.add_middleware(
-        SecurityMiddleware, token=server.settings.token.get_secret_value() if server.settings.token else ""
-    )
+    if server.provider:  # this cookie holds a sign-in's state and nonce while the browser is at the provider
+        shared = server.settings.oidc_client_secret  # so that another replica can finish the sign-in
+        key = f"sign-in state {shared.get_secret_value() if shared else secrets.token_hex()}"
+        app.add_middleware(SessionMiddleware, key, "shotscribe-oidc", PROVIDER_VISIT_S, path="/login/oidc")
+    app.add_middleware(SecurityMiddleware, server.authenticator)
     add_error_handlers(app)
     return app

@@ -1,9 +1,9 @@
 """The list of all videos and their states, held in memory so that the library page needn't ask the store."""
 
-import heapq
 from collections import Counter
 from dataclasses import dataclass
 
+from archive.access import HiddenVideos
 from archive.library import Archive
 from archive.status import StatusScanner, VideoStatus
 
@@ -25,16 +25,27 @@ class LibrarySnapshot:
 
     items: list[LibraryItem]  # by key
     counts: Counter[str]
-    newest: list[str]  # the keys annotated last
+    annotated: list[str]  # the keys that have sidecars, the latest first
 
     @classmethod
     def scan(cls, archive: Archive, scanner: StatusScanner) -> "LibrarySnapshot":
-        scan = {status.key: status for status in scanner.scan()}
+        scan = {status.key: status for status in scanner.scan() if status.state != "erased"}
         annotated_at = {key: entry.changed_at for key, entry in archive.list_sidecars()}
         keys = sorted(scan.keys() | annotated_at.keys(), key=lambda key: (key.casefold(), key))
         items = [_item(key, scan.get(key), key in annotated_at) for key in keys]
-        newest = heapq.nlargest(NEWEST_COUNT, annotated_at, key=annotated_at.__getitem__)
-        return cls(items, Counter(item.state for item in items), newest)
+        annotated = sorted(annotated_at, key=annotated_at.__getitem__, reverse=True)
+        return cls(items, Counter(item.state for item in items), annotated)
+
+    @property
+    def newest(self) -> list[str]:
+        return self.annotated[:NEWEST_COUNT]
+
+    def without(self, hidden: HiddenVideos) -> "LibrarySnapshot":
+        if not hidden.keys:
+            return self
+        items = [item for item in self.items if not hidden.hides(item.key)]
+        annotated = [key for key in self.annotated if not hidden.hides(key)]
+        return LibrarySnapshot(items, Counter(item.state for item in items), annotated)
 
     def matching(self, name: str, state: str) -> list[LibraryItem]:
         """Return the videos whose key contains `name` in any case and, unless it is empty, are in `state`."""

@@ -45,7 +45,9 @@ class Pagination:
 
 
 def render(request: Request, template: str, status: int = 200, /, **context: object) -> HTMLResponse:
-    page = _templates.get_template(template).render(settings=request.app.state.server.settings, **context)
+    server, user = request.app.state.server, getattr(request.state, "user", None)  # a public page has no user
+    context |= {"settings": server.settings, "user": user, "offers_sign_in": server.authenticator.offers_sign_in}
+    page = _templates.get_template(template).render(context)
     return HTMLResponse(page.encode(errors="replace"), status)
 
 

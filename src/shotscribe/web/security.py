@@ -1,19 +1,20 @@
 """Middleware for authentication, cross-site checks, body limits and security headers. See docs/operations.md."""
 
-import hashlib
-import hmac
 import ipaddress
+import logging
 import re
 
 from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from archive.errors import ArchiveError
 from shotscribe.web import urls
 from shotscribe.web.errors import error_response, wants_html
+from shotscribe.web.users import Authenticator
 
-COOKIE = "shotscribe"
 MAX_BODY_BYTES = 8 << 20
 HEADERS = {
     "Content-Security-Policy": (
@@ -22,9 +23,11 @@ HEADERS = {
     ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
-    "Cache-Control": "private, no-cache",
+    "Cache-Control": "no-store",
 }
-_PUBLIC_PATHS = re.compile(r"/(login|healthz|static/.*)")
+PUBLIC_PATHS = re.compile(r"/(login|login/oidc|login/oidc/callback|logout|healthz|static/.*)")
+
+logger = logging.getLogger(__name__)
 
 
 def is_loopback(host: str) -> bool:
@@ -35,39 +38,41 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-def same_secret(given: str, expected: str) -> bool:
-    """Compare two secrets in constant time."""
-    return hmac.compare_digest(given.encode(errors="replace"), expected.encode(errors="replace"))
-
-
-def session_cookie(token: str) -> str:
-    """Derive the session cookie from the token. It doesn't reveal the token, and is void once the token changes."""
-    return hmac.new(token.encode(errors="replace"), b"shotscribe session", hashlib.sha256).hexdigest()
-
-
 class SecurityMiddleware:
-    """Rejects the requests that break a rule, and adds `HEADERS` to every response."""
+    """Rejects the requests that break a rule, records each one's user, and adds `HEADERS` to every response."""
 
-    def __init__(self, app: ASGIApp, token: str) -> None:
-        self._app, self._token = app, token
+    def __init__(self, app: ASGIApp, authenticator: Authenticator) -> None:
+        self._app, self._authenticator = app, authenticator
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
+                if scope["path"].startswith("/static/"):  # nothing in them is private
+                    headers.setdefault("Cache-Control", "no-cache")
                 for name, value in HEADERS.items():
                     headers.setdefault(name, value)
             await send(message)
 
-        refusal = self._rejection(Request(scope)) if scope["type"] == "http" else None
+        refusal = None
+        if scope["type"] == "http":
+            request = Request(scope)
+            is_public = PUBLIC_PATHS.fullmatch(scope["path"])  # a health check mustn't wait for a thread
+            refusal = self._rejection(request) if is_public else await run_in_threadpool(self._rejection, request)
         await (refusal or self._app)(scope, receive, send_with_headers)
 
     def _rejection(self, request: Request) -> Response | None:
         path = request.scope["path"]
-        if not self._token and not _is_loopback_host(request.headers.get("host", "")):
+        if self._authenticator.is_open and not _is_loopback_host(request.headers.get("host", "")):
             return Response("Open this server as localhost, or set SHOTSCRIBE_TOKEN.\n", 421, media_type="text/plain")
-        if self._token and not _PUBLIC_PATHS.fullmatch(path) and not self._is_authenticated(request):
-            return _unauthenticated_response(request)
+        if not PUBLIC_PATHS.fullmatch(path):
+            try:
+                request.state.user = self._authenticator.identify(request)
+            except ArchiveError as error:
+                logger.warning("could not check a sign-in: %s", error)  # the sender is unknown, and isn't told where
+                return error_response(request, 503, "Sign-ins can't be checked now. The server's log has the cause.")
+            if request.state.user is None:
+                return _unauthenticated_response(request)
         if request.method in ("GET", "HEAD"):
             return None
         if _is_cross_site(request):
@@ -77,11 +82,6 @@ class SecurityMiddleware:
                 request, 413, f"A request must state its length, and be at most {MAX_BODY_BYTES >> 20} MiB."
             )
         return None
-
-    def _is_authenticated(self, request: Request) -> bool:
-        scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        has_token = scheme.lower() == "bearer" and same_secret(given.strip(), self._token)
-        return has_token or same_secret(request.cookies.get(COOKIE, ""), session_cookie(self._token))
 
 
 def _is_loopback_host(host: str) -> bool:

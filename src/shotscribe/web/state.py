@@ -1,27 +1,31 @@
-"""The state of a running web server, which routes get through the `Server` dependency."""
+"""The state of a running web server, which routes reach through the guard."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from fastapi import Depends, HTTPException, Request
+from fastapi import Depends, Request
 
+from archive.access import Embargoes
 from archive.annotated import AnnotatedVideo
 from archive.edits import edits_path, read_edits
 from archive.errors import ArchiveError, UnusableObject
-from archive.search import Hit, Query
+from archive.search import IndexReport
+from archive.sidecar import Source
 from archive.status import StatusScanner
 from archive.stores.base import Entry
-from shotscribe.api import ArchiveReader
+from shotscribe.jobs.webhooks import WebhookSender
 from shotscribe.searching import IndexedArchive
 from shotscribe.web.background import PeriodicTask
+from shotscribe.web.expiring import Expiring
 from shotscribe.web.library_snapshot import LibrarySnapshot
+from shotscribe.web.openid import Provider
 from shotscribe.web.playback.cache import PlaybackCache
-from shotscribe.web.playback.original import SourceVideo, find_source_video
+from shotscribe.web.playback.original import forget_tracks
+from shotscribe.web.users import Authenticator
 
 MAX_CACHED_VIDEOS = 16
 WARM_UP_WAIT_S = 600
@@ -38,19 +42,23 @@ class Limits:
 class VideoWithEditsError(NamedTuple):
     video: AnnotatedVideo
     edits_error: str  # why its edits are left out; empty if they aren't
+    recorded_source: Source  # as the sidecar has it, whatever key it was found under
 
 
 class ServerState:
-    """The archive, search index, playback cache and background tasks that all routes share."""
+    """The archive, search index, access rules, playback cache and background tasks that all routes share."""
 
     def __init__(self, source: IndexedArchive, limits: Limits) -> None:
         settings, archive = source.settings, source.archive
         self.settings, self.archive, self.index, self.limits = settings, archive, source.index, limits
-        self._reader = ArchiveReader(source)
-        self.copies = PlaybackCache(Path(settings.cache, "playback"), limits.playback_cache_bytes)
-        scanner = StatusScanner(archive)
-        self.library = PeriodicTask("library", lambda: LibrarySnapshot.scan(archive, scanner), settings.scan_interval_s)
-        self.indexing = PeriodicTask("index", self._reader.refresh, settings.scan_interval_s)
+        self._source, self._scanner = source, StatusScanner(archive)
+        self.authenticator = Authenticator(settings, archive)
+        self.provider = Provider(settings) if settings.oidc_issuer else None
+        self.hidden = Expiring(Embargoes(archive).hidden)
+        self.copies = PlaybackCache(settings.cache, archive, limits.playback_cache_bytes)
+        self.library = PeriodicTask("library", self._scan_library, settings.scan_interval_s)
+        self.indexing = PeriodicTask("index", self._refresh_index, settings.scan_interval_s)
+        self._webhooks = WebhookSender(archive, settings)
         self._read = lru_cache(MAX_CACHED_VIDEOS)(self._load_version)
 
     @contextmanager
@@ -58,11 +66,13 @@ class ServerState:
         """Run the background tasks for the length of the block."""
         self.library.start()
         self.indexing.start()
+        self._webhooks.start()
         try:
             yield
         finally:
             self.library.stop()
             self.indexing.stop()
+            self._webhooks.stop()
             self.copies.close()
 
     def warm_up(self) -> None:
@@ -71,23 +81,8 @@ class ServerState:
         with suppress(ArchiveError):  # the background refresh reports it
             self.index.load_text_encoders()
 
-    def search(self, query: Query, limit: int, offset: int, image: bytes | None = None) -> list[Hit]:
-        """Return a page of hits from the index as it stands. The server refreshes the index in the background."""
-        return self._reader.search(
-            query.text,
-            limit=limit,
-            offset=offset,
-            prefix=query.prefix,
-            fields=query.fields,
-            subject=query.subject,
-            like=query.like,
-            image=image,
-            where=query.where,
-            refresh=False,
-        )
-
-    def open(self, key: str) -> VideoWithEditsError:
-        """Load a video, or answer 404. The parsed video is cached until the store shows a new version."""
+    def load(self, key: str) -> VideoWithEditsError | None:
+        """Load a video, embargoed or not: routes use `Guard.open`. It is cached until the store shows a new version."""
         store = self.archive.annotations
         try:
             entry = None
@@ -96,31 +91,32 @@ class ServerState:
                 entry = store.stat(self.archive.sidecar_path(key))
         except UnusableObject:
             entry = None
-        if opened := entry and self._read(key, entry, store.stat(edits_path(key))):
-            return opened
-        raise HTTPException(404, f"There is no annotated video called {key}.")
+        return self._read(key, entry, store.stat(edits_path(key))) if entry else None
 
-    def video(self, key: str) -> AnnotatedVideo:
-        """Load a video with its edits. Raises `UnusableObject` if the edits can't be read."""
-        video, edits_error = self.open(key)
-        if edits_error:
-            raise UnusableObject(edits_error)
-        return video
+    def _scan_library(self) -> LibrarySnapshot:
+        """List the videos, and drop what is cached of those that have been erased or pruned."""
+        before, library = self.library.latest, LibrarySnapshot.scan(self.archive, self._scanner)
+        self.hidden.expire()  # a new video may be a copy of an embargoed one
+        if before is None or not set(before.annotated) <= set(library.annotated):
+            self._read.cache_clear()
+            forget_tracks()
+        self.copies.keep_only(library.annotated)
+        return library
 
-    def original(self, key: str) -> SourceVideo:
-        """Find a video's own file. Raises `Unplayable` if it is missing or outside the videos root."""
-        return find_source_video(self.archive, self.open(key).video.sidecar)
+    def _refresh_index(self) -> IndexReport:
+        return self._source.refresh(lambda done, total: self.hidden.expire())
 
     def _load_version(self, key: str, *_versions: Entry | None) -> VideoWithEditsError | None:
         """Read a video. The versions only serve as part of the cache's key."""
         sidecar = self.archive.read_sidecar(key)
         if sidecar is None or (sidecar.source.key != key and "" in key.split("/")):  # some stores tidy slashes
             return None
+        recorded = sidecar.source.model_copy()
         sidecar.source.key = key  # it may have been moved by hand, along with its video
         try:
-            return VideoWithEditsError(AnnotatedVideo.of(sidecar, read_edits(self.archive, key)), "")
+            return VideoWithEditsError(AnnotatedVideo.of(sidecar, read_edits(self.archive, key)), "", recorded)
         except UnusableObject as error:
-            return VideoWithEditsError(AnnotatedVideo.of(sidecar), str(error))
+            return VideoWithEditsError(AnnotatedVideo.of(sidecar), str(error), recorded)
 
 
 async def get_server_state(request: Request) -> ServerState:

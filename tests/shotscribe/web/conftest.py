@@ -6,6 +6,7 @@ import pytest
 import uvicorn
 from fastapi.testclient import TestClient
 
+from archive.access import Accounts, Role
 from archive.library import Archive
 from shotscribe.searching import IndexedArchive
 from shotscribe.settings import Settings
@@ -32,6 +33,12 @@ class WebFixture:
     def client(self, **changes):
         return self._stack.enter_context(TestClient(self.app(**changes), "http://localhost"))
 
+    def bearer(self, role, name=None):
+        """The headers of a new account's API token. The account is named after its role by default."""
+        accounts = Accounts(self.archive)
+        _, secret = accounts.create_token(accounts.add(name or role, Role(role)).name)
+        return {"Authorization": f"Bearer {secret}"}
+
     def listen(self, **changes):
         """Its address, on a real socket."""
         return self._stack.enter_context(listening(self.app(**changes)))
@@ -49,6 +56,12 @@ def listening(app):
         finally:
             server.should_exit = True
             thread.join()
+
+
+@pytest.fixture
+def at_once(monkeypatch):
+    """Makes servers follow a change of embargoes or accounts at once, and not within seconds."""
+    monkeypatch.setattr("shotscribe.web.expiring.MAX_AGE_S", 0)
 
 
 @pytest.fixture

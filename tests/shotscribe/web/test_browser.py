@@ -219,7 +219,7 @@ def test_two_people_editing_one_shot_see_each_others_words(web, page):
     expect(page.get_by_role("textbox", name="Caption")).to_have_value("A wolf.")
     press(page, "Save mine over it")
     expect(page.locator(".review-item .caption")).to_have_text("A wolf.")
-    view = web.server.video("a.mp4").shots[0]
+    view = web.server.load("a.mp4").video.shots[0]
     assert (view.caption, view.note) == ("A wolf.", "Filmed at dusk")
 
 

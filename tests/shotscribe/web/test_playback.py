@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 from shotscribe.web.playback import cache
+from shotscribe.web.playback.original import find_source_video
 from shotscribe.web.state import Limits
 from tests import needs
 from tests.ingest import films
@@ -54,7 +55,8 @@ def test_a_copy_shows_the_same_pictures_at_the_sidecars_times(web, name):
     expected = EXPECTED[name]
     store_video(web.archive, name, awkward(name))
     client = web.client()
-    assert bool(web.server.original(name).browser_media_type()) == (name in NATIVE)
+    original = find_source_video(web.archive, web.archive.read_sidecar(name))
+    assert bool(original.browser_media_type()) == (name in NATIVE)
     data = fetch(client, "/api/playback", key=name, convert=True)
 
     frames = frames_of(data)

@@ -9,7 +9,8 @@ from archive.edits import EditConflict, save_edit
 from archive.errors import ArchiveError
 from shotscribe.web.api.videos import ShotDetails
 from shotscribe.web.errors import error_response
-from shotscribe.web.state import Server
+from shotscribe.web.guard import Guarded
+from shotscribe.web.users import Editor
 
 router = APIRouter(prefix="/api", tags=["Videos"])
 logger = logging.getLogger(__name__)
@@ -24,6 +25,7 @@ class EditRequest(BaseModel):
     seen: str
     """The shot's revision, as last read."""
     author: str = ""
+    """Who makes it. An account's own name is recorded instead."""
     caption: str | None = None
     """Left out, it stays. Empty, the model's comes back."""
     note: str | None = None
@@ -41,16 +43,17 @@ class EditRequest(BaseModel):
 
 
 @router.post("/edits", response_model=ShotDetails, responses={409: {"description": "Somebody else edited it first"}})
-def edit_shot(request: Request, server: Server, change: EditRequest) -> object:
+def edit_shot(request: Request, guard: Guarded, user: Editor, change: EditRequest) -> object:
     """Change a shot's caption, note or tags. Search finds the change at once."""
-    change.key = server.open(change.key).video.key  # its stored form, which may be decomposed
+    change.key = guard.open(change.key).video.key  # its stored form, which may be decomposed
+    change.author = user.author(change.author)
     try:
-        save_edit(server.archive, **change.model_dump())
+        save_edit(guard.server.archive, **change.model_dump())
     except EditConflict as conflict:
         current = {name: getattr(conflict, name) for name in ("caption", "note", "tags", "author", "revision")}
         return error_response(request, 409, str(conflict), current=current)
     try:
-        server.index.update_video(server.archive, change.key)
+        guard.server.index.update_video(guard.server.archive, change.key)
     except (ArchiveError, OSError) as error:  # the edit is safe, and the next refresh picks it up
         logger.warning("could not index an edit: %s", error)
-    return ShotDetails.of(server.video(change.key).shot_at(change.time_s))
+    return ShotDetails.of(guard.video(change.key).shot_at(change.time_s))

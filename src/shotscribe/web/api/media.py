@@ -14,15 +14,15 @@ from archive import layout
 from archive.errors import InvalidInput, UnusableObject
 from shotscribe.web import urls
 from shotscribe.web.api.videos import Key
+from shotscribe.web.guard import Guard, Guarded
 from shotscribe.web.playback.original import SourceVideo, Unplayable
 from shotscribe.web.playback.ranges import ranged_response
 from shotscribe.web.playback.transcode import Rendition
-from shotscribe.web.state import Server, ServerState
 
 THUMBNAIL_SIDE = 640
 CLIP_WAIT_S = 1  # a short clip is ready within it, which saves asking twice
 _PICTURE = re.compile(rf"{layout.ASSETS}[0-9a-f]{{32}}(?:/[\w-][\w.-]*)+\.(jpg|png)", re.ASCII)
-_IMMUTABLE = {"Cache-Control": "private, max-age=31536000, immutable"}  # each annotation writes under new names
+_BRIEFLY = "private, max-age=15"  # so that an embargo reaches a browser's cache in time
 
 router = APIRouter(tags=["Media"])
 
@@ -52,9 +52,9 @@ class PlaybackStatus(BaseModel):
     progress: float = 1
 
 
-def playable_url(server: ServerState, original: SourceVideo, *, convert: bool = False) -> str | None:
+def playable_url(guard: Guard, original: SourceVideo, *, convert: bool = False) -> str | None:
     """Return a URL at which a browser can play the whole video at once, or None if a copy must be made first."""
-    if server.copies.find(original, Rendition.whole(original.facts)):
+    if guard.server.copies.find(original, Rendition.whole(original.facts)):
         return urls.link("/media/copy", key=original.entry.key)
     return urls.link("/media", key=original.entry.key) if not convert and original.browser_media_type() else None
 
@@ -71,73 +71,80 @@ def rendition_for(original: SourceVideo, start_s: float | None, end_s: float | N
 
 
 @router.post("/api/playback")
-def prepare_playback(server: Server, request: PlaybackRequest) -> PlaybackStatus:
+def prepare_playback(guard: Guarded, request: PlaybackRequest) -> PlaybackStatus:
     """Give an address at which a browser can play a video, or a part of it, making a copy if need be."""
-    original = server.original(request.key)
-    url = playable_url(server, original, convert=request.convert)
-    return PlaybackStatus(url=url) if url else _prepare(server, original, request)
+    original = guard.original(request.key)
+    url = playable_url(guard, original, convert=request.convert)
+    return PlaybackStatus(url=url) if url else _prepare(guard, original, request)
 
 
 @router.post("/api/clips")
-def prepare_clip(server: Server, request: ClipRequest) -> PlaybackStatus:
+def prepare_clip(guard: Guarded, request: ClipRequest) -> PlaybackStatus:
     """Cut a part of a video to an MP4 of its own."""
-    return _prepare(server, server.original(request.key), request)
+    return _prepare(guard, guard.original(request.key), request)
 
 
 @router.head("/media", include_in_schema=False)
 @router.get("/media", response_class=Response)
-def get_media(request: Request, server: Server, key: Key) -> Response:
+def get_media(request: Request, guard: Guarded, key: Key) -> Response:
     """Give an annotated video's own file. Takes Range."""
     try:
-        original = server.original(key)
+        original = guard.original(key)
     except Unplayable as error:
         raise HTTPException(404, str(error)) from error
     media_type = {"mov": "video/mp4", "matroska": "video/webm"}.get(original.facts.container)
     response = ranged_response(request, original.store, original.entry, media_type or "application/octet-stream")
     response.headers.update({} if media_type else urls.attachment(key.rpartition("/")[2]))
-    return response
+    return guard.while_visible(original.entry.key, response)
 
 
 @router.head("/media/copy", include_in_schema=False)
 @router.get("/media/copy", response_class=Response)
-def get_copy(server: Server, key: Key, start_s: Time = None, end_s: Time = None) -> Response:
+def get_copy(guard: Guarded, key: Key, start_s: Time = None, end_s: Time = None) -> Response:
     """Give a playback copy or a clip that has been prepared. Takes Range."""
-    original = server.original(key)
+    original = guard.original(key)
     rendition = rendition_for(original, start_s, end_s)
-    if (path := server.copies.find(original, rendition)) is None:
+    if (path := guard.server.copies.find(original, rendition)) is None:
         raise HTTPException(404, "That copy has not been prepared, or has since made room for others.")
     name = f"{urls.stem(key)} {rendition.start_s:.2f}-{rendition.end_s:.2f}.mp4"
-    return FileResponse(path, headers=urls.attachment(name), media_type="video/mp4")
+    response = FileResponse(path, headers=urls.attachment(name), media_type="video/mp4")
+    return guard.while_visible(original.entry.key, response)
 
 
 @router.get("/assets/{path:path}", response_class=Response)
 def get_asset(
-    server: Server, path: str, small: Annotated[bool, Query(description="At most 640 pixels a side.")] = False
+    request: Request,
+    guard: Guarded,
+    path: str,
+    small: Annotated[bool, Query(description="At most 640 pixels a side.")] = False,
 ) -> Response:
     """Give a keyframe or a saliency map. A hit's `image` is this address."""
-    response = _picture(server, layout.ASSETS + path, small)
-    response.headers.update(_IMMUTABLE)
+    etag = f'"{layout.digest(f"{path} {small}")}"'  # each annotation writes under new names
+    is_cached = request.headers.get("if-none-match") == etag
+    response = _picture(guard, layout.ASSETS + path, small and not is_cached)
+    response = Response(status_code=304) if is_cached else response
+    response.headers.update({"Cache-Control": _BRIEFLY, "ETag": etag})
     return response
 
 
 @router.get("/poster", include_in_schema=False)
-def get_poster(server: Server, key: str, t: Time = None) -> Response:
-    return _picture(server, server.open(key).video.shot_at(t or 0).poster.image, small=True)
+def get_poster(guard: Guarded, key: str, t: Time = None) -> Response:
+    return _picture(guard, guard.open(key).video.shot_at(t or 0).poster.image, small=True)
 
 
-def _prepare(server: ServerState, original: SourceVideo, request: ClipRequest) -> PlaybackStatus:
+def _prepare(guard: Guard, original: SourceVideo, request: ClipRequest) -> PlaybackStatus:
     rendition = rendition_for(original, request.start_s, request.end_s)
-    made = server.copies.prepare(original, rendition, CLIP_WAIT_S)
+    made = guard.server.copies.prepare(original, rendition, CLIP_WAIT_S)
     if not isinstance(made, Path):
         return PlaybackStatus(starts_at_s=rendition.start_s, progress=made)
     url = urls.link("/media/copy", key=request.key, start_s=request.start_s, end_s=request.end_s)
     return PlaybackStatus(url=url, starts_at_s=rendition.start_s)
 
 
-def _picture(server: ServerState, asset: str, small: bool) -> Response:
-    named = _PICTURE.fullmatch(asset)
+def _picture(guard: Guard, asset: str, small: bool) -> Response:
+    named = None if guard.hidden.hides_asset(asset) else _PICTURE.fullmatch(asset)
     try:
-        blob = server.archive.annotations.read(asset) if named else None
+        blob = guard.server.archive.annotations.read(asset) if named else None
     except UnusableObject:
         blob = None
     if not (named and blob):

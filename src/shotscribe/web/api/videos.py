@@ -6,11 +6,12 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from pydantic import BaseModel
 
 from archive.annotated import ShotView
+from archive.catalogue import Record
 from archive.exports import FORMATS, Links, export
 from archive.sidecar import Concept, Label, Video
 from shotscribe.web import urls
 from shotscribe.web.api.search import Offset
-from shotscribe.web.state import Server
+from shotscribe.web.guard import Guarded
 
 router = APIRouter(prefix="/api", tags=["Videos"])
 
@@ -46,6 +47,7 @@ class ShotDetails(BaseModel):
 class VideoDetails(BaseModel):
     key: str
     video: Video
+    catalogue: Record
     warnings: list[str]
     total: int
     shots: list[ShotDetails]
@@ -53,40 +55,45 @@ class VideoDetails(BaseModel):
 
 @router.get("/video")
 def get_video(
-    server: Server,
+    guard: Guarded,
     key: Key,
     limit: Annotated[int, Query(ge=0, le=10_000, description="The most shots to give.")] = 100,
     offset: Offset = 0,
 ) -> VideoDetails:
-    """Give a video's facts, and a page of its shots."""
-    video = server.video(key)
+    """Give a video's facts and catalogue record, and a page of its shots."""
+    video = guard.catalogued_video(key)
     shots = [ShotDetails.of(view) for view in video.shots[offset : offset + limit]]
     sidecar = video.sidecar
     return VideoDetails(
-        key=video.key, video=sidecar.video, warnings=sidecar.warnings, total=len(video.shots), shots=shots
+        key=video.key,
+        video=sidecar.video,
+        catalogue=video.catalogue,
+        warnings=sidecar.warnings,
+        total=len(video.shots),
+        shots=shots,
     )
 
 
 @router.get("/shot")
 def get_shot(
-    server: Server, key: Key, time_s: Annotated[float, Query(allow_inf_nan=False, description="Any time within it.")]
+    guard: Guarded, key: Key, time_s: Annotated[float, Query(allow_inf_nan=False, description="Any time within it.")]
 ) -> ShotDetails:
     """Give the shot at a time, with the revision that an edit needs."""
-    return ShotDetails.of(server.video(key).shot_at(time_s))
+    return ShotDetails.of(guard.video(key).shot_at(time_s))
 
 
 @router.get("/export/{format}", response_class=Response)
-def export_video(request: Request, server: Server, format: str, key: Key) -> Response:
+def export_video(request: Request, guard: Guarded, format: str, key: Key) -> Response:
     """Download a video's shots in one of the formats of `shotscribe export`."""
     if format not in FORMATS:
         raise HTTPException(404, f"There is no format called {format}; choose from {', '.join(FORMATS)}.")
     origin = str(request.base_url).removesuffix("/")
     links = Links(
-        server.archive,
+        guard.server.archive,
         video=lambda key: origin + urls.link("/media", key=key),
         asset=lambda path: origin + urls.asset(path),
         document=origin + urls.link(f"/api/export/{format}", key=key),
     )
     name = f"{urls.stem(key)}.{format}{FORMATS[format].suffix}".replace(f".{format}.{format}", f".{format}")
-    data = export(format, [server.video(key)], links)
+    data = export(format, [guard.catalogued_video(key)], links)
     return Response(data, headers=urls.attachment(name), media_type=FORMATS[format].media_type)

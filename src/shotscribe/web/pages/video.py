@@ -11,10 +11,11 @@ from archive.annotated import AnnotatedVideo
 from archive.exports import FORMATS
 from archive.sidecar import Sidecar
 from shotscribe.web.api.media import Time, playable_url
+from shotscribe.web.guard import Guard, Guarded
 from shotscribe.web.playback.original import OutsideVideosRoot, Unplayable, find_source_video
 from shotscribe.web.playback.transcode import NO_FFMPEG, has_ffmpeg
 from shotscribe.web.rendering import Pagination, display_uri, render
-from shotscribe.web.state import Server, ServerState, VideoWithEditsError
+from shotscribe.web.state import VideoWithEditsError
 
 SHOTS_PER_PAGE = 60
 LINES_PER_PAGE = 120
@@ -23,9 +24,9 @@ router = APIRouter()
 
 
 @router.get("/video")
-def video_page(request: Request, server: Server, key: str, t: Time = None) -> Response:
-    opened = server.open(key)
-    context = _page_context(opened, t or 0) | _playback_context(server, opened.video.sidecar)
+def video_page(request: Request, guard: Guarded, key: str, t: Time = None) -> Response:
+    opened = guard.open(key)
+    context = _page_context(opened, t or 0) | _playback_context(guard, opened.video.sidecar)
     cover = opened.video.cover.image
     return render(
         request, "video.html", formats=FORMATS, cover=cover, empty_exports=_empty_exports(opened.video), **context
@@ -35,13 +36,13 @@ def video_page(request: Request, server: Server, key: str, t: Time = None) -> Re
 @router.get("/video/{part}")
 def video_part(
     request: Request,
-    server: Server,
+    guard: Guarded,
     part: Literal["shot", "board", "transcript", "form"],
     key: str,
     t: Time = None,
 ) -> Response:
     template = {"board": "storyboard", "form": "edit_form"}.get(part, part)
-    return render(request, f"parts/{template}.html", **_page_context(server.open(key), t or 0))
+    return render(request, f"parts/{template}.html", **_page_context(guard.open(key), t or 0))
 
 
 def _page_context(opened: VideoWithEditsError, time_s: float) -> dict[str, object]:
@@ -50,7 +51,7 @@ def _page_context(opened: VideoWithEditsError, time_s: float) -> dict[str, objec
     view = video.shot_at(time_s)
     time_s = time_s if view.shot.start_s <= time_s < view.shot.end_s else view.shot.start_s
     board = Pagination(len(video.shots), SHOTS_PER_PAGE, (view.number - 1) // SHOTS_PER_PAGE + 1)
-    lines = sorted(video.sidecar.transcript, key=lambda line: line.start_s)
+    lines = video.transcript
     line_pages = bisect_right([line.start_s for line in lines[::LINES_PER_PAGE]], time_s)
     return {
         "video": video,
@@ -67,29 +68,29 @@ def _page_context(opened: VideoWithEditsError, time_s: float) -> dict[str, objec
 def _empty_exports(video: AnnotatedVideo) -> dict[str, str]:
     """Return the reason for each export format that would be empty."""
     needs = {
-        "subtitles": (bool(video.sidecar.transcript), "no transcript"),
+        "subtitles": (bool(video.transcript), "no transcript"),
         "descriptions": (any(view.caption for view in video.shots), "no captions"),
         "coco": (any(view.corrected for view in video.shots), "none yet"),
     }
     return {name: reason for name, (is_met, reason) in needs.items() if not is_met}
 
 
-def _playback_context(server: ServerState, sidecar: Sidecar) -> dict[str, object]:
+def _playback_context(guard: Guard, sidecar: Sidecar) -> dict[str, object]:
     """Return the template's values for the player. No copy is started, as the visitor may never press play."""
     context: dict[str, object] = {"url": None, "unplayable": "", "fixes": None, "replaced": False}
     try:
-        original = find_source_video(server.archive, sidecar)
-        url = playable_url(server, original)
+        original = find_source_video(guard.server.archive, sidecar)
+        url = playable_url(guard, original)
     except OutsideVideosRoot as error:
-        return context | {"unplayable": str(error), "fixes": _playback_fixes(server, sidecar)}
+        return context | {"unplayable": str(error), "fixes": _playback_fixes(guard, sidecar)}
     except Unplayable as error:
         return context | {"unplayable": str(error)}
     if not url and not has_ffmpeg():
         return context | {"unplayable": f"Browsers can't play this file, so it has to be converted. {NO_FFMPEG}"}
-    return context | {"url": url, "replaced": original.entry.size != sidecar.source.bytes}
+    return context | {"url": url, "replaced": original.has_changed}
 
 
-def _playback_fixes(server: ServerState, sidecar: Sidecar) -> dict[str, str]:
+def _playback_fixes(guard: Guard, sidecar: Sidecar) -> dict[str, str]:
     """Return the command, and the place to copy to, that would each make a video from elsewhere playable."""
     source = sidecar.source
     folder = display_uri(source.uri).removesuffix(source.key).removesuffix("/") or "/"
@@ -99,6 +100,6 @@ def _playback_fixes(server: ServerState, sidecar: Sidecar) -> dict[str, str]:
         "--videos",
         folder,
         "--annotations",
-        display_uri(server.archive.annotations.uri()),
+        display_uri(guard.server.archive.annotations.uri()),
     ]
-    return {"serve": shlex.join(command), "copy_to": display_uri(server.archive.videos.uri(source.key))}
+    return {"serve": shlex.join(command), "copy_to": display_uri(guard.server.archive.videos.uri(source.key))}

@@ -2,9 +2,11 @@
 
 import logging
 import os
+import re
 import threading
 import time
 import uuid
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,12 +14,16 @@ from pathlib import Path
 
 from archive import layout
 from archive.errors import ArchiveError
+from archive.library import Archive
 from shotscribe.web.playback.original import SourceVideo, Unplayable
 from shotscribe.web.playback.transcode import ENCODING_VERSION, Rendition, transcode
 
 COPY_POLL_TIMEOUT_S = 90  # a page asks every second, and a hidden tab every minute
 CLIP_POLL_TIMEOUT_S = 7  # people click on from shot to shot
 ABANDONED_DRAFT_S = 3600
+FOLDER = "playback"  # below the cache
+# The digests of the annotations root, the key and the rendition. The first release's names have only the last.
+_NAME = re.compile(r"(?:(?P<archive>[0-9a-f]{32})-(?P<video>[0-9a-f]{32})-)?[0-9a-f]{32}\.(?:mp4|draft)")
 
 logger = logging.getLogger(__name__)
 
@@ -27,6 +33,7 @@ class _Job:
     """A transcode that is queued or running."""
 
     whole: bool
+    erased: bool = False
     polled_at: float = field(default_factory=time.monotonic)
     progress: float = 0
     outcome: Future[None] = field(default_factory=Future)
@@ -40,11 +47,22 @@ class _Cancelled(Exception):
     """Stops a transcode that nobody is waiting for."""
 
 
+def cached_copies(cache: Path, archive: Archive, key: str) -> list[Path]:
+    """Return a video's playback copies and clips in a cache, and the first release's, which may be any video's."""
+    own = (layout.digest(archive.annotations.uri()), layout.digest(key))
+    return [path for path, name in _files(cache / FOLDER) if name.groups() in (own, (None, None))]
+
+
+def _files(folder: Path) -> list[tuple[Path, re.Match[str]]]:
+    return [(path, name) for path in folder.glob("*") if (name := _NAME.fullmatch(path.name))]
+
+
 class PlaybackCache:
     """A least-recently-used cache of transcoded files."""
 
-    def __init__(self, folder: Path, limit_bytes: int) -> None:
-        self._folder = folder.absolute()
+    def __init__(self, cache: Path, archive: Archive, limit_bytes: int) -> None:
+        self._folder = (cache / FOLDER).absolute()
+        self._archive_digest = layout.digest(archive.annotations.uri())
         self._limit_bytes = limit_bytes
         self._jobs: dict[Path, _Job] = {}
         self._lock = threading.Lock()
@@ -90,6 +108,19 @@ class PlaybackCache:
             pass
         return made
 
+    def keep_only(self, keys: Iterable[str]) -> None:
+        """Remove this archive's copies of all other videos, and stop making them."""
+        with self._lock:
+            jobs = dict(self._jobs)
+        files = [(path, name) for path, name in _files(self._folder) if name["archive"] in (self._archive_digest, None)]
+        kept = set(map(layout.digest, keys)) if files or jobs else set()
+        for path, job in jobs.items():
+            job.erased = path.name.split("-")[1] not in kept
+        for path, name in files:
+            if name["video"] not in kept:
+                with suppress(OSError):  # a read-only cache mustn't stop the listing
+                    path.unlink()
+
     def close(self) -> None:
         self._closing = True
         for pool in (self._copy_pool, self._clip_pool):
@@ -97,18 +128,21 @@ class PlaybackCache:
 
     def _path(self, original: SourceVideo, rendition: Rendition) -> Path:
         source = original.store.uri(original.entry.key), original.entry.version
-        return self._folder / f"{layout.digest(repr((ENCODING_VERSION, source, rendition)))}.mp4"
+        return self._file(original, layout.digest(repr((ENCODING_VERSION, source, rendition))) + ".mp4")
+
+    def _file(self, original: SourceVideo, ending: str) -> Path:
+        return self._folder / f"{self._archive_digest}-{layout.digest(original.entry.key)}-{ending}"
 
     def _forget(self, path: Path) -> None:
         with self._lock:
             self._jobs.pop(path, None)
 
     def _make(self, original: SourceVideo, rendition: Rendition, job: _Job) -> None:
-        path, draft = self._path(original, rendition), self._folder / f"{uuid.uuid4().hex}.draft"
+        path, draft = self._path(original, rendition), self._file(original, f"{uuid.uuid4().hex}.draft")
 
         def on_progress(written_s: float) -> None:
             job.progress = min(written_s / rendition.length_s, 1)
-            if self._closing or self._should_cancel(job):
+            if self._closing or job.erased or self._should_cancel(job):
                 raise _Cancelled
             self._evict()
 
@@ -138,7 +172,7 @@ class PlaybackCache:
     def _evict(self) -> None:
         """Remove the copies that were played longest ago. Drafts count too, and several servers may share a folder."""
         files = []
-        for path in (path for path in self._folder.iterdir() if layout.is_digest(path.stem)):
+        for path, _ in _files(self._folder):
             with suppress(FileNotFoundError):
                 files.append((path, path.stat()))
         excess = sum(status.st_size for _, status in files) - self._limit_bytes

@@ -10,6 +10,7 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from archive.errors import ArchiveError, UnusableObject
+from archive.identity import compare
 from archive.library import Archive
 from archive.sidecar import Sidecar, Video
 from archive.stores.base import Entry, Store
@@ -70,6 +71,7 @@ class SourceVideo:
     store: Store
     entry: Entry
     facts: Video
+    has_changed: bool = False  # since it was annotated
 
     @property
     def format_options(self) -> dict[str, str]:
@@ -88,19 +90,30 @@ class SourceVideo:
 
 
 def find_source_video(archive: Archive, sidecar: Sidecar) -> SourceVideo:
-    """Find a sidecar's video by its key. The sidecar's URI is never opened, as it may lie outside the root."""
+    """Find a sidecar's video, even if renamed. The sidecar's URI is never opened, as it may lie outside the root."""
     source = sidecar.source
     try:
         archive.videos.local_path(source.key)  # refuses a link that leads out of the root
-        entry = archive.videos.stat(source.key)
+        found = compare(archive, source)
+        if found.moved_to and (moved := archive.videos.stat(found.moved_to.key)):
+            archive.videos.local_path(moved.key)
+            return SourceVideo(archive.videos, moved, sidecar.video)
     except UnusableObject as error:
         raise Unplayable(f"{error}.") from error
     watched = archive.is_under_videos_root(source.key, source.uri)
-    if entry and (watched or entry.size == source.bytes):
-        return SourceVideo(archive.videos, entry, sidecar.video)
+    if entry := found.entry:
+        # Until a sidecar has an identity, only the size can tell a copy of its file from another video.
+        is_same = found.state == "same" or (source.identity is None and entry.size == source.bytes)
+        if is_same or watched:
+            return SourceVideo(archive.videos, entry, sidecar.video, has_changed=not is_same)
     if watched:
         raise Unplayable("The video file has been moved or deleted since it was annotated.")
     raise OutsideVideosRoot("This video is outside the videos root, and nothing outside it is served.")
+
+
+def forget_tracks() -> None:
+    """Empty the cache of opened files, which holds their keys and facts."""
+    _probe.cache_clear()
 
 
 @lru_cache(maxsize=1024)

@@ -10,7 +10,7 @@ from archive.stores.base import Entry, Store
 
 def ranged_response(request: Request, store: Store, entry: Entry, media_type: str) -> Response:
     """Answer a GET or HEAD request with the object, or with the range that it asks for."""
-    headers = {"Accept-Ranges": "bytes", "ETag": f'"{entry.version}"', "Cache-Control": "private, no-cache"}
+    headers = {"Accept-Ranges": "bytes", "ETag": f'"{entry.version}"'}
     is_same_version = request.headers.get("if-range", headers["ETag"]) == headers["ETag"]
     requested = requested_range(request.headers.get("range", ""), entry.size) if is_same_version else None
     start, end = requested or (0, entry.size)

@@ -22,7 +22,7 @@ async function save(form) {
   for (const name of changedFields(form)) edit[name] = name === "tags" ? form.tags.value.split(",") : form[name].value;
   try {
     const saved = await callApi("POST", "/api/edits", edit);
-    localStorage.setItem("author", edit.author);
+    if (!form.author.readOnly) localStorage.setItem("author", edit.author);
     toast("Saved.");
     close(form, saved);
   } catch (error) {

@@ -98,8 +98,8 @@ bindShortcuts({
   j: () => step("previous"),
   k: () => (find(".player .start") ? play(now) : player?.toggle()),
   l: () => step("next"),
-  e: () => find("[data-edit]").click(),
-  a: () => find("#shot [data-add-to-deck]").click(),
+  e: () => find("[data-edit]")?.click(),
+  a: () => find("#shot [data-add-to-deck]")?.click(),
   s: () => find("#saliency")?.click(),
 });
 
