@@ -110,7 +110,7 @@ class AnnotatedVideo:
     @classmethod
     def of(cls, sidecar: Sidecar, edits: Edits | None = None, catalogue: Record | None = None) -> "AnnotatedVideo":
         scenes, timeline = Timeline(sidecar.scenes), Timeline(sidecar.shots)
-        transcript = corrected_transcript(sidecar, getattr(edits, "corrections", []))
+        transcript = corrected_transcript(sidecar, edits.corrections if edits else [])
         speech, labels = speech_by_shot(timeline, transcript), labels_by_shot(timeline, sidecar.labels)
         shots = []
         for index, (shot, shot_edits) in enumerate(zip(sidecar.shots, edits_by_shot(sidecar, edits), strict=True)):

@@ -29,9 +29,11 @@ class WrittenDate(NamedTuple):
     def lacks_century(self) -> bool:
         return len(self.year) == 2
 
-    def iso(self, earliest_year: int = 0) -> str:
+    def iso(self, earliest_year: int | None = None) -> str:
         """Write it as ISO 8601 does. A year of two digits falls in the hundred years from `earliest_year`."""
-        year = earliest_year + (int(self.year) - earliest_year) % 100 if self.lacks_century else self.year
+        year = self.year
+        if self.lacks_century and earliest_year:
+            year = str(earliest_year + (int(year) - earliest_year) % 100)
         return f"{year}-{self.month:02}" + ("" if self.day is None else f"-{self.day:02}{self.time}")
 
     def exists(self) -> bool:
@@ -88,7 +90,7 @@ def _with_month_name(words: list[str], numbers: list[str]) -> dict[str, WrittenD
     if len(months) != 1 or not all(word in names for word in words):
         return {}
     match numbers:
-        case [year]:
+        case [year] if int(year) > 31:  # "May 12" may lack its year or its day
             return {ANY_ORDER: WrittenDate(year, months[0])}
         case [first, second]:
             year, day = (first, second) if len(first) == 4 else (second, first)

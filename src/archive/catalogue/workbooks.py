@@ -1,0 +1,77 @@
+"""Reads a catalogue from an Excel or OpenDocument workbook."""
+
+import io
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from itertools import islice
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from archive.catalogue.records import fold
+from archive.catalogue.tables import MAX_LEADING_ROWS, Cells, Table, find_headings, missing_column
+from archive.errors import InvalidInput
+
+
+def read_workbook(data: bytes, key_column: str, sheet_names: Sequence[str] = ()) -> Table:
+    """Read the named sheets, or else the one visible sheet that has the key's column. Raises `InvalidInput`."""
+    try:
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        sheets = [workbook.get_sheet_by_name(name) for name in _chosen_sheets(workbook, sheet_names)]
+    except CalamineError as error:
+        raise InvalidInput(f"it can't be opened as a workbook ({error}). Save it again, with no password") from error
+    table, found = Table(), []
+    for sheet in sheets:
+        rows = _rows(sheet, f"sheet {sheet.name}, " if len(sheets) > 1 else "")
+        if headings := find_headings(rows, key_column):
+            found.append((sheet.name, headings, rows))
+        elif sheet_names:
+            raise _missing_column(key_column, [sheet])
+    if not found:
+        raise _missing_column(key_column, sheets)
+    if len(found) > 1 and not sheet_names:
+        names = ", ".join(repr(name) for name, _, _ in found)
+        raise InvalidInput(f"the sheets {names} each have a column {key_column!r}. Give --sheet for each one to read")
+    for _, headings, rows in found:
+        table.add_grid(headings, rows, key_column)
+    return table
+
+
+def _chosen_sheets(workbook: CalamineWorkbook, wanted: Sequence[str]) -> list[str]:
+    sheets = [each for each in workbook.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    names = {fold(each.name): each.name for each in sheets}
+    if unknown := [name for name in wanted if fold(name) not in names]:
+        raise InvalidInput(f"it has no sheet {unknown[0]!r}, only {', '.join(map(repr, names.values()))}")
+    visible = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
+    return list(dict.fromkeys(names[fold(name)] for name in wanted)) or visible
+
+
+def _missing_column(key_column: str, sheets: list[CalamineSheet]) -> InvalidInput:
+    leading = (cells for sheet in sheets for _, cells in islice(_rows(sheet, ""), MAX_LEADING_ROWS))
+    return missing_column(key_column, max(leading, key=lambda cells: len(set(cells)), default=[]))
+
+
+def _rows(sheet: CalamineSheet, label: str) -> Iterator[Cells]:
+    """Yield a sheet's rows as text. A cell that is merged down several rows gives its value to each."""
+    if sheet.start is None:
+        return
+    (top, left), grid = sheet.start, sheet.to_python()
+    for (first, column), (last, _) in sheet.merged_cell_ranges or []:
+        if 0 <= first - top < len(grid) and 0 <= column - left < len(grid[0]):
+            for row in grid[first - top + 1 : last - top + 1]:
+                row[column - left] = grid[first - top][column - left]
+    for number, row in enumerate(grid, top + 1):
+        yield f"{label}row {number}", list(map(_text, row))
+
+
+def _text(cell: object) -> str:
+    match cell:
+        case bool():
+            return str(cell).upper()
+        case float():
+            return f"{cell:.15g}"  # Excel's own precision; 1987.0 is 1987
+        case datetime():
+            return (cell + timedelta(seconds=0.5)).isoformat(" ", "seconds").removesuffix(" 00:00:00")
+        case timedelta():
+            minutes, seconds = divmod(round(cell.total_seconds()), 60)
+            return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
+    return str(cell)
