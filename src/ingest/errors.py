@@ -1,4 +1,4 @@
-"""The error that ingest raises for a bad input file."""
+"""The errors that ingest raises for a bad input file."""
 
 
 class UnreadableVideo(Exception):
@@ -6,3 +6,7 @@ class UnreadableVideo(Exception):
 
     Faults of the machine, such as a full disk or no memory, stay `OSError` and `MemoryError`.
     """
+
+
+class UnreadableSubtitles(Exception):
+    """A subtitle file gives no line of the video's speech. The message gives the cause in plain words."""

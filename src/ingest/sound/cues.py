@@ -56,6 +56,12 @@ def cues_to_lines(cues: Iterable[Cue], language: str | None) -> list[Line]:
     return lines
 
 
+def is_camera_log(lines: list[Line]) -> bool:
+    """Whether the lines are mostly digits, like the positions and settings that drones log as subtitles."""
+    text = "".join(line.text for line in lines)
+    return len(lines) >= 3 and 2 * sum(map(str.isdigit, text)) > sum(map(str.isalpha, text))
+
+
 def _split_repeated(previous_rows: list[str], text: str) -> tuple[int, str]:
     """Return how many of the previous cue's last rows `text` begins with, and the text after them."""
     for count in range(len(previous_rows), 0, -1):

@@ -15,7 +15,7 @@ from av.subtitles.subtitle import AssSubtitle
 from ingest.reading.container import open_media, tag
 from ingest.sound.audio import COMMENTARY_DISPOSITIONS, language_tag
 from ingest.sound.cea608 import Cea608Decoder
-from ingest.sound.cues import Cue, cues_to_lines, plain_rows
+from ingest.sound.cues import Cue, cues_to_lines, is_camera_log, plain_rows
 from ingest.sound.timeline import ticks_to_seconds, timed_packets
 from ingest.sound.transcript import MAX_LINE_S, Line
 
@@ -99,6 +99,4 @@ def _is_usable(stream: SubtitleStream) -> bool:
 
 def _holds_dialogue(lines: list[Line], error_count: int, duration_s: float) -> bool:
     """False for a badly damaged track, a few captions for signs, and the positions that drones log as subtitles."""
-    text = "".join(line.text for line in lines)
-    is_log = len(lines) >= 3 and 2 * sum(map(str.isdigit, text)) > sum(map(str.isalpha, text))
-    return len(lines) > max(10 * error_count, duration_s // _MAX_MEAN_LINE_INTERVAL_S) and not is_log
+    return len(lines) > max(10 * error_count, duration_s // _MAX_MEAN_LINE_INTERVAL_S) and not is_camera_log(lines)
