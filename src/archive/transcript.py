@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
+from math import inf
 
 import regex
 
@@ -98,11 +99,11 @@ class _Transcript:
     def find(self, correction: Correction) -> tuple[list[_Word], bool]:
         """Return the words that a correction stands for, if any, and whether their text bears that out."""
         near = [word for index in self._near(correction, MAX_SHIFT_S) for word in self._free_words(index)]
-        run, same_words = _best_run(near, correction)
+        same_language = [word for word in near if word.line.language == correction.language]
+        run, same_words = _best_run(same_language or near, correction)
         if not same_words and (retimed := self._retimed(correction)):
             return retimed, True
-        is_there = run and correction.start_s <= (run[0].start_s + run[-1].end_s) / 2 <= correction.end_s
-        return run if same_words or is_there else [], same_words
+        return run, same_words
 
     def uncorrected_lines(self) -> Iterator[Line]:
         """Yield the lines that no correction touches, and the rest of those that one covers in part."""
@@ -157,7 +158,10 @@ def _split(line: Speech) -> list[_Word]:
 
 
 def _best_run(words: list[_Word], correction: Correction) -> tuple[list[_Word], bool]:
-    """Choose a run's first word and then its last. Also return whether either end has the correction's words."""
+    """Choose a run's first word and then its last. Also return whether either end has the correction's words.
+
+    An end that lacks them doesn't reach beyond the correction's time.
+    """
     if not words:
         return [], False
     heard = [_letters(word.text) for word in words]
@@ -180,7 +184,10 @@ def _best_run(words: list[_Word], correction: Correction) -> tuple[list[_Word], 
 
     first = max(range(len(words)), key=start_score)
     last = max(range(first, len(words)), key=end_score)
-    return words[first : last + 1], max(same_start(first), same_end(last)) > 1 / 2
+    starts_alike, ends_alike = same_start(first) > 1 / 2, same_end(last) > 1 / 2
+    start_s, end_s = -inf if starts_alike else correction.start_s, inf if ends_alike else correction.end_s
+    run = [word for word in words[first : last + 1] if start_s <= (word.start_s + word.end_s) / 2 <= end_s]
+    return run, starts_alike or ends_alike
 
 
 def _share_equal(heard: list[str], wanted: list[str]) -> float:
@@ -194,7 +201,7 @@ def _letters(word: str) -> str:
 def _applies_by_time(correction: Correction, run: list[_Word], sidecar: Sidecar) -> bool:
     """Whether a correction holds although its words are gone: not in another video, or in another language."""
     languages = {tag.partition("-")[0] for tag in (correction.language, *(word.line.language for word in run)) if tag}
-    return correction.source_version == sidecar.source.version and len(languages) <= 1
+    return correction.source_version in sidecar.source.versions and len(languages) <= 1
 
 
 def _corrected_line(correction: Correction, run: list[_Word]) -> Line:

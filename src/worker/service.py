@@ -17,6 +17,7 @@ from shotscribe.doctor import check_videos_folder
 from shotscribe.jobs import scratch
 from shotscribe.jobs.broker import TaskQueue
 from shotscribe.jobs.retry import retry_store_errors
+from shotscribe.jobs.webhooks import WebhookSender
 from shotscribe.pipeline import registry
 from shotscribe.settings import DEFAULT_VIDEOS, Settings
 from worker import metrics
@@ -45,6 +46,7 @@ class Service:
             Slot(archive, settings, self._tasks, self._metrics, self._stopping, concurrency) for _ in range(concurrency)
         ]
         self._dispatcher = Dispatcher(archive, settings, queue, self._metrics, self._count_free_slots)
+        self._webhooks = WebhookSender(archive, settings)
 
     def start(self, quit_worker: Callable[[], None]) -> None:
         """Start in the background. `quit_worker` is called if the store fails its checks for good."""
@@ -71,6 +73,7 @@ class Service:
         """Release the videos in progress, and end the process within 8 s. Returns at once, for a signal handler."""
         if not self._stopping.is_set():
             self._stopping.set()
+            self._webhooks.stop()
             deadline = threading.Timer(STOP_WITHIN_S, _force_exit)
             deadline.daemon = True
             deadline.start()
@@ -91,6 +94,7 @@ class Service:
                 quit_worker()
             return
         self._dispatcher.start(self._stopping)
+        self._webhooks.start()
         for slot in self._slots:
             slot.start()
         self._started.set()

@@ -44,15 +44,13 @@ class WebhookSender:
 
     def start(self) -> None:
         if self._receiver:
-            threading.Thread(
-                target=self._send_until_stopped, args=[self._receiver], name="webhooks", daemon=True
-            ).start()
+            threading.Thread(target=self._run, args=[self._receiver], name="webhooks", daemon=True).start()
 
     def stop(self) -> None:
         """End the thread after the request in progress, without waiting for that."""
         self._stopping.set()
 
-    def _send_until_stopped(self, receiver: "Receiver") -> None:
+    def _run(self, receiver: "Receiver") -> None:
         from archive.webhooks import send_changes
 
         pause_s, busy_at = 0.0, time.monotonic()

@@ -2,10 +2,10 @@
 
 from dataclasses import asdict
 from datetime import UTC, datetime
+from functools import partial
 from importlib import import_module
 from importlib.metadata import version
 
-from archive import layout
 from archive.sidecar import SIGNATURE_SUFFIX, Keyframe, Provenance, Shot, Sidecar, Signature, Video
 from ingest import results
 from ingest.errors import UnreadableVideo
@@ -48,7 +48,7 @@ class Shots(Stage):
             ingested = ingest_video(context.video, folder, self.options, context.progress, self._device)
         except UnreadableVideo as error:
             raise BadVideo(str(error)) from error
-        id_prefix = layout.digest(repr((context.source.key, context.source.version, self.fingerprint())))[:20]
+        shot_id = partial(context.source.shot_id, self.fingerprint())
         context.sidecar = Sidecar(
             schema_version=1,
             source=context.source,
@@ -57,7 +57,7 @@ class Shots(Stage):
                 generator=f"shotscribe {version('shotscribe')}", created_at=datetime.now(UTC), stages={}
             ),
             warnings=list(ingested.warnings),
-            shots=[_shot(shot, f"{id_prefix}-{number:05}", context) for number, shot in enumerate(ingested.shots)],
+            shots=[_shot(shot, shot_id(number), context) for number, shot in enumerate(ingested.shots)],
         )
 
 
