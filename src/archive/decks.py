@@ -5,7 +5,9 @@ import re
 import uuid
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 from pydantic import Field
 from pydantic_core import PydanticSerializationError
@@ -16,6 +18,8 @@ from archive.errors import Conflict, Forbidden, InvalidInput, UnusableObject
 from archive.library import Archive
 from archive.parallel import in_parallel
 from archive.sidecar import Model, Sidecar
+from archive.stores.base import Entry, Store
+from archive.stores.names import compose
 
 FOLDER = f"{layout.EDITS}decks/"
 MAX_SLIDES = 500
@@ -26,6 +30,7 @@ MAX_DOCUMENT_BYTES = 8 << 20
 _ID = re.compile("[a-z0-9][a-z0-9_-]{0,63}")
 
 logger = logging.getLogger(__name__)
+_keys_shown: WeakKeyDictionary[Store, dict[Entry, set[str]]] = WeakKeyDictionary()  # by each version of a deck
 
 
 class Slide(Model):
@@ -120,6 +125,44 @@ def delete_deck(archive: Archive, deck_id: str, *, seen: str | None = None) -> N
         if seen not in (None, current.revision):
             raise DeckConflict(current)
         archive.annotations.delete(_path(deck_id))
+
+
+def decks_showing(archive: Archive, key: str, on_error: Callable[[str], None] = logger.warning) -> list[str]:
+    """Return the ids of the decks with a slide of a video. Only decks that changed since the last call are read."""
+    known = _keys_shown.get(archive.annotations, {})
+
+    def read_keys(entry: Entry) -> set[str] | None:
+        try:
+            deck = read_deck(archive, _id_of(entry))
+        except (Forbidden, UnusableObject) as error:
+            on_error(str(error))
+            return None
+        return {compose(slide.key) for slide in deck.slides if slide.key} if deck else None
+
+    entries = [entry for entry in archive.annotations.list(FOLDER) if entry.key.endswith(".json")]
+    found = in_parallel(lambda entry: known[entry] if entry in known else read_keys(entry), entries)
+    shown = {entry: keys for entry, keys in zip(entries, found, strict=True) if keys is not None}
+    _keys_shown[archive.annotations] = shown
+    return sorted(_id_of(entry) for entry, keys in shown.items() if compose(key) in keys)
+
+
+def change_slides(archive: Archive, key: str, change: Callable[[Slide], Slide | None]) -> None:
+    """Replace each slide of a video, in every readable deck, with what `change` makes of it. None removes it."""
+
+    def attempt(deck_id: str) -> None:
+        deck, version = _read(archive, deck_id)
+        if deck:
+            changed = (change(slide) if compose(slide.key or "") == compose(key) else slide for slide in deck.slides)
+            if (slides := [slide for slide in changed if slide]) != deck.slides:
+                saved = deck.model_copy(update={"slides": slides, "revision": uuid.uuid4().hex})
+                archive.annotations.compare_and_swap(_path(deck_id), saved.model_dump_json().encode(), expected=version)
+
+    for deck_id in decks_showing(archive, key):
+        retry_on_conflict(partial(attempt, deck_id))
+
+
+def _id_of(entry: Entry) -> str:
+    return entry.key.removeprefix(FOLDER).removesuffix(".json")
 
 
 def _path(deck_id: str) -> str:

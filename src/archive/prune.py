@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 from archive import layout
 from archive.errors import UnsafeOperation, UnusableObject
-from archive.jobs.lease import Lease, LeaseLost
-from archive.jobs.record import Job
 from archive.library import Archive
 from archive.parallel import in_parallel
+from archive.removal import remove as remove
 from archive.status import StatusScanner
 
 NO_VERSION = "deleted"  # matches no source, so a video that comes back is due even if pruning was cut short
@@ -50,43 +49,6 @@ def find_orphans(archive: Archive, *, edits: bool, force: bool) -> Orphans:
     if (keys or edit_files) and not force:
         _refuse_mass_deletion(archive, deleted=len(keys), present=sum(video.entry is not None for video in scan))
     return Orphans(keys, edit_files)
-
-
-def remove(archive: Archive, key: str) -> bool:
-    """Remove a deleted video's sidecar, assets and record, under a lease. False if it is held, or is back."""
-
-    def if_still_deleted(job: Job | None) -> Job | None:
-        uri = archive.videos.uri(key)
-        if (job and job.uri != uri) or archive.videos.stat(key):
-            return None
-        return Job(key=key, uri=uri, version=NO_VERSION)
-
-    store = archive.annotations
-    lease = Lease(archive.jobs, key, lease_s=LEASE_S, max_tries=1)
-    if lease.claim(if_still_deleted) is None:
-        return False
-    with lease.heartbeat():
-        assets = [entry.key for entry in store.list(layout.assets(key))]
-        if not _still_held(lease):
-            return False
-        _delete_sidecar(archive, key)
-        in_parallel(store.delete, assets)
-        held = _still_held(lease)
-    if not held:  # the video came back while this process was frozen, and its new sidecar may have been hit
-        _delete_sidecar(archive, key)
-    lease.erase()
-    return held
-
-
-def _still_held(lease: Lease) -> bool:
-    with suppress(LeaseLost):
-        lease.renew()
-    return not lease.lost
-
-
-def _delete_sidecar(archive: Archive, key: str) -> None:
-    with suppress(UnusableObject):  # a name that no sidecar could have had
-        archive.annotations.delete(archive.sidecar_path(key))
 
 
 def _was_under_videos_root(archive: Archive, key: str) -> bool:

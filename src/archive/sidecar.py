@@ -44,6 +44,10 @@ class Source(Model):
         """Every version of this content, oldest first."""
         return [*self.earlier_versions, self.version]
 
+    def has_content_of(self, other: "Source") -> bool:
+        """Whether two sources are the same video. Without both identities, their versions must be equal."""
+        return self.identity == other.identity if self.identity and other.identity else self.version == other.version
+
     def shot_id(self, fingerprint: str, number: int) -> str:
         """The id of the shot at this place, from 0, given the fingerprint of the shots stage."""
         return f"{layout.digest(repr((self.key, self.versions[0], fingerprint)))[:20]}-{number:05}"

@@ -10,14 +10,14 @@ from archive.documents import retry_on_conflict
 from archive.errors import Conflict, Forbidden, UnusableObject
 from archive.identity.content import read_identity
 from archive.identity.index import Identities
+from archive.identity.paths import UNIDENTIFIED, replaced_path
 from archive.jobs.record import Job
 from archive.library import Archive
 from archive.parallel import in_parallel
-from archive.sidecar import Model, Sidecar, Source
+from archive.sidecar import Model, Source
 from archive.status import StatusScanner, VideoStatus
 from archive.stores.base import Entry, Store
 
-SIZES = "state/unidentified.json"
 SAMPLE_BYTES = 64 << 10
 
 
@@ -92,8 +92,8 @@ class UnidentifiedVideos:
         archive = self._archive
         for key in self._keys_of_size(entry.size):
             with suppress(Conflict, Forbidden, UnusableObject):
-                source = self._source_without_identity(key) if key != entry.key else None
-                if source is None:
+                source = self._source_without_identity(key) or self._replaced_source(videos, key, entry)
+                if source is None or key == entry.key:
                     continue
                 present = videos.stat(key) if source.uri == videos.uri(key) else None
                 if present and present.version == source.version:
@@ -105,7 +105,8 @@ class UnidentifiedVideos:
     def rebuild(self) -> None:
         """Store the list anew, from the job records and the sidecars that have no record."""
         archive, scanner = self._archive, StatusScanner(self._archive)
-        recorded = {video.key: video for video in scanner.scan() if video.job}
+        annotated = [key for key, _ in archive.list_sidecars()]
+        recorded = {video.key: video for video in scanner.scan() if video.job} if annotated else {}
         scanner.save()
 
         def size(key: str) -> int | None:
@@ -118,19 +119,19 @@ class UnidentifiedVideos:
             return None
 
         identified = {key for key, video in recorded.items() if video.job and video.job.identified_version}
-        keys = [key for key, _ in archive.list_sidecars() if key not in identified]
+        keys = [key for key in annotated if key not in identified]
         sizes = _Sizes(schema_version=1, keys={})
         for key, found in zip(keys, in_parallel(size, keys), strict=True):
             if found is not None:
                 sizes.keys.setdefault(found, []).append(key)
-        archive.annotations.write(SIZES, sizes.model_dump_json().encode())
+        archive.annotations.write(UNIDENTIFIED, sizes.model_dump_json().encode())
         self._keys = sizes.keys
 
     def _keys_of_size(self, size: int) -> list[str]:
         store = self._archive.annotations
-        stored = store.stat(SIZES)
+        stored = store.stat(UNIDENTIFIED)
         if stored is None or stored.version != self._version:
-            blob = store.read(SIZES)
+            blob = store.read(UNIDENTIFIED)
             try:
                 self._keys = _Sizes.model_validate_json(blob.data if blob else b"").keys
                 self._version = blob.version if blob else ""
@@ -139,8 +140,13 @@ class UnidentifiedVideos:
         return self._keys.get(size, [])
 
     def _source_without_identity(self, key: str) -> Source | None:
-        sidecar: Sidecar | None = self._archive.read_sidecar(key)
+        sidecar = self._archive.read_sidecar(key)
         return sidecar.source if sidecar and sidecar.source.key == key and not sidecar.source.identity else None
+
+    def _replaced_source(self, videos: Store, key: str, entry: Entry) -> Source | None:
+        """The source that the key had before another replaced it, if that had this file's version."""
+        source = Source(key=key, uri=videos.uri(key), version=entry.version, bytes=entry.size)
+        return source if self._archive.annotations.stat(replaced_path(source)) else None
 
 
 def _sample(videos: Store, entry: Entry) -> bytes:

@@ -4,14 +4,13 @@ from collections.abc import Callable
 from typing import Literal
 from weakref import WeakKeyDictionary
 
-from archive import layout
 from archive.documents import parse_document, retry_on_conflict
+from archive.identity.paths import INDEX, shard_path
 from archive.parallel import in_parallel
 from archive.sidecar import Model, Source
 from archive.stores.base import Store
 
-FOLDER = f"{layout.IDENTITIES}index/"
-SHARD_PATHS = frozenset(f"{FOLDER}{number:02x}.json" for number in range(256))
+SHARD_PATHS = frozenset(f"{INDEX}{number:02x}.json" for number in range(256))
 
 
 class Shard(Model):
@@ -26,10 +25,6 @@ class Shard(Model):
 
 Pairs = list[tuple[str, str]]  # of a key and an identity
 _caches: WeakKeyDictionary[Store, dict[str, tuple[str, Pairs, Pairs]]] = WeakKeyDictionary()
-
-
-def shard_path(identity: str) -> str:
-    return f"{FOLDER}{identity[:2]}.json"
 
 
 class Identities:
@@ -56,7 +51,7 @@ class Identities:
                 self._cache[path] = version or "", _pairs(shard.current), _pairs(shard.former)
             return self._cache[path]
 
-        versions = {entry.key: entry.version for entry in self._store.list(FOLDER) if entry.key in SHARD_PATHS}
+        versions = {entry.key: entry.version for entry in self._store.list(INDEX) if entry.key in SHARD_PATHS}
         return [pair for _, now, before in in_parallel(cached, versions) for pair in (now + before if former else now)]
 
     def sources_at(self, key: str) -> list[Source]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from archive.identity.backfill import can_be_identified
 from archive.status import StatusScanner
 from shotscribe.cli import flags
 from shotscribe.cli.terminal import count, note, print_json, say
@@ -17,9 +18,10 @@ def status(
     """Count the videos that are done, running and waiting, and list the failures."""
     archive = load_settings(videos=videos, annotations=annotations).open_archive()
     counts: Counter[str] = Counter()
-    failed, remarks = [], []
+    failed, remarks, unidentified = [], [], 0
     for video in StatusScanner(archive).scan(prefix):
         counts[video.state] += 1
+        unidentified += can_be_identified(video)
         if video.state == "failed":
             failed.append({"key": video.key, "reason": video.reason})
         elif video.state == "running" and video.job:
@@ -35,5 +37,9 @@ def status(
     say(", ".join(f"{counts[state]:,} {state}" for state in ("done", "running", "waiting", "failed")))
     for line in sorted(remarks) + [f"failed   {failure['key']}: {failure['reason']}" for failure in failed]:
         say(line)
+    if counts["erased"]:
+        say(f"Left out: {count(counts['erased'], 'erased video')}.")
+    if unidentified:
+        say(f"`shotscribe identify` would let renames of {count(unidentified, 'older video')} be recognised.")
     if counts["deleted"]:
         say(f"`shotscribe prune` would clear up after {count(counts['deleted'], 'deleted video')}.")

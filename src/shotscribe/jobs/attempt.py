@@ -9,13 +9,16 @@ from functools import partial
 from pathlib import Path
 
 from archive import layout
+from archive.carry_over import download_assets
 from archive.errors import ArchiveError, Conflict, UnusableObject
+from archive.identity.backfill import UnidentifiedVideos
 from archive.jobs.lease import Lease, LeaseLost
 from archive.library import Archive
 from archive.parallel import in_parallel
-from archive.sidecar import Sidecar, Source
+from archive.sidecar import Sidecar
 from archive.stores.base import Entry, Store
 from shotscribe.errors import Interrupted
+from shotscribe.jobs.recognition import SOURCE_CHANGED, Recognition
 from shotscribe.jobs.retry import Result, retry_store_errors
 from shotscribe.jobs.scratch import scratch_folder
 from shotscribe.pipeline import registry
@@ -23,8 +26,6 @@ from shotscribe.pipeline.faults import stage_failures
 from shotscribe.pipeline.process.messages import Annotate
 from shotscribe.pipeline.process.supervisor import ModelProcess
 from shotscribe.settings import Settings
-
-SOURCE_CHANGED = "the source was replaced or deleted"
 
 
 @dataclass
@@ -41,14 +42,18 @@ class Attempt:
     force: bool  # rerun the requested stages even where they are current
     stopping: threading.Event
     outage_wait_s: float  # how long an outage is waited out rather than losing the work done so far
+    unidentified: UnidentifiedVideos
     stages_run: list[str] = field(default_factory=list)
 
     def run(self) -> Sidecar:
-        previous = self._with_retries(self._previous_sidecar)
+        stored = self._with_retries(self._stored_sidecar)
         with scratch_folder(self.settings.scratch) as scratch:
-            sidecar = self._annotate(previous, scratch)
-            self._publish(sidecar, scratch)
-        self._with_retries(lambda: self._remove_assets_except(sidecar.assets()))
+            video = Recognition(self.archive, self.videos, self.entry, stored, scratch, self.check)
+            previous = self._with_retries(lambda: video.find_results(self.unidentified, self._asset_folder))
+            sidecar = self._annotate(video, previous, scratch)
+            self._publish(sidecar, video, scratch)
+            self._with_retries(lambda: self._remove_assets_except(sidecar.assets()))
+            self._with_retries(video.finish)
         return sidecar
 
     def check(self) -> None:
@@ -63,31 +68,22 @@ class Attempt:
         if self.videos.stat(self.entry.key) != self.entry:
             raise Interrupted(SOURCE_CHANGED)
 
-    def _previous_sidecar(self) -> Sidecar | None:
-        """Return the stored sidecar, if it is of this very version."""
+    def _stored_sidecar(self) -> Sidecar | None:
+        """Return the key's sidecar, whichever version it is of."""
         sidecar = None
         if self.archive.annotations.stat(self._sidecar_path):  # an impossible name fails here, and early
             with suppress(UnusableObject):
                 sidecar = self.archive.read_sidecar(self.entry.key)
-        same = sidecar and (sidecar.source.key, sidecar.source.version) == (self.entry.key, self.entry.version)
-        return sidecar if same else None
+        return sidecar if sidecar and sidecar.source.key == self.entry.key else None
 
-    def _annotate(self, previous: Sidecar | None, scratch: Path) -> Sidecar:
-        key = self.entry.key
-        source = Source(key=key, uri=self.videos.uri(key), version=self.entry.version, bytes=self.entry.size)
+    def _annotate(self, video: Recognition, previous: Sidecar | None, scratch: Path) -> Sidecar:
         self.stages_run = names = self._plan(previous, scratch)
-        if previous:
-            previous.source.uri = source.uri
-            if not names:
-                return previous
-        video = None
-        if registry.needs_video(names, previous):
-            try:
-                video = self._with_retries(lambda: self.videos.fetch(self.entry, scratch, self.check))
-            except Conflict as error:
-                raise Interrupted(SOURCE_CHANGED) from error
+        if previous and not names:
+            return previous
+        file = self._with_retries(video.fetch) if registry.needs_video(names, previous) else None
         base = None if registry.Shots.name in names else previous
-        sidecar = self.models.annotate(Annotate(names, source, base, video, scratch, self._asset_folder), self.check)
+        task = Annotate(names, video.source, base, file, scratch, self._asset_folder)
+        sidecar = self.models.annotate(task, self.check)
         if previous and not base:
             _keep_plugin_labels(previous, sidecar)
         return sidecar
@@ -105,20 +101,10 @@ class Attempt:
         return [name for name in registry.stage_classes([*names, *stored]) if name in names or name in stored]
 
     def _download(self, assets: set[str], scratch: Path) -> bool:
-        """Fetch assets into `scratch`. Returns False if any is missing."""
+        return self._with_retries(lambda: download_assets(self.archive, assets, scratch))
 
-        def download(asset: str) -> bool:
-            path = (scratch / asset).resolve()
-            blob = path.is_relative_to(scratch) and self._with_retries(lambda: self.archive.annotations.read(asset))
-            if blob:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(blob.data)
-            return bool(blob)
-
-        return all(in_parallel(download, assets))
-
-    def _publish(self, sidecar: Sidecar, scratch: Path) -> None:
-        """Store the assets and then the sidecar, so that a reader never meets a name without its file."""
+    def _publish(self, sidecar: Sidecar, video: Recognition, scratch: Path) -> None:
+        """Store the assets and what is carried over, and then the sidecar, so that a reader never meets it alone."""
         store = self.archive.annotations
         new_assets = [asset for asset in sidecar.assets() if asset.startswith(self._asset_folder)]
 
@@ -128,6 +114,7 @@ class Attempt:
         try:
             in_parallel(upload, new_assets)
             expected = self._with_retries(self._version_to_overwrite)
+            self._with_retries(video.prepare_key)
         except Exception:
             if not self.stopping.is_set():  # otherwise there's no time, and the next attempt clears up
                 with suppress(ArchiveError):

@@ -8,9 +8,11 @@ from contextlib import closing, suppress
 from queue import SimpleQueue
 
 from archive.errors import ArchiveError, UnusableObject
+from archive.identity import identify_video
 from archive.jobs.record import Job
 from archive.sidecar import Sidecar
 from archive.stores.base import Entry, Store
+from archive.stores.folder import FolderStore
 from shotscribe.jobs.inputs import may_replace_sidecar
 from shotscribe.jobs.runner import Outcome, Runner
 from shotscribe.pipeline import registry
@@ -106,7 +108,7 @@ class Annotator:
                 time.sleep(LEASE_POLL_S)
             else:
                 tries_left -= 1
-            if outcome.kind in ("done", "failed", "machine_fault") or not tries_left or self._stopping.is_set():
+            if outcome.kind not in ("skipped", "crashed", "interrupted") or not tries_left or self._stopping.is_set():
                 return outcome
 
     def close(self) -> None:
@@ -120,13 +122,15 @@ class Annotator:
         if entry is None:
             return Outcome("failed", "it was deleted")
         job, sidecar = self._archive.jobs.read(key), self._read_sidecar(key)
-        if sidecar and not may_replace_sidecar(sidecar.source, videos.uri(key), entry):
+        if sidecar and not may_replace_sidecar(sidecar.source, videos, entry):
             return Outcome(
                 "failed",
                 f"its key is taken by a different video, {sidecar.source.uri}; rename it, annotate a folder that "
                 "holds both, or choose other --annotations",
             )
         if sidecar and not force and self._is_current(job, sidecar, videos.uri(key), entry):
+            if sidecar.source.identity is None and isinstance(videos, FolderStore):  # it takes no download
+                sidecar.source.identity = identify_video(self._archive, key, videos)
             return Outcome("done", sidecar=sidecar)
         return self._runner.annotate(videos, key, force=force)
 

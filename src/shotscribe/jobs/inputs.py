@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from archive.errors import UnusableObject
+from archive.identity import read_identity
 from archive.library import Archive
 from archive.paths import expand_home
 from archive.sidecar import Source
@@ -38,13 +39,16 @@ def find_videos(location: str, archive: Archive) -> list[tuple[Store, str]]:
     return [(root, key) for key in keys]
 
 
-def may_replace_sidecar(source: Source, uri: str, entry: Entry) -> bool:
-    """Whether the video at `uri` may take over the sidecar of `source`.
+def may_replace_sidecar(source: Source, videos: Store, entry: Entry) -> bool:
+    """Whether this video may take over the sidecar of `source`.
 
     It may if it is a new version from the same place, or the same video from another.
     """
+    uri = videos.uri(entry.key)
     if source.uri == uri:
         return True
+    if source.identity and not (uri.startswith(S3_SCHEME) and source.version == entry.version):
+        return source.bytes == entry.size and read_identity(videos, entry) == source.identity
     paths = [_path_of(each) for each in (source.uri, uri) if each.startswith("file:")]
     if len(paths) == 2 and source.bytes == entry.size:
         with suppress(OSError):

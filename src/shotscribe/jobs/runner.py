@@ -8,7 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from archive.changes import record_change
+from archive.erase import remove_annotations
+from archive.erased import ErasedKeys
 from archive.errors import StoreError, UnusableObject
+from archive.identity.backfill import UnidentifiedVideos
 from archive.jobs.lease import Lease, LeaseLost
 from archive.jobs.record import Job, is_due
 from archive.library import Archive
@@ -16,6 +20,7 @@ from archive.sidecar import Sidecar
 from archive.stores.base import Entry, Store
 from shotscribe.errors import BadVideo, Crash, Interrupted, MachineFault, ResourceFault
 from shotscribe.jobs.attempt import Attempt
+from shotscribe.jobs.recognition import Erased
 from shotscribe.jobs.retry import Result, retry_store_errors
 from shotscribe.pipeline import registry
 from shotscribe.pipeline.faults import stage_failures
@@ -25,7 +30,7 @@ from shotscribe.settings import Settings
 MAX_OUTAGE_WAIT_S = 900
 FREE_RESOURCE_FAULTS = 2  # in a row; further ones cost the video a try each
 
-Kind = Literal["skipped", "done", "failed", "crashed", "interrupted", "machine_fault"]
+Kind = Literal["skipped", "done", "failed", "crashed", "interrupted", "machine_fault", "erased"]
 
 logger = logging.getLogger("worker.runner")  # dashboards filter on this name
 logger.addHandler(logging.NullHandler())  # a caller of the Python API gets outcomes, not log lines
@@ -58,6 +63,7 @@ class Runner:
         self._unattended = unattended
         self._fingerprints = registry.fingerprints(settings)
         self._declined: dict[str, str] = {}
+        self._unidentified = UnidentifiedVideos(archive)
 
     def process_if_due(self, key: str) -> Outcome:
         """Annotate this video of the videos root, if it is due. Repeated and concurrent calls are harmless."""
@@ -116,6 +122,7 @@ class Runner:
                 return Outcome("skipped")
             if job.state == "failed":
                 outcome = Outcome("failed", job.reason)
+                self._with_retries(lambda: record_change(self._archive, "failed", key))
             else:
                 logger.info("started", extra={"key": key, "version": entry.version, "try": len(job.tries)})
                 outcome = self._attempt(lease, videos, entry, wanted or job.requested, force, job.faults)
@@ -149,6 +156,7 @@ class Runner:
             force,
             self._stopping,
             outage_wait_s,
+            self._unidentified,
         )
         with lease.heartbeat():
             outcome = _run_attempt(attempt, forgive_resource_fault=self._unattended and faults < FREE_RESOURCE_FAULTS)
@@ -172,6 +180,8 @@ def _run_attempt(attempt: Attempt, *, forgive_resource_fault: bool) -> Outcome:
         sidecar = attempt.run()
     except (BadVideo, UnusableObject) as error:
         return Outcome("failed", str(error))
+    except Erased as error:
+        return Outcome("erased", str(error))
     except Crash as error:
         return Outcome("crashed", str(error))
     except Interrupted as error:
@@ -194,19 +204,32 @@ def _run_attempt(attempt: Attempt, *, forgive_resource_fault: bool) -> Outcome:
 
 def _record(outcome: Outcome, attempt: Attempt) -> Outcome:
     """End the lease with this outcome. Returns it as recorded: a last crash becomes a failure."""
-    lease = attempt.lease
+    archive, lease = attempt.archive, attempt.lease
+    job = archive.jobs.read(lease.key)
+    if job and job.erased and outcome.kind != "erased" and lease.key in ErasedKeys(archive):
+        remove_annotations(archive, lease.key)  # this attempt may have written after they were removed
+        return Outcome("erased", "it was erased while it was being annotated")
     if outcome.kind in ("failed", "crashed") and not outcome.sidecar:
         try:
             attempt.check_source()
         except Interrupted as error:  # what failed may have been half of one version and half of the next
             outcome = Outcome("interrupted", str(error))
+    # Changes come before the record, so that a crash repeats one and never loses one.
     if outcome.sidecar:
-        lease.finish(outcome.sidecar.fingerprints(), outcome.reason)
+        record_change(archive, "annotated", lease.key)
+    if outcome.kind == "failed":
+        record_change(archive, "failed", lease.key)
+    if sidecar := outcome.sidecar:
+        lease.finish(sidecar.fingerprints(), outcome.reason, identified=sidecar.source.identity is not None)
+    elif outcome.kind == "erased":
+        lease.finish_as_erased()
     elif outcome.kind == "failed":
         lease.fail(outcome.reason)
     elif outcome.kind == "crashed":
         job = lease.fail_attempt(outcome.reason)
-        return Outcome("failed", job.reason) if job and job.state == "failed" else outcome
+        if job and job.state == "failed":
+            record_change(archive, "failed", lease.key)
+            return Outcome("failed", job.reason)
     else:
         lease.release(outcome.reason if outcome.kind == "machine_fault" else "")
     return outcome
@@ -219,5 +242,5 @@ def _log(key: str, outcome: Outcome, elapsed_s: float) -> None:
         facts |= {"warnings": outcome.sidecar.warnings} if outcome.sidecar.warnings else {}
     if outcome.kind != "done":
         facts["reason"] = outcome.reason
-    level = logging.INFO if outcome.kind in ("done", "interrupted") else logging.WARNING
+    level = logging.INFO if outcome.kind in ("done", "interrupted", "erased") else logging.WARNING
     logger.log(level, outcome.kind, extra=facts)

@@ -23,6 +23,7 @@ from shotscribe.jobs.retry import Backoff
 from shotscribe.settings import Settings
 from worker.discovery.backlog import Backlog
 from worker.discovery.election import Election
+from worker.discovery.identifier import Identifier
 from worker.metrics import Metrics
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ class Dispatcher:
         self._free_slots = free_slots
         self._scanner = StatusScanner(archive)
         self._backlog = Backlog()
+        self._identifier = Identifier(archive)
         self._election = Election(archive.annotations, settings.lease_s)
         self._events: EventQueue | None = None
         self._threads: list[threading.Thread] = []
@@ -65,7 +67,7 @@ class Dispatcher:
 
     def start(self, stopping: threading.Event) -> None:
         """Start a thread for each duty. They end when `stopping` is set."""
-        duties = [self.watch_leases, self.list_videos, self.dispatch]
+        duties = [self.watch_leases, self.list_videos, self.dispatch, self.identify_videos]
         duties += [self.receive_events] if self._settings.events_queue_url else []
         for duty in duties:
             thread = threading.Thread(target=self._run_in_loop, args=(duty, stopping), name=duty.__name__, daemon=True)
@@ -111,7 +113,10 @@ class Dispatcher:
         if not self._is_lister or started < self._next_listing_at:
             return IDLE_TICK_S
         counts: Counter[str] = Counter()
-        self._backlog.set_listed(self._due_videos(counts))
+        unidentified: list[VideoStatus] = []
+        due = list(self._due_videos(counts, unidentified))
+        self._identifier.set_listed(unidentified)  # first, since a due video may be one of them under a new name
+        self._backlog.set_listed(due)
         self._scanner.save()
         elapsed_s = time.monotonic() - started
         if counts["waiting"] or counts["running"]:
@@ -134,6 +139,10 @@ class Dispatcher:
                 self._last_activity_at = time.monotonic()
         return DISPATCH_TICK_S
 
+    def identify_videos(self) -> float:
+        """Give a sidecar of the first release its identity, unless videos are waiting to be annotated."""
+        return 0 if self._is_lister and not self._backlog and self._identifier.identify_next() else IDLE_TICK_S
+
     def receive_events(self) -> float:
         """Put the videos that S3's notifications announce in the backlog."""
         from shotscribe.jobs.sqs import EventQueue, video_key
@@ -146,11 +155,13 @@ class Dispatcher:
                 self._backlog.announce(key)
         return 0
 
-    def _due_videos(self, counts: Counter[str]) -> Iterator[VideoStatus]:
-        """Yield the videos to annotate, and count every video by its state in `counts`."""
+    def _due_videos(self, counts: Counter[str], unidentified: list[VideoStatus]) -> Iterator[VideoStatus]:
+        """Yield the videos to annotate, count every video by its state, and collect those without an identity."""
         videos = self._archive.videos
         for video in self._scanner.scan():
             counts[video.state] += 1
+            if video.job and video.job.fingerprints and not video.job.identified_version:
+                unidentified.append(video)
             if video.is_due and video.entry and videos.is_settled(video.entry, self._settings.settle_s):
                 yield video
 
