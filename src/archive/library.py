@@ -13,6 +13,7 @@ from archive.jobs.store import JobStore
 from archive.sidecar import Sidecar
 from archive.stores import names, open_store
 from archive.stores.base import Entry, Store
+from archive.subtitle_names import is_subtitle_file, match_subtitle_files, sibling_prefix
 
 VIDEO_EXTENSIONS = frozenset(
     "3g2 3gp asf avi dif divx dv f4v flv gxf lxf m1v m2p m2t m2ts m2v m4v mj2 mkv mod mov mp4 mpe mpeg mpg mts mxf "  # noqa: SIM905
@@ -45,6 +46,17 @@ class Archive:
         """List the videos under the videos root, or under another `root`."""
         entries = (root or self.videos).list(names.listing_prefix(prefix), skip=self.annotations)
         return (entry for entry in entries if self.is_video(entry.key) and names.has_prefix(entry.key, prefix))
+
+    def list_with_subtitles(self, prefix: str = "", *, root: Store | None = None) -> list[tuple[Entry, list[Entry]]]:
+        """List videos as `list_videos` does, each with the subtitle files that the same listing shows beside it."""
+        videos, files = [], []
+        for entry in (root or self.videos).list(names.listing_prefix(sibling_prefix(prefix)), skip=self.annotations):
+            if self.is_video(entry.key):
+                videos.append(entry)
+            elif is_subtitle_file(entry.key):
+                files.append(entry)
+        matched = match_subtitle_files((entry.key for entry in videos), files)
+        return [(entry, matched.get(entry.key, [])) for entry in videos if names.has_prefix(entry.key, prefix)]
 
     def is_under_videos_root(self, key: str, uri: str) -> bool:
         """Whether `uri` is this key under the videos root. `shotscribe annotate` also takes videos from elsewhere."""

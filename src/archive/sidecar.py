@@ -217,7 +217,9 @@ class Speech(Span):
     language: str | None = None
     """A BCP 47 tag, such as en."""
     origin: str = "speech"
-    """speech where a model heard it, and subtitles where the file carried it."""
+    """speech where a model heard it, and subtitles where the video or a file beside it carried it."""
+    file: str | None = None
+    """The name of the subtitle file beside the video that it comes from."""
     words: list[SpokenWord] = []
     """Where their times are known."""
 
@@ -251,6 +253,8 @@ class Sidecar(Model):
     scenes: list[Scene] = []
     """In order, with no gap or overlap."""
     transcript: list[Speech] = []
+    replaced_transcript: list[Speech] = []
+    """The video's own speech that subtitle files stand in for. It comes back when they go."""
     labels: list[Label] = []
     vectors: Vectors | None = None
     sound: Asset | None = None

@@ -6,7 +6,7 @@ A record is read again only when the listing shows that it has changed, so a fin
 import gzip
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -17,8 +17,12 @@ from archive.library import Archive
 from archive.parallel import in_parallel
 from archive.stores.base import Entry
 from archive.stores.names import has_prefix
+from archive.subtitle_names import versions_by_name
 
 SNAPSHOT_AFTER_CHANGES = 100
+MARKED = "marked by `reannotate`, and no worker has come to it: marked videos go last, and need a running worker"
+
+VideoState = State | Literal["deleted", "erased"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,10 +30,11 @@ class VideoStatus:
     """One video's state, with the listing entry and the job record that it follows from."""
 
     key: str
-    state: State | Literal["deleted", "erased"]
+    state: VideoState
     entry: Entry | None  # None unless the video is under the videos root
     job: Job | None
     reason: str = ""
+    subtitle_files: Sequence[Entry] = ()
 
     @property
     def is_due(self) -> bool:
@@ -49,9 +54,13 @@ class StatusScanner:
     def scan(self, prefix: str = "") -> Iterator[VideoStatus]:
         """Yield each video under the root, then each job whose video was deleted or annotated from elsewhere."""
         records = self._refresh()
-        for entry in self._archive.list_videos(prefix):
+        for entry, subtitle_files in self._archive.list_with_subtitles(prefix):
             job = self._parse_job(records.pop(layout.job(entry.key), ""))
-            yield _status_of(entry, job.with_uri(self._archive.videos.uri(entry.key)) if job else None)
+            if job:
+                job = job.with_uri(self._archive.videos.uri(entry.key))
+                job = job.with_subtitle_files(versions_by_name(subtitle_files))
+            state, reason = _state_and_reason(entry, job)
+            yield VideoStatus(entry.key, state, entry, job, reason, subtitle_files)
         for text in records.values():
             if (job := self._parse_job(text)) and not job.erased and has_prefix(job.key, prefix):
                 yield self._status_without_video(job)
@@ -112,15 +121,16 @@ class StatusScanner:
         )
 
 
-def _status_of(entry: Entry, job: Job | None) -> VideoStatus:
-    key = entry.key
+def _state_and_reason(entry: Entry, job: Job | None) -> tuple[VideoState, str]:
     if job and job.is_held:
-        return VideoStatus(key, "running", entry, job)
-    if job and job.version == entry.version:
-        if job.erased:
-            return VideoStatus(key, "erased", entry, job)
-        return VideoStatus(key, _reported_state(job) if job.is_finished else "waiting", entry, job, job.reason)
-    return VideoStatus(key, "waiting", entry, job)
+        return "running", ""
+    if job is None or job.version != entry.version:
+        return "waiting", ""
+    if job.erased:
+        return "erased", ""
+    if job.is_finished:
+        return _reported_state(job), job.reason
+    return "waiting", job.reason or (MARKED if job.requested else "")
 
 
 def _reported_state(job: Job) -> State:

@@ -22,9 +22,19 @@ def is_subtitle_file(key: str) -> bool:
     return key[-4:].lower() in EXTENSIONS
 
 
-def stem(key: str) -> str:
-    """A key without its extension. The keys of a video's subtitle files start with the video's stem."""
-    return key.rpartition(".")[0]
+def sibling_prefix(prefix: str) -> str:
+    """Shorten a prefix of videos' keys, so that it takes in their subtitle files and any other video that has those."""
+    start, dot, _ = file_name(prefix).partition(".")
+    return prefix.removesuffix(file_name(prefix)) + start + dot
+
+
+def file_name(key: str) -> str:
+    return key.rpartition("/")[2]
+
+
+def versions_by_name(files: Iterable[Entry]) -> dict[str, str]:
+    """Describe a video's subtitle files as its job record does."""
+    return {file_name(entry.key): entry.version for entry in files}
 
 
 def match_subtitle_files(videos: Iterable[str], files: Iterable[Entry]) -> dict[str, list[Entry]]:
@@ -33,7 +43,7 @@ def match_subtitle_files(videos: Iterable[str], files: Iterable[Entry]) -> dict[
     by_name: dict[str, list[str]] = defaultdict(list)
     files = sorted(files, key=lambda entry: entry.key)
     for key in videos if files else ():
-        by_name[compose(stem(key))].append(key)
+        by_name[compose(_stem(key))].append(key)
         by_name[_with_lower_extension(key)].append(key)
     for entry in files:
         names = (form for name, _ in _readings(entry.key) for form in (name, _with_lower_extension(name)))
@@ -44,13 +54,13 @@ def match_subtitle_files(videos: Iterable[str], files: Iterable[Entry]) -> dict[
 
 def language_of(video: str, file: str) -> str | None:
     """Return the language that the name of a video's subtitle file gives, as a BCP 47 tag."""
-    names = (compose(stem(video)).lower(), compose(video).lower())
+    names = (compose(_stem(video)).lower(), compose(video).lower())
     return next((language for name, language in _readings(file) if name.lower() in names), None)
 
 
 def _readings(key: str) -> Iterator[tuple[str, str | None]]:
     """Yield each name that a subtitle file's video could have, longest first, with the language that is then left."""
-    name, language = compose(stem(key)), None
+    name, language = compose(_stem(key)), None
     while True:
         yield name, language
         name, _, suffix = name.rpartition(".")
@@ -73,6 +83,10 @@ def _language(suffix: str) -> str | None:
     tag = langcodes.standardize_tag(suffix)
     code = tag.partition("-")[0]
     return tag if len(code) == 2 or code in LONG_CODES else None
+
+
+def _stem(key: str) -> str:
+    return key.rpartition(".")[0] if "." in file_name(key) else key
 
 
 def _with_lower_extension(key: str) -> str:

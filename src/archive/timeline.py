@@ -2,10 +2,14 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import TypeVar
 
 from archive.sidecar import Label, Span, Speech
 
 MIN_OVERLAP_SHARE = 1 / 3
+
+Line = TypeVar("Line", bound=Speech)
 
 
 class Timeline:
@@ -38,10 +42,24 @@ def labels_by_shot(shots: Timeline, labels: Sequence[Label]) -> list[list[Label]
     return by_shot
 
 
+def main_track(transcript: Sequence[Line]) -> list[Line]:
+    """Return the lines for a format that holds one language: all, or else those in the first subtitle file's."""
+    first = next((track[0] for track in _tracks(transcript) if track[0].file), None)
+    return [line for line in transcript if first is None or line.language == first.language]
+
+
+def _tracks(transcript: Sequence[Line]) -> list[list[Line]]:
+    """Divide a transcript into the lines of each subtitle file, shortest name first, and then the rest."""
+    by_file: dict[str | None, list[Line]] = {}
+    for line in sorted(transcript, key=lambda line: line.start_s):
+        by_file.setdefault(line.file, []).append(line)
+    return [by_file[file] for file in sorted(by_file, key=lambda file: (file is None, len(file or ""), file))]
+
+
 def speech_by_shot(shots: Timeline, transcript: Sequence[Speech]) -> list[str]:
-    """Return the text that is spoken in each shot."""
+    """Return the text that is spoken in each shot. Subtitles in several languages follow one another."""
     texts: list[list[str]] = [[] for _ in shots.spans]
-    for speech in sorted(transcript, key=lambda speech: speech.start_s):
+    for speech in chain.from_iterable(_tracks(transcript)):
         for index, text in _by_words(shots, speech) if speech.words else _by_overlap(shots, speech):
             texts[index].append(text)
     return [" ".join(" ".join(parts).split()) for parts in texts]

@@ -212,6 +212,7 @@ def _corrected_line(correction: Correction, run: list[_Word]) -> Line:
         text=correction.text,
         language=correction.language,
         origin="person",
+        file=parts[0].file if parts else None,
         original=" ".join(part.text for part in parts),
         correction=correction,
     )

@@ -18,10 +18,10 @@ app = create_app()
 _service: Service | None = None
 
 
-def process_if_due(key: str) -> None:
+def process_if_due(key: str, subtitle_files: list[str] | None = None) -> None:
     """The Celery task: annotate the video with this key, unless it is finished or another worker holds it."""
     assert _service is not None
-    _service.process_if_due(key)
+    _service.process_if_due(key, subtitle_files)
 
 
 def _create_service(options: dict[str, Any], **_: Any) -> None:

@@ -46,7 +46,7 @@ class Service:
             Slot(archive, settings, self._tasks, self._metrics, self._stopping, concurrency) for _ in range(concurrency)
         ]
         self._dispatcher = Dispatcher(archive, settings, queue, self._metrics, self._count_free_slots)
-        self._webhooks = WebhookSender(archive, settings)
+        self._webhooks = WebhookSender(archive, settings, self._dispatcher.is_lister)
 
     def start(self, quit_worker: Callable[[], None]) -> None:
         """Start in the background. `quit_worker` is called if the store fails its checks for good."""
@@ -56,9 +56,9 @@ class Service:
             metrics.serve(self._metrics, probes, settings.metrics_host, settings.metrics_port)
         threading.Thread(target=self._check_and_start, args=(quit_worker,), name="start", daemon=True).start()
 
-    def process_if_due(self, key: str) -> None:
+    def process_if_due(self, key: str, subtitle_files: list[str] | None = None) -> None:
         """Pass the key to a slot, and wait until the slot is done with it. This is the body of the Celery task."""
-        task = Task(key)
+        task = Task(key, subtitle_files)
         self._unfinished.add(task)
         self._tasks.put(task)
         try:

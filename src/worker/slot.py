@@ -22,11 +22,12 @@ IDLE_TICK_S = 0.5
 logger = logging.getLogger("worker.service")  # dashboards filter on this name
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Task:
     """A video's key, on its way from a Celery thread to whichever slot is free."""
 
     key: str
+    subtitle_files: list[str] | None = None
     done: Future[None] = field(default_factory=Future)
 
 
@@ -71,17 +72,17 @@ class Slot(threading.Thread):
             return
         try:
             with self._metrics.busy.track_inprogress():
-                outcome = self._process_if_due(task.key)
+                outcome = self._process_if_due(task)
             self._record(outcome)
         except Exception as error:  # a bug of ours, which Celery logs
             task.done.set_exception(error)
         else:
             task.done.set_result(None)
 
-    def _process_if_due(self, key: str) -> Outcome:
+    def _process_if_due(self, task: Task) -> Outcome:
         try:
             self._raise_if_stopping()
-            return self._runner.process_if_due(key)
+            return self._runner.process_if_due(task.key, task.subtitle_files)
         except (MachineFault, OSError) as error:
             return _machine_fault(error)
         except (Interrupted, ArchiveError) as error:  # stopping, or a key that the store can't have

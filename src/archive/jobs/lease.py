@@ -5,7 +5,7 @@ import os
 import socket
 import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from archive import layout
@@ -93,11 +93,18 @@ class Lease:
         finally:
             stopped.set()
 
-    def finish(self, fingerprints: dict[str, str], reason: str = "", *, identified: bool = False) -> None:
+    def finish(
+        self,
+        fingerprints: dict[str, str],
+        reason: str = "",
+        *,
+        identified: bool = False,
+        subtitle_files: Mapping[str, str] = {},
+    ) -> None:
         """Mark the job done, with the fingerprints of the stages in its sidecar. `reason` names any that failed."""
 
         def finished(job: Job) -> Job:
-            job = job.replace(identified_version=job.version if identified else "")
+            job = job.replace(identified_version=job.version if identified else "", subtitle_files=dict(subtitle_files))
             return job.replace(state="done", reason=reason, faults=0, requested={}, fingerprints=fingerprints)
 
         self._end(finished)

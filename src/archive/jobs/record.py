@@ -26,6 +26,7 @@ class Job(BaseModel):
     pause_s: float = 0  # how long a waiting video is left alone
     requested: dict[str, str] = {}  # stages to bring up to date, with the fingerprints asked for
     fingerprints: dict[str, str] = {}  # of the stages in its sidecar
+    subtitle_files: dict[str, str] = {}  # the versions of those that its sidecar was made with, by name
     identified_version: str = ""  # the last version whose sidecar was known to hold an identity
     erased: bool = False  # on a done job, which the first release leaves alone too: this version is to have no sidecar
     nonce: str = ""  # fresh in every write, because an ETag is a hash of the content
@@ -58,6 +59,10 @@ class Job(BaseModel):
         if uri == self.uri:
             return self
         return self.reset(uri=uri) if self.is_finished else self.replace(uri=uri)
+
+    def with_subtitle_files(self, versions: dict[str, str]) -> "Job":
+        """Return the job, as waiting if it has a sidecar that was made with other subtitle files than these."""
+        return self.reset() if self.state == "done" and not self.erased and versions != self.subtitle_files else self
 
     @property
     def is_held(self) -> bool:

@@ -10,6 +10,7 @@ from shotscribe.cli import flags
 from shotscribe.cli.batch import BatchReport
 from shotscribe.cli.terminal import count, say
 from shotscribe.jobs.direct import annotate_videos
+from shotscribe.jobs.inputs import Input
 from shotscribe.jobs.reannotate import find_outdated
 from shotscribe.jobs.reannotate import mark as mark_for_workers
 from shotscribe.pipeline.registry import fingerprints
@@ -46,7 +47,7 @@ def reannotate(
         for video in [] if json else outdated:
             say(f"{video.key}: {', '.join(video.stages) or 'only its mark is out of date'}")
     else:
-        due = [(archive.videos, video.key) for video in outdated]
+        due = [Input(archive.videos, video.key, video.subtitle_files) for video in outdated]
         outcomes = annotate_videos(
             due, settings, force=force, concurrency=concurrency, on_progress=report.on_progress, stop=report.stop
         )

@@ -1,12 +1,14 @@
 """`shotscribe status`."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from archive.identity.backfill import can_be_identified
 from archive.status import StatusScanner
 from shotscribe.cli import flags
 from shotscribe.cli.terminal import count, note, print_json, say
 from shotscribe.settings import load_settings
+
+MAX_NAMED_VIDEOS = 10  # that wait for one reason; more are only counted
 
 
 def status(
@@ -15,10 +17,11 @@ def status(
     annotations: flags.Annotations = None,
     json: flags.Json = False,
 ) -> None:
-    """Count the videos that are done, running and waiting, and list the failures."""
+    """Count the videos that are done, running and waiting, and say why any fail or wait."""
     archive = load_settings(videos=videos, annotations=annotations).open_archive()
     counts: Counter[str] = Counter()
     failed, remarks, unidentified = [], [], 0
+    waiting: dict[str, list[str]] = defaultdict(list)  # keys by reason
     for video in StatusScanner(archive).scan(prefix):
         counts[video.state] += 1
         unidentified += can_be_identified(video)
@@ -27,13 +30,18 @@ def status(
         elif video.state == "running" and video.job:
             remarks.append(f"running  {video.key}: on {video.job.worker}, try {len(video.job.tries)}")
         elif video.state == "waiting" and video.reason:
-            remarks.append(f"waiting  {video.key}: {video.reason}")
+            waiting[video.reason].append(video.key)
     failed.sort(key=lambda failure: failure["key"])
     if not counts:
         note(f"There are no videos in {archive.videos.uri()}{f' that start with {prefix}' if prefix else ''}")
     if json:
-        print_json({state: counts[state] for state in ("done", "running", "waiting")} | {"failed": failed})
+        reasons = [{"key": key, "reason": reason} for reason, keys in waiting.items() for key in keys]
+        details = {"waiting_reasons": sorted(reasons, key=lambda each: each["key"])} if reasons else {}
+        print_json({state: counts[state] for state in ("done", "running", "waiting")} | {"failed": failed} | details)
         return
+    for reason, keys in waiting.items():
+        names = keys if len(keys) <= MAX_NAMED_VIDEOS else [count(len(keys), "video")]
+        remarks += [f"waiting  {name}: {reason}" for name in names]
     say(", ".join(f"{counts[state]:,} {state}" for state in ("done", "running", "waiting", "failed")))
     for line in sorted(remarks) + [f"failed   {failure['key']}: {failure['reason']}" for failure in failed]:
         say(line)

@@ -21,6 +21,7 @@ from shotscribe.errors import Interrupted
 from shotscribe.jobs.recognition import SOURCE_CHANGED, Recognition
 from shotscribe.jobs.retry import Result, retry_store_errors
 from shotscribe.jobs.scratch import scratch_folder
+from shotscribe.jobs.subtitle_files import apply_subtitle_files
 from shotscribe.pipeline import registry
 from shotscribe.pipeline.faults import stage_failures
 from shotscribe.pipeline.process.messages import Annotate
@@ -38,6 +39,7 @@ class Attempt:
     lease: Lease
     videos: Store  # the videos root, or wherever else `shotscribe annotate` was pointed
     entry: Entry
+    subtitle_files: list[Entry]
     requested: dict[str, str]  # the fingerprints that an existing sidecar is to be brought to
     force: bool  # rerun the requested stages even where they are current
     stopping: threading.Event
@@ -50,7 +52,11 @@ class Attempt:
         with scratch_folder(self.settings.scratch) as scratch:
             video = Recognition(self.archive, self.videos, self.entry, stored, scratch, self.check)
             previous = self._with_retries(lambda: video.find_results(self.unidentified, self._asset_folder))
+            earlier = previous.transcript if previous else []
             sidecar = self._annotate(video, previous, scratch)
+            self._with_retries(
+                lambda: apply_subtitle_files(sidecar, self.videos, self.subtitle_files, earlier, scratch)
+            )
             self._publish(sidecar, video, scratch)
             self._with_retries(lambda: self._remove_assets_except(sidecar.assets()))
             self._with_retries(video.finish)

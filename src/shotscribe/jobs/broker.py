@@ -1,4 +1,7 @@
-"""The Celery app's configuration, and its queue as the lister sees it. A message holds only a video's key."""
+"""The Celery app's configuration, and its queue as the lister sees it.
+
+A message holds a video's key, and the names of its subtitle files if it has or had any.
+"""
 
 import threading
 from collections.abc import Iterator
@@ -82,10 +85,11 @@ class TaskQueue:
             queue = self._app.amqp.queues[self._app.conf.task_default_queue]
             return int(queue(connection.default_channel).queue_declare().message_count)
 
-    def send(self, key: str) -> None:
+    def send(self, key: str, subtitle_files: list[str] | None = None) -> None:
         """Ask some worker to annotate this video if it is due."""
+        arguments = (key,) if subtitle_files is None else (key, subtitle_files)  # the first release takes only a key
         with self._connected() as connection:
-            self._app.send_task(TASK_NAME, (key,), connection=connection, retry=False, ignore_result=True)
+            self._app.send_task(TASK_NAME, arguments, connection=connection, retry=False, ignore_result=True)
 
     @contextmanager
     def _connected(self) -> Iterator[Any]:

@@ -13,8 +13,10 @@ from archive.jobs.record import Job
 from archive.sidecar import Sidecar
 from archive.stores.base import Entry, Store
 from archive.stores.folder import FolderStore
-from shotscribe.jobs.inputs import may_replace_sidecar
+from archive.subtitle_names import versions_by_name
+from shotscribe.jobs.inputs import Input, may_replace_sidecar
 from shotscribe.jobs.runner import Outcome, Runner
+from shotscribe.jobs.subtitle_files import find_subtitle_files
 from shotscribe.pipeline import registry
 from shotscribe.pipeline.process.messages import Progress
 from shotscribe.pipeline.process.supervisor import ModelProcess
@@ -24,7 +26,7 @@ LEASE_POLL_S = 0.5
 
 
 def annotate_videos(
-    videos: Sequence[tuple[Store, str]],
+    videos: Sequence[Input],
     settings: Settings,
     *,
     force: bool = False,
@@ -32,7 +34,7 @@ def annotate_videos(
     on_progress: Callable[[str], None] | None = None,
     stop: threading.Event | None = None,
 ) -> Generator[tuple[str, Outcome], None, None]:
-    """Annotate each store's key on up to `concurrency` threads. Yields each key with its outcome, as it ends."""
+    """Annotate each video on up to `concurrency` threads. Yields each key with its outcome, as it ends."""
     waiting, stopping = deque(videos), stop or threading.Event()
     concurrency = max(min(concurrency, len(videos)), 1)
     results: SimpleQueue[tuple[str, Outcome] | BaseException | None] = SimpleQueue()
@@ -72,7 +74,7 @@ def annotate_videos(
         raise
 
 
-def _pop(waiting: deque[tuple[Store, str]]) -> tuple[Store, str] | None:
+def _pop(waiting: deque[Input]) -> Input | None:
     with suppress(IndexError):
         return waiting.popleft()
     return None
@@ -93,14 +95,16 @@ class Annotator:
         self._models = ModelProcess(settings, lambda progress: self._report(_describe(progress)), concurrency)
         self._runner = Runner(self._archive, settings, self._models, self._stopping, unattended=False)
 
-    def annotate(self, videos: Store, key: str, *, force: bool = False) -> Outcome:
+    def annotate(
+        self, videos: Store, key: str, subtitle_files: Sequence[str] | None = None, *, force: bool = False
+    ) -> Outcome:
         """Bring a video's sidecar up to date, waiting for any worker that holds it and trying again after a crash."""
         self._key = key
         self._report("starting")
         tries_left = self._settings.max_tries
         while True:
             try:
-                outcome = self._try_once(videos, key, force)
+                outcome = self._try_once(videos, key, subtitle_files, force)
             except ArchiveError as error:
                 return Outcome("failed", str(error))
             if outcome.kind == "skipped":
@@ -117,7 +121,7 @@ class Annotator:
     def _report(self, activity: str) -> None:
         self._on_progress(f"{self._key}: {activity}")
 
-    def _try_once(self, videos: Store, key: str, force: bool) -> Outcome:
+    def _try_once(self, videos: Store, key: str, subtitle_files: Sequence[str] | None, force: bool) -> Outcome:
         entry = videos.stat(key)
         if entry is None:
             return Outcome("failed", "it was deleted")
@@ -128,11 +132,13 @@ class Annotator:
                 f"its key is taken by a different video, {sidecar.source.uri}; rename it, annotate a folder that "
                 "holds both, or choose other --annotations",
             )
+        if job:
+            job = job.with_subtitle_files(versions_by_name(find_subtitle_files(videos, key, subtitle_files, job)))
         if sidecar and not force and self._is_current(job, sidecar, videos.uri(key), entry):
             if sidecar.source.identity is None and isinstance(videos, FolderStore):  # it takes no download
                 sidecar.source.identity = identify_video(self._archive, key, videos)
             return Outcome("done", sidecar=sidecar)
-        return self._runner.annotate(videos, key, force=force)
+        return self._runner.annotate(videos, key, subtitle_files, force=force)
 
     def _read_sidecar(self, key: str) -> Sidecar | None:
         with suppress(UnusableObject):  # a damaged one is replaced

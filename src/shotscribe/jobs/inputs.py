@@ -2,22 +2,33 @@
 
 import filecmp
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from archive.errors import UnusableObject
+from archive.errors import Forbidden, UnusableObject
 from archive.identity import read_identity
 from archive.library import Archive
 from archive.paths import expand_home
 from archive.sidecar import Source
 from archive.stores import S3_SCHEME, open_store, split_s3
 from archive.stores.base import Entry, Store
-from archive.stores.names import name_to_key
+from archive.stores.names import listing_prefix, name_to_key
+from archive.subtitle_names import is_subtitle_file, match_subtitle_files, sibling_prefix, versions_by_name
 
 
-def find_videos(location: str, archive: Archive) -> list[tuple[Store, str]]:
-    """List each video in a file, folder or `s3://` address, as its store and key. A lone file's key is its name."""
+class Input(NamedTuple):
+    """A video to annotate."""
+
+    store: Store
+    key: str
+    subtitle_files: Sequence[str] | None = None  # their names; None if unknown, which keeps those on record
+
+
+def find_videos(location: str, archive: Archive) -> list[Input]:
+    """List each video in a file, folder or `s3://` address. A lone file's key is its name."""
     if not location:
         raise UnusableObject("the path is empty")  # an unset shell variable, which mustn't mean the working folder
     if location.startswith(S3_SCHEME):
@@ -28,15 +39,27 @@ def find_videos(location: str, archive: Archive) -> list[tuple[Store, str]]:
         path = expand_home(location).absolute()
         parent, name = open_store(str(path.parent)), "" if path.is_dir() else name_to_key(path.name)
     if name and parent.stat(name):
-        return [(parent, name)]
+        return [Input(parent, name, _subtitle_files_beside(parent, name, archive))]
     root = open_store(location)
     if root.uri() == archive.annotations.uri():
         raise UnusableObject("it is also where the annotations go, and the two must differ; choose other --annotations")
-    keys = sorted(entry.key for entry in archive.list_videos(root=root))
-    if not keys:
+    videos = archive.list_with_subtitles(root=root)
+    if not videos:
         missing = name and not location.startswith(S3_SCHEME)
         raise UnusableObject("there is no such file or folder" if missing else "there are no videos there")
-    return [(root, key) for key in keys]
+    inputs = [Input(root, entry.key, list(versions_by_name(files))) for entry, files in videos]
+    return sorted(inputs, key=lambda video: video.key)
+
+
+def _subtitle_files_beside(folder: Store, name: str, archive: Archive) -> list[str] | None:
+    """Name a lone video's subtitle files. It needn't have a video's extension, nor a folder that may be listed."""
+    try:
+        siblings = list(folder.list(listing_prefix(sibling_prefix(name))))
+    except Forbidden:
+        return None
+    videos = {name, *(entry.key for entry in siblings if archive.is_video(entry.key))}
+    matched = match_subtitle_files(videos, (entry for entry in siblings if is_subtitle_file(entry.key)))
+    return list(versions_by_name(matched.get(name, [])))
 
 
 def may_replace_sidecar(source: Source, videos: Store, entry: Entry) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from archive.jobs.record import Job
 from archive.library import Archive
 from archive.status import StatusScanner
+from archive.subtitle_names import versions_by_name
 from shotscribe.pipeline import registry
 
 
@@ -15,6 +16,7 @@ class OutdatedVideo:
     key: str
     stages: list[str]
     nonce: str  # of the record that this was judged by
+    subtitle_files: list[str]
 
 
 def find_outdated(archive: Archive, wanted: dict[str, str], prefix: str, *, force: bool = False) -> list[OutdatedVideo]:
@@ -30,8 +32,25 @@ def find_outdated(archive: Archive, wanted: dict[str, str], prefix: str, *, forc
             stored = job.fingerprints if job.key in annotated else {}
             names = registry.outdated(dict.fromkeys(stored, "") if force else stored, wanted)
             if names or job.requested:  # an earlier mark is replaced even where it's no longer needed
-                found.append(OutdatedVideo(job.key, names, job.nonce))
+                found.append(OutdatedVideo(job.key, names, job.nonce, list(versions_by_name(status.subtitle_files))))
     return sorted(found, key=lambda video: video.key)
+
+
+def explain_declined_mark(archive: Archive, job: Job, fingerprints: dict[str, str]) -> None:
+    """Note in a marked job's record, for `status`, that a worker with these `fingerprints` can't do as it asks."""
+    differences = [
+        f"{name} has another model or other options ({fingerprints[name]}, not {wanted})"
+        if name in fingerprints
+        else f"{name} is not among its stages"
+        for name, wanted in job.requested.items()
+        if fingerprints.get(name) != wanted
+    ]
+    reason = (
+        f"marked by `reannotate`, but a worker left it, as {' and '.join(differences)}. "
+        "Start a worker with the settings that marked it, or mark it again with the workers' settings"
+    )
+    if reason != job.reason:
+        archive.jobs.update(job.key, lambda now: now.replace(reason=reason) if now and now.nonce == job.nonce else None)
 
 
 def mark(archive: Archive, video: OutdatedVideo, wanted: dict[str, str]) -> None:

@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -18,10 +18,13 @@ from archive.jobs.record import Job, is_due
 from archive.library import Archive
 from archive.sidecar import Sidecar
 from archive.stores.base import Entry, Store
+from archive.subtitle_names import versions_by_name
 from shotscribe.errors import BadVideo, Crash, Interrupted, MachineFault, ResourceFault
 from shotscribe.jobs.attempt import Attempt
+from shotscribe.jobs.reannotate import explain_declined_mark
 from shotscribe.jobs.recognition import Erased
 from shotscribe.jobs.retry import Result, retry_store_errors
+from shotscribe.jobs.subtitle_files import find_subtitle_files
 from shotscribe.pipeline import registry
 from shotscribe.pipeline.faults import stage_failures
 from shotscribe.pipeline.process.supervisor import ModelProcess
@@ -65,11 +68,16 @@ class Runner:
         self._declined: dict[str, str] = {}
         self._unidentified = UnidentifiedVideos(archive)
 
-    def process_if_due(self, key: str) -> Outcome:
-        """Annotate this video of the videos root, if it is due. Repeated and concurrent calls are harmless."""
-        return self._process(self._archive.videos, key, self._job_if_due, None)
+    def process_if_due(self, key: str, subtitle_files: Sequence[str] | None = None) -> Outcome:
+        """Annotate this video of the videos root, if it is due. Repeated and concurrent calls are harmless.
 
-    def annotate(self, videos: Store, key: str, *, force: bool = False) -> Outcome:
+        `subtitle_files` names those that a listing showed beside it. Without that, those on record stay.
+        """
+        return self._process(self._archive.videos, key, subtitle_files, self._job_if_due, None)
+
+    def annotate(
+        self, videos: Store, key: str, subtitle_files: Sequence[str] | None = None, *, force: bool = False
+    ) -> Outcome:
         """Bring this video's sidecar up to these settings, due or not. `force` reruns current stages too."""
 
         def job_regardless(job: Job | None, entry: Entry) -> Job:
@@ -78,7 +86,7 @@ class Runner:
                 return fresh.replace(tries=job.tries, reason=job.reason)
             return fresh
 
-        return self._process(videos, key, job_regardless, self._fingerprints, force)
+        return self._process(videos, key, subtitle_files, job_regardless, self._fingerprints, force)
 
     def _job_if_due(self, job: Job | None, entry: Entry) -> Job | None:
         videos = self._archive.videos
@@ -87,33 +95,38 @@ class Runner:
             return None
         if job is None or job.version != entry.version:
             return _new_job(job, entry, videos)
-        return job if self._can_fulfil(job.requested) else None
+        return job if self._can_fulfil(job) else None
 
-    def _can_fulfil(self, requested: dict[str, str]) -> bool:
+    def _can_fulfil(self, job: Job) -> bool:
         """Say whether this runner has the requested fingerprints. In a rolling upgrade, old workers don't."""
+        requested = job.requested
         if requested.items() <= self._fingerprints.items():
             return True
         if requested != self._declined:
             self._declined = requested
             facts = {"requested": requested, "fingerprints": self._fingerprints}
             logger.warning("leaving videos that are marked for other stages or models", extra=facts)
+        explain_declined_mark(self._archive, job, self._fingerprints)
         return False
 
     def _process(
         self,
         videos: Store,
         key: str,
+        subtitle_names: Sequence[str] | None,
         choose: Callable[[Job | None, Entry], Job | None],
         wanted: dict[str, str] | None,
         force: bool = False,
     ) -> Outcome:
         lease = Lease(self._archive.jobs, key, lease_s=self._settings.lease_s, max_tries=self._settings.max_tries)
         entry: Entry | None = None
+        files: list[Entry] = []
 
         def with_source(job: Job | None) -> Job | None:
-            nonlocal entry
+            nonlocal entry, files
             entry = videos.stat(key)  # after the record was read, so it can't be the older of the two
-            return choose(job, entry) if entry else None
+            files = find_subtitle_files(videos, key, subtitle_names, job)
+            return choose(job and job.with_subtitle_files(versions_by_name(files)), entry) if entry else None
 
         started = time.monotonic()
         try:
@@ -125,7 +138,7 @@ class Runner:
                 self._with_retries(lambda: record_change(self._archive, "failed", key))
             else:
                 logger.info("started", extra={"key": key, "version": entry.version, "try": len(job.tries)})
-                outcome = self._attempt(lease, videos, entry, wanted or job.requested, force, job.faults)
+                outcome = self._attempt(lease, videos, entry, files, wanted or job.requested, force, job.faults)
         except StoreError as error:  # not even the record can be written
             outcome = Outcome("machine_fault", str(error))
         _log(key, outcome, time.monotonic() - started)
@@ -142,7 +155,14 @@ class Runner:
             raise
 
     def _attempt(
-        self, lease: Lease, videos: Store, entry: Entry, requested: dict[str, str], force: bool, faults: int
+        self,
+        lease: Lease,
+        videos: Store,
+        entry: Entry,
+        subtitle_files: list[Entry],
+        requested: dict[str, str],
+        force: bool,
+        faults: int,
     ) -> Outcome:
         outage_wait_s = MAX_OUTAGE_WAIT_S if self._unattended else 0
         attempt = Attempt(
@@ -152,6 +172,7 @@ class Runner:
             lease,
             videos,
             entry,
+            subtitle_files,
             requested,
             force,
             self._stopping,
@@ -220,7 +241,8 @@ def _record(outcome: Outcome, attempt: Attempt) -> Outcome:
     if outcome.kind == "failed":
         record_change(archive, "failed", lease.key)
     if sidecar := outcome.sidecar:
-        lease.finish(sidecar.fingerprints(), outcome.reason, identified=sidecar.source.identity is not None)
+        identified, files = sidecar.source.identity is not None, versions_by_name(attempt.subtitle_files)
+        lease.finish(sidecar.fingerprints(), outcome.reason, identified=identified, subtitle_files=files)
     elif outcome.kind == "erased":
         lease.finish_as_erased()
     elif outcome.kind == "failed":

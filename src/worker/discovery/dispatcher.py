@@ -17,6 +17,7 @@ from archive.jobs.record import is_due
 from archive.library import Archive
 from archive.status import StatusScanner, VideoStatus
 from archive.stores import S3_SCHEME
+from archive.subtitle_names import versions_by_name
 from shotscribe.errors import MachineFault
 from shotscribe.jobs.broker import MAX_QUEUE_LENGTH, TaskQueue
 from shotscribe.jobs.retry import Backoff
@@ -54,6 +55,7 @@ class Dispatcher:
         self._free_slots = free_slots
         self._scanner = StatusScanner(archive)
         self._backlog = Backlog()
+        self._subtitle_files: dict[str, list[str]] = {}  # of the due videos that have or had any, as last listed
         self._identifier = Identifier(archive)
         self._election = Election(archive.annotations, settings.lease_s)
         self._events: EventQueue | None = None
@@ -77,6 +79,9 @@ class Dispatcher:
     def is_alive(self) -> bool:
         """Whether every duty's thread is still running."""
         return all(thread.is_alive() for thread in self._threads)
+
+    def is_lister(self) -> bool:
+        return self._is_lister
 
     def resign(self) -> None:
         """Give up the lister's lease while stopping, so that the next lister needn't wait for it to expire."""
@@ -116,6 +121,11 @@ class Dispatcher:
         unidentified: list[VideoStatus] = []
         due = list(self._due_videos(counts, unidentified))
         self._identifier.set_listed(unidentified)  # first, since a due video may be one of them under a new name
+        self._subtitle_files = {
+            video.key: list(versions_by_name(video.subtitle_files))
+            for video in due
+            if video.subtitle_files or (video.job and video.job.subtitle_files)
+        }
         self._backlog.set_listed(due)
         self._scanner.save()
         elapsed_s = time.monotonic() - started
@@ -135,7 +145,7 @@ class Dispatcher:
         free_places = (MAX_QUEUE_LENGTH if self._queue.is_shared else self._free_slots()) - self._queue.length()
         for _ in range(free_places):
             if key := self._backlog.take():  # if the message is lost, the next listing finds the video again
-                self._queue.send(key)
+                self._queue.send(key, self._subtitle_files.get(key))
                 self._last_activity_at = time.monotonic()
         return DISPATCH_TICK_S
 
@@ -162,7 +172,8 @@ class Dispatcher:
             counts[video.state] += 1
             if video.job and video.job.fingerprints and not video.job.identified_version:
                 unidentified.append(video)
-            if video.is_due and video.entry and videos.is_settled(video.entry, self._settings.settle_s):
+            files = [video.entry, *video.subtitle_files] if video.entry and video.is_due else []
+            if files and all(videos.is_settled(entry, self._settings.settle_s) for entry in files):
                 yield video
 
     def _abandoned_keys(self) -> Iterator[str]:
@@ -182,6 +193,7 @@ class Dispatcher:
             self._last_activity_at = time.monotonic()
             self._metrics.set_lister(is_lister)
             self._backlog.clear()
+            self._subtitle_files = {}
 
     def _run_in_loop(self, duty: Callable[[], float], stopping: threading.Event) -> None:
         # Leases are watched at their usual pace even in an outage, so that its end is noticed.

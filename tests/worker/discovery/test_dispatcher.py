@@ -22,7 +22,7 @@ class SimulatedWorker:
         self.archive = settings.open_archive()
         for store in (self.archive.videos, self.archive.annotations):
             store.client.meta.events.register("before-call.s3.ListObjectsV2", self._count_listing)
-        queue = SimpleNamespace(is_shared=False, length=lambda: 0, send=self.sent.append)
+        queue = SimpleNamespace(is_shared=False, length=lambda: 0, send=lambda key, _: self.sent.append(key))
         duties = dispatcher.Dispatcher(self.archive, settings, queue, Metrics(), lambda: 1)
         self._due_at = dict.fromkeys([duties.watch_leases, duties.list_videos, duties.dispatch], 0)
 
