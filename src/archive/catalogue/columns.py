@@ -14,7 +14,7 @@ ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 _DATE_NAME = re.compile("(?<!up)(?<!candi)date|datum|fecha|дата|日付|日期|year|jahr")
 _CODE_NAME = re.compile("identifier|number|nummer|version|duration|timecode|location")
-_MAY_BE_A_CODE = re.compile(r"[0-9]+([-./ ][0-9]+)?")  # such as 19870512 or 2001/02
+_MAY_BE_A_CODE = re.compile(r"\W*\d+(\W+\d+)?\W*")  # such as 19870512, 2001/02 or 1234.5
 _THOUSAND_OR_DECIMAL = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
@@ -71,7 +71,8 @@ class _Column:
                 row.fields[self._name] = list(dict.fromkeys(written.get(item, item) for each in lists for item in each))
         if others := [item for item in self._places if item not in written and not read_period(item)]:
             more = f", like {len(others) - 1:,} more," if len(others) > 1 else ""
-            self._warn(others[0], f"is no date, so it{more} stays as text and meets no filter by date")
+            advice = ". If it is a spreadsheet's count of days, format the column as dates" * others[0].isdigit()
+            self._warn(others[0], f"is no date, so it{more} is kept as it is{advice}")
 
     def warn_of_numbers(self) -> None:
         if item := next(filter(_THOUSAND_OR_DECIMAL.fullmatch, self._places), None):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from archive import layout
 from archive.catalogue.dates import MAX_DATE_CHARACTERS, read_date
-from archive.catalogue.records import Record, field_id, fold, split_values
+from archive.catalogue.records import Record, field_id, fold_value, split_values
 from archive.catalogue.values import Period, read_number, read_period
 from archive.documents import sanitize_line
 from archive.errors import InvalidInput
@@ -56,7 +56,7 @@ def parse_condition(text: str) -> Condition:
     name = name[len(PREFIX) :] if name.lower().startswith(PREFIX) else name
     if not value:
         raise InvalidInput(f"can't filter by {text!r}: give a value after the {operator}")
-    ranges = _equal_to(fold(value)) if operator == "=" else _beyond(fold(value), operator)
+    ranges = _equal_to(fold_value(value)) if operator == "=" else _beyond(fold_value(value), operator)
     start = f"{PREFIX}{field_id(name)}:"
     return Condition(name, tuple(AttributeRange(start + low, start + high) for low, high in ranges))
 
@@ -68,7 +68,7 @@ def record_strings(record: Record) -> set[str]:
         for name, values in record.items()
         for value in values
         for item in {value, *split_values(value)}
-        for string in _value_strings(fold(item))
+        for string in _value_strings(fold_value(item))
     }
 
 
@@ -84,7 +84,7 @@ def _value_strings(text: str) -> Iterator[str]:
 
 def _equal_to(text: str) -> Iterator[tuple[str, str]]:
     yield _text(text), _text(text)
-    if not text.isdigit() and (number := read_number(text)) is not None:  # 007 and 7 may be different tapes
+    if not re.match("0[0-9]", text) and (number := read_number(text)) is not None:  # 007 is a code, and not 7
         yield _number(number), _number(number)
     if period := _typed_period(text, must_be_date=False):
         first, last = period

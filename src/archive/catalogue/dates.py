@@ -54,6 +54,8 @@ def read_date(text: str) -> dict[str, WrittenDate]:
     pieces = _PIECE.findall(text)
     numbers = [piece for piece in pieces if piece.isascii() and piece.isdigit()]
     words = [piece for piece in pieces if piece not in numbers and piece not in _FILLERS]
+    if "," in text and not words:  # a list, or a number
+        return {}
     readings = _with_month_name(words, numbers) if words else _in_numbers(numbers)
     return {order: each._replace(time=time) for order, each in readings.items() if each.exists()}
 

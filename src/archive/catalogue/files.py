@@ -26,6 +26,8 @@ def read_table(
         data = path.read_bytes()
     except OSError as error:
         raise InvalidInput(f"it can't be read: {error.strerror}") from error
+    if not data.strip():
+        raise InvalidInput("it is empty")
     if data.startswith(WORKBOOK_SIGNATURES):
         return read_workbook(data, key_column, sheets)
     return read_pbcore(data, key_column) if _XML_START.match(data) else read_csv(data, key_column, encoding)

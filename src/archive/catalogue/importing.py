@@ -1,6 +1,5 @@
 """Imports a table into the catalogue. A file's columns replace those fields of its videos, and other fields stay."""
 
-from collections.abc import Collection
 from functools import partial
 from itertools import islice
 
@@ -51,10 +50,9 @@ def import_table(
     dates: DateOptions = DateOptions(),  # noqa: B008  (it is frozen)
     *,
     by_name: bool = False,
-    erased: Collection[str] = (),
     dry_run: bool = False,
 ) -> ImportReport:
-    """Store a table's rows, except those of the `erased` composed keys.
+    """Store a table's rows, except those of erased videos.
 
     An ambiguous date raises `InvalidInput`, and a damaged shard `UnusableObject`, before anything is written.
     """
@@ -70,7 +68,7 @@ def import_table(
     catalogue = Catalogue(archive.annotations)
     stored = catalogue.snapshot()
     joiner = Joiner(archive, stored, table.rows, by_name=by_name)
-    records = _join(table.rows, joiner, erased, report)
+    records = _join(table.rows, joiner, report)
     report.preview = {target.name: record for target, record in islice(records.items(), PREVIEW_RECORDS)}
     changes: dict[str, dict[Target, Record]] = {}  # by shard
     blank: Record = {name: [] for name in fields}
@@ -87,13 +85,13 @@ def import_table(
     return report
 
 
-def _join(rows: list[Row], joiner: Joiner, erased: Collection[str], report: ImportReport) -> dict[Target, Record]:
+def _join(rows: list[Row], joiner: Joiner, report: ImportReport) -> dict[Target, Record]:
     """Return each video's record. Several rows for one video give it all their values."""
     records: dict[Target, Record] = {}
     repeated, shared, by_name = [], [], []
     for row in rows:
         found = joiner.targets(row) if row.keys else []
-        if not (targets := [target for target in found if target.name not in erased]):
+        if not (targets := [target for target in found if not joiner.is_erased(target)]):
             reason = "its video was erased" if found else "it names no video"
             report.skipped.append(SkippedRow(place=row.place, reason=reason))
         elif not any(map(joiner.is_present, targets)):

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 from archive.catalogue.records import fold
 from archive.catalogue.store import Snapshot, video_name
 from archive.catalogue.tables import Row
+from archive.erased import ErasedKeys
 from archive.library import Archive
 from archive.stores.names import compose
 
@@ -27,9 +28,10 @@ class Joiner:
         root = archive.videos.uri().rstrip("/") + "/"
         self._roots = (root, compose(unquote(root.removeprefix("file://"))))
         self._sources = {compose(entry.key) for entry in archive.list_videos()}
-        self.videos = self._sources | {compose(key) for key, _ in archive.list_sidecars()}
+        self._annotated = {compose(key) for key, _ in archive.list_sidecars()}
+        self._videos, self._erased = self._sources | self._annotated, ErasedKeys(archive)
         self._keys_by_name: dict[str, list[str]] = {}
-        for key in sorted(self.videos):
+        for key in sorted(self._videos):
             self._keys_by_name.setdefault(video_name(key), []).append(key)
         self._named = {self._key(text) for row in rows for text in row.keys}
 
@@ -40,7 +42,11 @@ class Joiner:
         return list(dict.fromkeys(likely or [found[0][1]]))
 
     def is_present(self, target: Target) -> bool:
-        return target.is_key and target.name in self.videos
+        return target.is_key and target.name in self._videos
+
+    def is_erased(self, target: Target) -> bool:
+        """Whether its video was erased, and no other has been annotated under that key since."""
+        return target.is_key and target.name not in self._annotated and target.name in self._erased
 
     def names_of(self, row: Row) -> list[str]:
         """Return those of the row's keys that are the names of videos, as `video_name` writes them."""
@@ -57,7 +63,7 @@ class Joiner:
 
     def _key(self, text: str) -> str:
         """Read a key, which may be written as Windows does, or as the video's full path or address."""
-        if (key := compose(text)) in self.videos:
+        if (key := compose(text)) in self._videos:
             return key
         key = key.replace("\\", "/")
         root = next((root for root in self._roots if key.startswith(root)), "")

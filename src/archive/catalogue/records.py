@@ -20,6 +20,11 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def fold_value(text: str) -> str:
+    """Fold a value, and drop a full stop at its end."""
+    return fold(text).removesuffix(".")
+
+
 @lru_cache(4096)
 def plain_name(name: str) -> str:
     """Return a field's name as words in lower case with underscores: `Tape No.` is `tape_no`."""

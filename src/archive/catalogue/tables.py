@@ -92,5 +92,5 @@ def missing_column(key_column: str, headings: Iterable[str]) -> InvalidInput:
     names = ", ".join(repr(sanitize_line(name)[:40]) for name in list(filter(str.strip, headings))[:30])
     return InvalidInput(
         f"it needs a column called {key_column!r} that names the videos, and at least one other. "
-        + (f"It seems to have {names}. To join by another, give --key-column" if names else "It is empty")
+        f"It seems to have {names or 'none'}. To join by another, give --key-column"
     )

@@ -17,6 +17,7 @@ _NUMBERS = (
     re.compile(r"([-+]?)([1-9][0-9]{0,2}(?:[, '’][0-9]{3}){1,4}|[0-9]{1,15})(?:\.([0-9]+))?"),
     re.compile(r"([-+]?)([1-9][0-9]{0,2}(?:[. '’][0-9]{3}){1,4}|[0-9]{1,15})(?:,([0-9]+))?"),
 )
+_SCIENTIFIC = re.compile(r"-?[0-9](?:[.,][0-9]+)?[eE][-+](?:0[0-9]|1[0-4])")
 
 
 class Period(NamedTuple):
@@ -42,7 +43,7 @@ def read_number(text: str) -> Decimal | None:
         if found := pattern.fullmatch(text):
             sign, whole, decimals = found.groups("0")
             return Decimal(f"{sign}{re.sub('[^0-9]', '', whole)}.{decimals}")
-    return None
+    return Decimal(text.replace(",", ".")) if _SCIENTIFIC.fullmatch(text) else None
 
 
 def _single_period(text: str) -> Period | None:

@@ -8,6 +8,7 @@ from archive.annotated import AnnotatedVideo
 from archive.documents import sanitize_line, sanitize_text
 from archive.exports.base import Export, machine_credit, shot_title
 from archive.sidecar import Span
+from archive.timeline import main_track
 
 
 class Cue(NamedTuple):
@@ -20,7 +21,7 @@ def write_speech(export: Export, file: BinaryIO) -> None:
     (video,) = export.videos
     if not video.transcript:
         export.warn(f"{video.key} has no subtitles, as {_why_empty(video, 'speech')}")
-    cues = (Cue(line, line.text, line.origin == "speech") for line in video.transcript)
+    cues = (Cue(line, line.text, line.origin == "speech") for line in main_track(video.transcript))
     _write(cues, video.models("speech"), file)
 
 

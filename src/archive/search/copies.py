@@ -53,6 +53,11 @@ class CopyFinder:
         self._cached_thumbnails = lru_cache(MAX_CACHED_KEYFRAMES)(self._read_thumbnails)
         self._cached_samples = lru_cache(MAX_CACHED_SIGNATURES)(self._read_samples)
 
+    def forget(self) -> None:
+        """Drop the cached pictures, as some may be of a video that has been erased."""
+        self._cached_thumbnails.cache_clear()
+        self._cached_samples.cache_clear()
+
     def group(self, ranked: Sequence[tuple[float, IndexedShot]], count: int) -> list[Group]:
         """Return the first `count` groups. A shot can only join a better one, so more hits never reorder them."""
         shots = [shot for _, shot in ranked]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from archive.catalogue.conditions import PREFIX, record_strings
-from archive.catalogue.records import Record, field_id, fold, is_description, split_values
+from archive.catalogue.records import Record, field_id, fold, fold_value, is_description, split_values
 from archive.catalogue.values import read_period
 from archive.search.filters import FILTER_FIELDS, ChoiceField
 from archive.search.results import FieldValues, ValueCount
@@ -25,7 +25,7 @@ def group_by_field(counts: Mapping[str, int], limit: int) -> list[FieldValues]:
     for string, shots in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
         name, _, value = string.removeprefix(FACET).partition("=")
         values = fields.setdefault(names.setdefault(field_id(name), name), {})
-        values.setdefault(fold(value), ValueCount(value=value, shots=0)).shots += shots
+        values.setdefault(fold_value(value), ValueCount(value=value, shots=0)).shots += shots
     return [
         FieldValues(field=name, values=sorted(fields[name].values(), key=lambda each: -each.shots)[:limit])
         for name in sorted(fields, key=lambda name: (name.startswith(PREFIX), fold(name)))
@@ -37,7 +37,7 @@ def _facet_strings(record: Record) -> Iterator[str]:
     for name, values in record.items():
         items = (item for value in values if not is_description(name) for item in split_values(value))
         label = " ".join(name.translate(str.maketrans("<>=!", "    ")).split())
-        for item in {fold(each): each for each in map(_year_or_text, items)}.values():
+        for item in {fold_value(each): each for each in map(_year_or_text, items)}.values():
             if label and len(item) <= MAX_VALUE_CHARACTERS:
                 yield f"{FACET}{PREFIX}{label}={item}"
 

@@ -35,6 +35,7 @@ class Index:
         self._copies = CopyFinder(annotations, {name: each.scale.copy_floor for name, each in self.encoders.items()})
         self._catalogue = Catalogue(annotations)
         self._archive: Archive | None = None
+        self._video_count = 0  # after the last update
         self._edited: deque[str] = deque(maxlen=1000)  # keys that a running update may hold stale
 
     @property
@@ -58,9 +59,13 @@ class Index:
         self._archive = archive
         self._edited.clear()
         try:
-            return IndexUpdater(archive, self.backend, self.encoders).update_all(after_batch)
+            report = IndexUpdater(archive, self.backend, self.encoders).update_all(after_batch)
         except IndexLost:
-            return IndexUpdater(archive, self.backend, self.encoders).update_all(after_batch)
+            report = IndexUpdater(archive, self.backend, self.encoders).update_all(after_batch)
+        if report.removed or report.unchanged < self._video_count:  # another process may have removed one
+            self._copies.forget()
+        self._video_count = report.indexed + report.unchanged
+        return report
 
     def update_video(self, archive: Archive, key: str) -> IndexReport:
         """Bring one video up to date, as after an edit."""
@@ -72,6 +77,7 @@ class Index:
         """Remove a video, leaving none of its text in the index's files. Delete its sidecar first, or it comes back."""
         self._archive = archive
         self._rebuild_if_lost(lambda: self.backend.erase(encodable(key)))
+        self._copies.forget()
 
     def search(self, query: Query) -> list[Hit]:
         """Return the hits, best first. Raises `InvalidInput` if `like` names no shot, or a filter no field."""

@@ -13,11 +13,14 @@ from skimage import data
 
 from archive import layout
 from archive.annotated import read_video
+from archive.catalogue import Catalogue, UnknownField
+from archive.catalogue.store import shard_path
 from archive.edits import edits_path, save_edit
 from archive.errors import InvalidInput, StoreError, UnusableObject
 from archive.search import Query, QueryEncoder
 from archive.search.weights import MINILM_SCALE, SIGLIP_SCALE
 from archive.sidecar import SIGNATURE_SUFFIX, Signature
+from tests.archive.catalogue.helpers import import_csv
 from tests.archive.search.takes import studio_take
 from tests.ingest.test_signature import record
 from tests.sidecars import add_video, shot, write_sidecar
@@ -442,6 +445,100 @@ class UpdateContract:
             ("title", "Wiederaufbau"),
             ("file_name", "Köln"),
         ]
+
+    def test_the_catalogue_is_searched_and_filters(self, archive, index):
+        add(archive, "a", [shot_with_vector("A dog."), shot_with_vector("A cat.", seconds=4)], title="REEL_0042")
+        add(archive, "cafe\u0301", [shot_with_vector("A dog.")])
+        add(archive, "none", [shot_with_vector("A dog.")])
+        import_csv(
+            archive,
+            "key,Title,Synopsis,Date,Rights,Colour,Reels\n"
+            f"a,The launch,A liner leaves Belfast. {'More of it. ' * 100}Fireworks.,1987-05,UK only; Cleared,tinted,9\n"
+            "café,Belfast,,1979,cleared,,10\n",
+        )
+        index.update(archive)
+        both, cafe = ["a#0", "a#1"], ["cafe\u0301#0"]
+        expected = {
+            ("launch",): both,
+            ("0042",): both,
+            ("belfast",): cafe + both,
+            ('"liner leaves"',): both,
+            ("fireworks",): ["a#0"],
+            ("", "RIGHTS=cleared"): both + cafe,
+            ("", "date>=1980"): both,
+            ("", "date<=1987", "reels>=10"): cafe,
+            ("", "date=1987", "length>=3"): ["a#1"],
+            ("puppy", "rights=uk only"): ["a#0"],
+            ("", "catalogue.colour=tinted"): both,
+            ("", "rights=restricted"): [],
+        }
+        for (text, *where), found in expected.items():
+            assert search_ids(index, text, where=tuple(where)) == found, (text, where)
+        assert search_ids(index, "liner cat")[0] == "a#1"
+        assert search_ids(index, "belfast", fields=("description",)) == both
+        assert highlighted(index.search(Query("liner launch"))[0]) == [("title", "launch"), ("description", "liner")]
+        assert index.videos(["a"])["a"].title == "The launch"
+        with pytest.raises(UnknownField, match=r"'mood' is no field .* colour, motion, size, length, Colour, Date"):
+            search_ids(index, where=("mood=sad",))
+
+    def test_a_catalogue_change_reaches_only_its_videos(self, archive, index):
+        neighbour = next(key for key in map(str, range(10_000)) if shard_path(key) == shard_path("a"))
+        for key in ("a", neighbour):
+            add(archive, key, ["A dog."])
+        index.update(archive)
+        import_csv(archive, f"key,title,rights\na,Ships,cleared\n{neighbour},Gulls,restricted")
+        assert (index.update(archive).indexed, search_ids(index, where=("rights=cleared",))) == (2, ["a#0"])
+        import_csv(archive, "key,rights\na,restricted")
+        assert (index.update(archive).indexed, search_ids(index, where=("rights=cleared",))) == (1, [])
+        Catalogue(archive.annotations).remove("a")
+        assert (index.update_video(archive, "a").indexed, search_ids(index, "ships")) == (1, [])
+        assert index.update(archive).indexed == 0
+
+        archive.annotations.write(shard_path("a"), b"{")
+        assert ["without its catalogue" in each.reason for each in index.update(archive).failed] == [True, True]
+        assert (len(search_ids(index, "dog")), search_ids(index, "gulls")) == (2, [])
+
+    def test_excluded_videos_count_as_absent(self, archive, index):
+        cat = shot_with_vector("A cat.", image=jpeg(Image.fromarray(data.cat())))
+        hidden = add_video(archive, "a-cafe\u0301", [cat, shot_with_vector("A dog.")])
+        shown = add_video(archive, "b", [cat])
+        index.update(archive)
+        assert [len(hit.copies) for hit in index.search(Query("cat"))] == [1]
+        for key in ("a-café", "a-cafe\u0301"):
+            excluded = frozenset([key, *map(str, range(70_000))])  # more than one `terms` query takes
+            for options in ({"text": "cat puppy"}, {"where": ("length>=1",)}, {"image": still("cat")}):
+                hits = index.search(Query(**options, limit=1, excluded=excluded))
+                assert [(hit.key, hit.copies) for hit in hits] == [("b", [])]
+            assert search_ids(index, like=shown.shots[0].id, excluded=excluded) == []
+            with pytest.raises(InvalidInput, match="no shot has the id"):
+                search_ids(index, like=hidden.shots[0].id, excluded=excluded)
+            assert [hit.key for hit in index.most_uncertain(limit=1, excluded=excluded)] == ["b"]
+            assert index.counts(excluded).model_dump() == {"videos": 1, "shots": 1, "duration_s": 2}
+            assert list(index.videos([hidden.source.key, "b"], excluded)) == ["b"]
+
+    def test_field_values_are_counted_among_the_hits(self, archive, index):
+        def counted(**options):
+            fields = index.field_values(Query(**options))
+            return {each.field: [(value.value, value.shots) for value in each.values] for each in fields}
+
+        add(archive, "a", [shot("A dog.", attributes={"motion": "pan"}), "A cat."])
+        add(archive, "b", ["A dog."])
+        import_csv(archive, "key,Rights,Date,Summary\na,Cleared,1987-05,Pets\nb,cleared; UK only,1987-06-01,")
+        index.update(archive)
+        rights = [("Cleared", 3), ("UK only", 1)]
+        assert counted() == {"motion": [("pan", 1)], "catalogue.Date": [("1987", 3)], "catalogue.Rights": rights}
+        assert counted(text="cat") == {"catalogue.Date": [("1987", 1)], "catalogue.Rights": [("Cleared", 1)]}
+        assert counted(excluded=frozenset("b"))["catalogue.Rights"] == [("Cleared", 2)]
+        assert counted(where=("catalogue.Rights=UK only",))["catalogue.Date"] == [("1987", 1)]
+        assert counted(text="xyzzy") == {}
+
+    def test_an_erased_video_is_gone_at_once(self, archive, index):
+        for key in "ab":
+            add(archive, key, ["A dog."])
+        index.update(archive)
+        for key in ("a", "never indexed"):
+            index.erase_video(archive, key)
+        assert (search_ids(index, "dog"), index.counts().videos) == (["b#0"], 1)
 
     def test_spellings_compounds_and_numbers(self, archive, index):
         add(archive, "a", [

@@ -10,9 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from archive import layout
 from archive.errors import Forbidden, StoreError
 from archive.search import Index, Query, embedded, words
 from archive.search.embedded import EmbeddedBackend
+from tests.archive.catalogue.helpers import import_csv
 from tests.archive.search.contract import (
     SearchContract,
     UpdateContract,
@@ -119,6 +121,26 @@ def test_a_writer_holds_up_no_search(archive, index, open_index, path):
         sql.execute("DELETE FROM videos")
         other = open_index(encoder())
         assert (other.update(archive).unchanged, search_ids(other, "dog")) == (1, ["a#0"])
+
+
+@pytest.mark.parametrize("erased_here", [True, False])
+def test_no_byte_of_a_removed_video_stays(archive, index, path, erased_here):
+    def traces():
+        stored = b"".join(file.read_bytes() for file in path.parent.iterdir()).lower()
+        return [word for word in ("xqkey", "xqold", "xqsaid", "xqtitl", "xqright") if word.encode() in stored]
+
+    with closing(sqlite3.connect(path)) as server:  # while any process has the file open, its log stays
+        server.execute("SELECT * FROM state").fetchall()
+        import_csv(archive, "key,title,rights\nxqkey,Xqtitle,xqrights")
+        for version, word in enumerate(["xqold", "xqsaid"]):
+            add(archive, "xqkey", [shot_with_vector("A cat.", speech=f"{word} " * 50)] * 20, version=str(version))
+            add(archive, f"other {version}", [shot_with_vector("A cat.")] * 20)
+            index.update(archive)
+        assert len(traces()) == 5
+        archive.annotations.delete(layout.sidecar("xqkey"))
+        index.erase_video(archive, "xqkey") if erased_here else index.update(archive)
+        assert traces() == []
+    assert (search_ids(index, "puppy"), len(search_ids(index, "cat", limit=99))) == (["a#0"], 40)
 
 
 def test_a_sidecar_without_permission_stops_no_other(archive, index, monkeypatch):
