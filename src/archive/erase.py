@@ -13,7 +13,7 @@ from archive.changes import record_change
 from archive.decks import FOLDER as DECKS
 from archive.decks import change_slides, decks_showing, read_deck
 from archive.erased import Erasure, erasures_covering, erasures_of, record_erasure
-from archive.errors import Conflict, Forbidden, InvalidInput, UnusableObject
+from archive.errors import Conflict, Forbidden, InvalidInput, StoreError, UnusableObject
 from archive.identity import Identities, read_identity
 from archive.identity.backfill import UnidentifiedVideos
 from archive.identity.paths import UNIDENTIFIED, replaced_folder
@@ -115,12 +115,23 @@ def undo_erasure(archive: Archive, key: str) -> list[str]:
     return keys
 
 
-def paths_touched(archive: Archive, plan: ErasurePlan) -> list[str]:
-    """The paths and folders whose old versions, if the store keeps them, may hold text or pictures of the video."""
-    paths = [f"{DECKS}{deck}.json" for deck in plan.decks]
+def find_old_versions(archive: Archive, plan: ErasurePlan) -> dict[str, int | None]:
+    """Count what a versioned bucket still holds at each address that had text or pictures of the erased video.
+
+    A count is None if the store won't say.
+    """
+    store = archive.annotations
+
+    def count(path: str) -> int | None:
+        with suppress(StoreError):
+            return store.count_old_versions(path)
+        return None
+
+    paths = [layout.SNAPSHOT, *(f"{DECKS}{deck}.json" for deck in plan.decks)]
     for key in plan.keys:
         paths += [archive.sidecar_path(key), *_folders(key), layout.job(key), shard_path(compose(key))]
-    return list(dict.fromkeys([*paths, layout.SNAPSHOT]))
+    counts = zip(paths, in_parallel(count, paths), strict=True)
+    return {store.uri(path): number for path, number in counts if number != 0}
 
 
 def _folders(key: str) -> list[str]:

@@ -124,7 +124,7 @@ def test_the_same_video_again_copied_or_replaced_is_not(folder_site, shotscribe)
 
     assert [stages_run(path), stages_run(path)] == [["shots"], []]
     assert stages_run(write(path, clip(12))) == ["shots"]
-    assert stages_run(write(folder_site.folder / "two/a.mp4", clip(12))) == ["shots"]
+    assert stages_run(write(folder_site.folder / "two/a.mp4", clip(12))) == []
     assert folder_site.valid_sidecar("a.mp4").assets() == folder_site.stored(layout.ASSETS)
 
 

@@ -51,7 +51,7 @@ def finish_moves(archive: Archive, source: Source, videos: Store, scratch: Path)
                 store.delete(replaced_path(old))
                 continue
             identities.retire(old)
-            if moved_to := compare(archive, old, videos).moved_to:
+            if moved_to := compare(archive, old, videos, at_once=False).moved_to:
                 finish_move(archive, old, moved_to, videos, scratch)
 
 
@@ -61,7 +61,7 @@ def finish_move(archive: Archive, old: Source, new: Source, videos: Store, scrat
     Nothing happens to a key that still holds the video, or that was copied and only later replaced.
     """
     is_gone, was_renamed = videos.stat(old.key) is None, old.key in new.earlier_keys
-    if not is_gone and (not was_renamed or compare(archive, old, videos).state == "same"):
+    if not is_gone and (not was_renamed or compare(archive, old, videos, at_once=False).state == "same"):
         return False
     belongings = find_belongings(archive, old, scratch, assets=False)
     if belongings:

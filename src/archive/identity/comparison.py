@@ -27,15 +27,15 @@ class Comparison:
     moved_to: Source | None = None  # unless it is the same: an annotated video that has its content now
 
 
-def compare(archive: Archive, source: Source, videos: Store | None = None) -> Comparison:
+def compare(archive: Archive, source: Source, videos: Store | None = None, *, at_once: bool = True) -> Comparison:
     """Compare a sidecar's source with the file under its key, in the videos root or in another store of `videos`.
 
-    Only a file with a new version and the old size is read. If it is over `MAX_READ_BYTES`, it counts as the same until
-    a worker has read it.
+    Only a file with a new version and the old size is read. For an answer `at_once`, one over `MAX_READ_BYTES` isn't,
+    and counts as the same until a worker has read it.
     """
     videos = videos or archive.videos
     entry = videos.stat(source.key)
-    if entry and is_same(source, entry, partial(_identify_if_small, videos)):
+    if entry and is_same(source, entry, partial(_identify, videos, at_once)):
         return Comparison("same", entry)
     return Comparison("changed" if entry else "gone", entry, _find_moved(archive, source, videos))
 
@@ -47,9 +47,9 @@ def is_same(source: Source, entry: Entry, identify: Identify) -> bool:
     return source.identity is not None and entry.size == source.bytes and identify(entry) in (source.identity, None)
 
 
-def _identify_if_small(videos: Store, entry: Entry) -> str | None:
+def _identify(videos: Store, at_once: bool, entry: Entry) -> str | None:
     with suppress(Conflict, UnusableObject):  # a worker finds out what is wrong with it
-        return _cached_identity(videos, entry) if entry.size <= MAX_READ_BYTES else None
+        return None if at_once and entry.size > MAX_READ_BYTES else _cached_identity(videos, entry)
     return None
 
 

@@ -78,6 +78,9 @@ class Store(Protocol):
     def delete(self, key: str) -> None:
         """Delete the object. An absent one is no error."""
 
+    def count_old_versions(self, prefix: str) -> int:
+        """How many replaced or deleted objects a versioned bucket still holds under keys that start with `prefix`."""
+
     def fetch(self, entry: Entry, folder: Path, check: Callable[[], None] = ...) -> Path:
         """Give a local, read-only file with this version of the object. Any download goes into `folder`.
 

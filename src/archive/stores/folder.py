@@ -120,6 +120,9 @@ class FolderStore:
             for folder in Path(self._to_name(key)).parents[:-1]:
                 (self.root / folder).rmdir()
 
+    def count_old_versions(self, prefix: str) -> int:
+        return 0
+
     def fetch(self, entry: Entry, folder: Path, check: Callable[[], None] = lambda: None) -> Path:
         current = self.stat(entry.key)
         if current is None or current.version != entry.version:

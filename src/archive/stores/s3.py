@@ -144,6 +144,12 @@ class S3Store:
         with suppress(_NoSuchKey), self._translating_errors(key):
             self.client.delete_object(**self._object_in_root(key))
 
+    def count_old_versions(self, prefix: str) -> int:
+        with self._translating_errors(prefix):
+            paginator = self.client.get_paginator("list_object_versions")
+            pages = paginator.paginate(Bucket=self.bucket, Prefix=self.prefix + prefix)
+            return sum(not version["IsLatest"] for page in pages for version in page.get("Versions", []))
+
     def fetch(self, entry: Entry, folder: Path, check: Callable[[], None] = lambda: None) -> Path:
         """Download in parallel parts, each read with If-Match, which boto3's own downloader can't send."""
         if shutil.disk_usage(folder).free < entry.size:

@@ -4,14 +4,15 @@ from typing import Annotated
 
 import typer
 
-from archive.parallel import in_parallel
-from archive.prune import find_orphans, remove
+from archive.prune import find_orphans, remove_orphans
 from shotscribe.cli import flags
-from shotscribe.cli.terminal import count, note, print_json, say
+from shotscribe.cli.terminal import FAILED, complain, count, note, plain, print_json, say
+from shotscribe.jobs.scratch import scratch_folder
 from shotscribe.settings import load_settings
 
 
 def prune(
+    keys: Annotated[list[str] | None, typer.Argument(metavar="[KEY]...", help="Only these deleted videos.")] = None,
     dry_run: flags.DryRun = False,
     edits: Annotated[bool, typer.Option("--edits", help="Remove people's edits of those videos too.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Go on even if most or all videos are gone.")] = False,
@@ -20,20 +21,28 @@ def prune(
     json: flags.Json = False,
 ) -> None:
     """Remove the sidecars, assets and records of deleted videos."""
-    archive = load_settings(videos=videos, annotations=annotations).open_archive()
-    orphans = find_orphans(archive, edits=edits, force=force)
-    keys, edit_files = orphans.keys, orphans.edits
+    settings = load_settings(videos=videos, annotations=annotations)
+    archive = settings.open_archive()
+    only = {archive.resolve_key(key) for key in keys or []}
+    orphans = find_orphans(archive, edits=edits, force=force, only=only)
+    unknown = sorted(key for key in only if not orphans.concerns(key))
+    for key in unknown:
+        complain(plain(f"{key} is no deleted video with anything to remove. For any video, see `shotscribe erase`"))
     if not dry_run:
-        removed = in_parallel(lambda key: remove(archive, key), keys)
-        kept = {key for key, gone in zip(keys, removed, strict=True) if not gone}
-        keys, edit_files = [key for key in keys if key not in kept], orphans.edits_without(kept)
-        in_parallel(archive.annotations.delete, edit_files)
-        for key in sorted(kept):
-            note(f"{key} is in use or has come back, and was left alone")
+        with scratch_folder(settings.scratch) as scratch:
+            remove_orphans(archive, orphans, scratch)
+    for key, reason in sorted(orphans.kept.items()):
+        note(f"{key} {reason}, and was left alone")
+    moved = {old.key: new.key for old, new in orphans.moves if old.key not in orphans.kept}
     if json:
-        print_json({"dry_run": dry_run, "pruned": keys, "edit_files": len(edit_files)})
-        return
-    for key in keys:
-        say(key)
-    edits_note = f", and {count(len(edit_files), 'file')} of edits" if edits else ""
-    say(f"{'Would remove' if dry_run else 'Removed'} what belonged to {count(len(keys), 'deleted video')}{edits_note}.")
+        removed = {"pruned": orphans.keys, "edit_files": len(orphans.edits), "replaced_videos": len(orphans.replaced)}
+        print_json({"dry_run": dry_run, **removed, "moved": moved, "kept": sorted(orphans.kept)})
+    else:
+        for key in sorted({*orphans.keys, *moved}):
+            say(f"{key} (its edits and slides go to {moved[key]})" if key in moved else key)
+        parts = [count(len(orphans.keys), "deleted video")]
+        parts += [count(len(orphans.replaced), "replaced video")] if orphans.replaced else []
+        edits_note = f", and {count(len(orphans.edits), 'file')} of edits" if edits else ""
+        say(f"{'Would remove' if dry_run else 'Removed'} what belonged to {' and '.join(parts)}{edits_note}.")
+    if unknown:
+        raise typer.Exit(FAILED)

@@ -112,7 +112,7 @@ class Recognition:
         """Whether another key no longer holds this content. That is unknown for a file in another store."""
         if other.key == self.source.key or other.uri != self._videos.uri(other.key):
             return False
-        return compare(self._archive, other, self._videos).state != "same"
+        return compare(self._archive, other, self._videos, at_once=False).state != "same"
 
     def _inherit(self, earlier: Source, *, was_renamed: bool) -> None:
         """Give the source the history of an earlier source of its content."""
