@@ -226,4 +226,4 @@ def _part_of_line(words: list[_Word]) -> Speech:
 
 
 def _as_line(speech: Speech) -> Line:
-    return Line.model_construct(**dict(speech) | {"original": speech.text, "correction": None})
+    return Line.model_validate(dict(speech) | {"original": speech.text, "correction": None})

@@ -129,10 +129,11 @@ def test_damaged_times_cost_one_cue_and_name_their_line(times):
         (bytes(range(256)) * 4, "neither text nor EBU STL"),
         (stl()[:500], "cut short"),
         ("a" * 6000, "a line of over 5,000 characters"),
+        (SRT + "word\n" * 100, "has over 100 lines"),
         (SRT.replace("00:00:0", "00:20:0"), "begins at 00:20:01, and the video lasts 00:01:00"),
         ("".join(f"00:0{n}.0 --> 00:0{n}.9\nGPS(8.5{n}, 47.37, 19) H 12.5m\n\n" for n in range(5)), "camera's log"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_file_is_refused_with_the_cause(data, cause):
     with pytest.raises(UnreadableSubtitles, match=cause):

@@ -9,6 +9,8 @@ from ingest.sound.subtitle_files.text import read_text
 from ingest.sound.subtitle_files.timing import VideoTiming, cues_in_video
 from ingest.sound.transcript import Line
 
+MAX_ROWS = 100  # of one subtitle
+
 
 @dataclass(frozen=True)
 class Subtitles:
@@ -28,6 +30,8 @@ def read_subtitle_file(data: bytes, video: VideoTiming, language: str | None = N
     if not parsed.cues:
         causes = ["it holds no subtitles in SubRip, WebVTT or EBU STL format", *parsed.warnings]
         raise UnreadableSubtitles("; ".join(causes))
+    if any(len(cue.rows) > MAX_ROWS for cue in parsed.cues):
+        raise UnreadableSubtitles(f"one of its subtitles has over {MAX_ROWS} lines")
     language = language or parsed.language
     cues, warnings = cues_in_video(parsed, video)
     lines = cues_to_lines(cues, language)
