@@ -199,8 +199,8 @@ _CHECKS: tuple[tuple[str, Callable[[Settings], str], str], ...] = (
     (
         "webhooks",
         _webhooks,
-        "Set SHOTSCRIBE_WEBHOOK_URL to the receiver's final address and SHOTSCRIBE_WEBHOOK_SECRET to its secret. It must "
-        "answer 2xx. A worker or `shotscribe serve` keeps trying, so no change is lost.",
+        "Set SHOTSCRIBE_WEBHOOK_URL to the receiver's final address and SHOTSCRIBE_WEBHOOK_SECRET to its secret. It "
+        "must answer 2xx. A worker or `shotscribe serve` keeps trying, so no change is lost.",
     ),
     ("scratch", _scratch, "Set SHOTSCRIBE_SCRATCH to a folder with room for the largest video and its keyframes."),
     (
