@@ -1,4 +1,5 @@
-# Bind this account to a role with deploy/iam-policy-web.json. The Secret shotscribe-web holds SHOTSCRIBE_TOKEN.
+# Bind this account to a role with deploy/iam-policy-web.json. The Secret shotscribe-web holds SHOTSCRIBE_TOKEN,
+# or SHOTSCRIBE_OIDC_ISSUER, SHOTSCRIBE_OIDC_CLIENT_ID and SHOTSCRIBE_OIDC_CLIENT_SECRET, or all of them.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

@@ -9,7 +9,9 @@ import pytest
 import yaml
 
 from archive import layout
-from archive.edits import edits_path
+from archive.access import Embargoes, accounts, embargoes, sign_ins
+from archive.decks import Deck, Slide, save_deck
+from archive.edits import edits_path, read_edits
 from archive.library import Archive
 from archive.status import StatusScanner
 from archive.stores.probe import check_conditional_writes
@@ -17,6 +19,8 @@ from shotscribe.settings import PREFIX, Settings
 from tests.clips import clip
 from tests.inline import runner_on
 from tests.needs import ROOT
+from tests.rights import set_record
+from tests.sidecars import edit
 from worker.discovery.election import Election
 
 DEPLOY = ROOT / "deploy"
@@ -71,7 +75,7 @@ def allows(action, resource, policy="iam-policy.json"):
     )
 
 
-def test_the_policy_allows_every_request_of_a_worker_and_no_write_to_videos_or_edits(s3_root, folder_site):
+def test_the_policy_allows_every_request_of_a_worker_and_no_write_to_videos_or_accounts(s3_root, folder_site):
     uploads = Archive.open(f"{s3_root}/videos", f"{s3_root}/annotations").videos
     archive, requests = Archive.open(f"{s3_root}/videos", f"{s3_root}/annotations"), set()
 
@@ -88,17 +92,29 @@ def test_the_policy_allows_every_request_of_a_worker_and_no_write_to_videos_or_e
         uploads.write("a.mp4", clip(frames))
         assert [video.is_due for video in StatusScanner(archive).scan()] == [True]
         assert runner_on(folder_site, archive).process_if_due("a.mp4").kind == "done"
+    operator = Archive.open(f"{s3_root}/videos", f"{s3_root}/annotations")
+    edit(operator, "a.mp4", 0, note="Renamed soon")
+    save_deck(operator, Deck(slides=[Slide(key="a.mp4", end_s=0.1)]))
+    set_record(operator, "a.mp4", rights="none")
+    Embargoes(operator).add_key("a.mp4")
+    uploads.write("b.mp4", clip(12))
+    uploads.delete("a.mp4")
+    runner_on(folder_site, archive).process_if_due("b.mp4")
+    assert read_edits(operator, "b.mp4")
 
     assert len({action for action, _ in requests}) == 4
     assert [request for request in requests if not allows(*request)] == []
-    for path in ("videos/a.mp4", "annotations/edits/a"):
+    for path in ("videos/a.mp4", f"annotations/{accounts.PATH}", f"annotations/{sign_ins.FOLDER}a.json"):
         assert not any(allows(f"s3:{verb}Object", f"arn:aws:s3:::my-archive/{path}") for verb in ("Put", "Delete"))
 
 
-def test_the_web_policy_writes_edits_and_nothing_that_workers_own():
+def test_the_web_policy_writes_edits_and_sign_ins_and_nothing_that_others_own():
     def may(verb, path):
         return allows(f"s3:{verb}Object", f"arn:aws:s3:::my-archive/{path}", "iam-policy-web.json")
 
     edits, others = f"annotations/{edits_path('a.mp4')}", ["videos/a.mp4", f"annotations/{layout.sidecar('a.mp4')}"]
+    others += [f"annotations/{path}" for path in (accounts.PATH, embargoes.PATH)]
+    assert all(may(verb, f"annotations/{sign_ins.FOLDER}a.json") for verb in ("Get", "Put", "Delete"))
+    assert may("Put", f"annotations/{layout.CHANGES}000000000.json")
     assert (may("Get", edits), may("Put", edits), may("Delete", edits)) == (True, True, False)
-    assert [(may("Get", path), may("Put", path), may("Delete", path)) for path in others] == [(True, False, False)] * 2
+    assert [(may("Get", path), may("Put", path), may("Delete", path)) for path in others] == [(True, False, False)] * 4

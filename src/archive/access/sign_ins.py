@@ -12,7 +12,7 @@ from pydantic import AwareDatetime
 from archive import layout
 from archive.access.accounts import digest_secret
 from archive.documents import parse_document
-from archive.errors import Forbidden, UnusableObject
+from archive.errors import StoreError, UnusableObject
 from archive.library import Archive
 from archive.parallel import in_parallel
 from archive.sidecar import Model
@@ -50,10 +50,10 @@ class SignIns:
         sign_in = SignIn(schema_version=1, account=account, proof=proof, expires_at=expires_at)
         try:
             self._store.write(_path(cookie), sign_in.model_dump_json().encode())  # a random name has one writer
-        except Forbidden as error:  # as under the first release's IAM policy
+        except StoreError as error:  # as on a read-only mount, or under the first release's IAM policy
             logger.warning("this sign-in will end when the server stops, because it can't be stored: %s", error)
             self._unstored[_path(cookie)] = sign_in
-        with suppress(Forbidden):
+        with suppress(StoreError):
             self._remove_expired()
         return cookie
 

@@ -9,7 +9,6 @@ from typing import Annotated, NamedTuple
 
 from fastapi import Depends, Request
 
-from archive.access import Embargoes
 from archive.annotated import AnnotatedVideo
 from archive.edits import edits_path, read_edits
 from archive.errors import ArchiveError, UnusableObject
@@ -21,6 +20,7 @@ from shotscribe.jobs.webhooks import WebhookSender
 from shotscribe.searching import IndexedArchive
 from shotscribe.web.background import PeriodicTask
 from shotscribe.web.expiring import Expiring
+from shotscribe.web.hidden_videos import HiddenVideosReader
 from shotscribe.web.library_snapshot import LibrarySnapshot
 from shotscribe.web.openid import Provider
 from shotscribe.web.playback.cache import PlaybackCache
@@ -54,12 +54,13 @@ class ServerState:
         self._source, self._scanner = source, StatusScanner(archive)
         self.authenticator = Authenticator(settings, archive)
         self.provider = Provider(settings) if settings.oidc_issuer else None
-        self.hidden = Expiring(Embargoes(archive).hidden)
+        self.hidden = Expiring(HiddenVideosReader(archive, self.index).read)
         self.copies = PlaybackCache(settings.cache, archive, limits.playback_cache_bytes)
         self.library = PeriodicTask("library", self._scan_library, settings.scan_interval_s)
         self.indexing = PeriodicTask("index", self._refresh_index, settings.scan_interval_s)
         self._webhooks = WebhookSender(archive, settings)
         self._read = lru_cache(MAX_CACHED_VIDEOS)(self._load_version)
+        self._loaded_keys: set[str] = set()  # since the caches were last emptied
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -95,9 +96,12 @@ class ServerState:
 
     def _scan_library(self) -> LibrarySnapshot:
         """List the videos, and drop what is cached of those that have been erased or pruned."""
-        before, library = self.library.latest, LibrarySnapshot.scan(self.archive, self._scanner)
+        library = LibrarySnapshot.scan(self.archive, self._scanner)
         self.hidden.expire()  # a new video may be a copy of an embargoed one
-        if before is None or not set(before.annotated) <= set(library.annotated):
+        with suppress(ArchiveError):  # even an idle server must learn of an embargo before its video is erased
+            self.hidden.get()
+        if not self._loaded_keys.issubset(library.annotated):
+            self._loaded_keys.clear()
             self._read.cache_clear()
             forget_tracks()
         self.copies.keep_only(library.annotated)
@@ -111,6 +115,7 @@ class ServerState:
         sidecar = self.archive.read_sidecar(key)
         if sidecar is None or (sidecar.source.key != key and "" in key.split("/")):  # some stores tidy slashes
             return None
+        self._loaded_keys.add(key)
         recorded = sidecar.source.model_copy()
         sidecar.source.key = key  # it may have been moved by hand, along with its video
         try:

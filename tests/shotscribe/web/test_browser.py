@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from pptx import Presentation
 
+from archive.decks import Deck, Slide, save_deck
 from tests import needs
 from tests.ingest import films
 from tests.servers import HOST, TIMEOUT_S, wait_for
@@ -221,6 +222,31 @@ def test_two_people_editing_one_shot_see_each_others_words(web, page):
     expect(page.locator(".review-item .caption")).to_have_text("A wolf.")
     view = web.server.load("a.mp4").video.shots[0]
     assert (view.caption, view.note) == ("A wolf.", "Filmed at dusk")
+
+
+def test_a_viewer_signs_in_and_finds_nothing_to_change(web, page):
+    add_video(web.archive, "a.mp4", ["A dog.", "A cat."])
+    save_deck(web.archive, Deck(id="dogs", title="Dogs", slides=[Slide(key="a.mp4", end_s=1, heading="A dog")]))
+    name = f"{'a.long.name.' * 4}@example.org"
+    token = web.bearer("viewer", name)["Authorization"].split()[1]
+    page.set_viewport_size({"width": 320, "height": 640})
+    address = web.listen(token="0123456789abcdef")
+    page.goto(f"{address}/video?key=a.mp4")
+    page.get_by_label("Token").fill(token)
+    press(page, "Sign in")
+    expect(page.get_by_text(f"Signed in as {name} (viewer)")).to_be_visible()
+    page.wait_for_load_state()
+    for key in "eal":
+        page.keyboard.press(key)
+    expect(page.locator("#shot .caption")).to_have_text("A cat.")
+    expect(page.get_by_role("button", name="Correct")).to_have_count(0)
+    page.goto(f"{address}/decks/dogs")
+    expect(page.get_by_label("Heading")).not_to_be_editable()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 320
+    press(page, "Sign out")
+    page.wait_for_url("**/login")
+    page.go_back()
+    expect(page.get_by_label("Token")).to_be_visible()
 
 
 def test_signing_in_and_dropping_a_video_on_a_phone(web, page):

@@ -5,6 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from archive import layout
+from archive.access import accounts, embargoes
 from archive.edits import edits_path
 from archive.errors import StoreError
 from archive.jobs.record import Job
@@ -19,13 +20,14 @@ MARKUP = "</textarea>'\"><img src=x onerror=alert(1)>{{7*7}}"
 
 
 def count_requests(monkeypatch, archive):
-    """From now on, what is asked of either store."""
+    """From now on, what is asked of either store, besides the access rules, which are read every few seconds."""
     requests = Counter()
     for store in (archive.videos, archive.annotations):
         for name in ("read", "list", "stat", "stream"):
 
             def counted(*arguments, name=name, real=getattr(store, name), **options):  # noqa: B008
-                requests[name] += 1
+                if not arguments or arguments[0] not in (accounts.PATH, embargoes.PATH):
+                    requests[name] += 1
                 return real(*arguments, **options)
 
             monkeypatch.setattr(store, name, counted)

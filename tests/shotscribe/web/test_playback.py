@@ -175,7 +175,9 @@ def test_the_cache_keeps_to_its_size_by_dropping_what_was_played_longest_ago(web
     store_video(web.archive, "a.mp4", two_colours(tmp_path / "a.mp4", 5))
     folder = web.folder / "cache/playback"
     folder.mkdir(parents=True)
-    old, recent, left_behind = f"{'a' * 32}.mp4", f"{'b' * 32}.mp4", f"{'c' * 32}.draft"
+    old, recent, left_behind = (
+        f"{'0' * 32}-" * 2 + name for name in (f"{'a' * 32}.mp4", f"{'b' * 32}.mp4", f"{'c' * 32}.draft")
+    )
     for name, used_s in (("not ours.mp4", 1), (old, 1000), (recent, 2000), (left_behind, 3000)):
         (folder / name).write_bytes(bytes(10 if "draft" in name else 49_900))
         os.utime(folder / name, (used_s, 10))

@@ -70,7 +70,7 @@ async def return_from_provider(request: Request, server: Server, provider: Confi
 @router.post("/logout")
 def log_out(request: Request, server: Server) -> Response:
     _end_sign_in(request, server)
-    response = RedirectResponse("/login", 303, {"Clear-Site-Data": '"cache"'})
+    response = RedirectResponse("/login", 303)
     response.delete_cookie(COOKIE)
     return response
 
