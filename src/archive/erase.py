@@ -16,7 +16,7 @@ from archive.erased import Erasure, erasures_covering, erasures_of, record_erasu
 from archive.errors import Conflict, Forbidden, InvalidInput, StoreError, UnusableObject
 from archive.identity import Identities, read_identity
 from archive.identity.backfill import UnidentifiedVideos
-from archive.identity.paths import UNIDENTIFIED, replaced_folder
+from archive.identity.paths import UNIDENTIFIED, replaced_folder, replaced_path
 from archive.jobs.record import Job
 from archive.library import Archive
 from archive.parallel import in_parallel
@@ -33,6 +33,7 @@ class ErasurePlan:
     key: str
     earlier_keys: list[str]  # that the video has left, and that hold no other
     sources: list[Source]  # the content that was annotated, and the file that is there now if it differs
+    replaced: list[Source]  # the same content under keys that hold another video now
     contents: dict[str, int]  # how many there are of each kind of thing
     decks: list[str]
     copies: list[str]  # other keys with the same content, which stay
@@ -48,7 +49,9 @@ def plan_erasure(archive: Archive, key: str) -> ErasurePlan:
 
     The file is read if its identity isn't known, so that it is recognised under any other name.
     """
-    sources = _sources(archive, key)
+    if (erasures := erasures_of(archive, key)) and archive.videos.stat(key) is None:
+        key = erasures[0].source.key  # as it is spelled in the store, which its sidecar may no longer show
+    sources = _sources(archive, key, erasures)
     identities = Identities(archive.annotations)
     same = [other for each in sources if each.identity for other in identities.sources(each.identity, former=True)]
     left = {earlier for source in sources for earlier in source.earlier_keys}
@@ -57,11 +60,14 @@ def plan_erasure(archive: Archive, key: str) -> ErasurePlan:
     keys = [key, *earlier_keys]
     problems: list[str] = []
     decks = sorted({deck for each in keys for deck in decks_showing(archive, each, problems.append)})
+    replaced = [other for other in same if other.key not in keys and archive.annotations.stat(replaced_path(other))]
     contents = _count_contents(archive, keys, decks)
+    contents["replaced_videos"] += len(replaced)
     if not sources and not any(contents.values()):
         raise InvalidInput(f"there is no video {key} in {archive.videos.uri()}, and nothing is stored for one")
     current = {other.key for each in sources if each.identity for other in identities.sources(each.identity)}
-    return ErasurePlan(key, earlier_keys, sources, contents, decks, sorted(current - set(keys)), sorted(set(problems)))
+    copies = sorted(current - set(keys))
+    return ErasurePlan(key, earlier_keys, sources, replaced, contents, decks, copies, sorted(set(problems)))
 
 
 def erase(archive: Archive, plan: ErasurePlan) -> None:
@@ -78,6 +84,9 @@ def erase(archive: Archive, plan: ErasurePlan) -> None:
         change_slides(archive, key, lambda slide: None)
         catalogue.remove(key)
         remove_annotations(archive, key)
+    for source in plan.replaced:
+        store.delete(replaced_path(source))
+        Identities(store).remove(source)
     for key in plan.keys:
         if archive.videos.stat(key) is None:
             store.delete(layout.job(key))
@@ -128,6 +137,7 @@ def find_old_versions(archive: Archive, plan: ErasurePlan) -> dict[str, int | No
         return None
 
     paths = [layout.SNAPSHOT, *(f"{DECKS}{deck}.json" for deck in plan.decks)]
+    paths += map(replaced_path, plan.replaced)
     for key in plan.keys:
         paths += [archive.sidecar_path(key), *_folders(key), layout.job(key), shard_path(compose(key))]
     counts = zip(paths, in_parallel(count, paths), strict=True)
@@ -138,9 +148,9 @@ def _folders(key: str) -> list[str]:
     return [layout.assets(key), layout.edits(key), replaced_folder(key)]
 
 
-def _sources(archive: Archive, key: str) -> list[Source]:
+def _sources(archive: Archive, key: str, erasures: list[Erasure]) -> list[Source]:
     """Find the content of a key from earlier erasures, its sidecar, the index of identities and its file."""
-    sources = [erasure.source for erasure in erasures_of(archive, key)]
+    sources = [erasure.source for erasure in erasures]
     sidecar = None
     with suppress(UnusableObject):  # a damaged one is erased all the same
         sidecar = archive.read_sidecar(key)

@@ -132,13 +132,15 @@ def _spare_renamed(archive: Archive, orphans: Orphans, scan: list[VideoStatus]) 
 def _orphaned_sources(archive: Archive, orphans: Orphans) -> list[tuple[Source, bool]]:
     """Return each orphan's source, and whether its edits are to go. One that was pruned before may have no size."""
     edited = dict(filter(None, in_parallel(lambda path: _key_and_version(archive, path), orphans.edits)))
-    indexed = {key for key, _ in Identities(archive.annotations).pairs(former=True)}
+    identities = Identities(archive.annotations)
+    indexed = dict(identities.pairs(former=True))
 
     def source_of(key: str) -> Source | None:
         if source := _source_of(archive, key):
             return source
-        if key in indexed and (sources := Identities(archive.annotations).sources_at(key)):
-            return sources[-1]
+        for source in identities.sources(indexed[key], former=True) if key in indexed else []:
+            if source.key == key:
+                return source
         return Source(key=key, uri=archive.videos.uri(key), version=edited[key], bytes=0) if key in edited else None
 
     sources = in_parallel(source_of, sorted({*orphans.keys, *edited}))

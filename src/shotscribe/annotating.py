@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from archive.errors import ArchiveError
 from archive.library import Archive
 from archive.sidecar import Sidecar
-from archive.stores.base import Store
 from shotscribe.errors import AnnotationError
 from shotscribe.jobs.direct import annotate_videos
-from shotscribe.jobs.inputs import find_videos
+from shotscribe.jobs.inputs import Input, find_videos
 from shotscribe.jobs.runner import Outcome
 from shotscribe.settings import Location, load_settings
 
@@ -77,7 +76,7 @@ def annotate_all(
         raise ValueError(f"concurrency must be at least 1, not {concurrency}")
     settings = load_settings(annotations=annotations, stages=stages, model=model, detector=detector, device=device)
     archive = settings.open_archive()
-    videos: list[tuple[Store, str]] = []
+    videos: list[Input] = []
     for location in [paths] if isinstance(paths, str | os.PathLike) else paths:
         path = os.fspath(location)
         try:

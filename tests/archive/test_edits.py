@@ -182,4 +182,4 @@ def test_version_1_opens_and_what_a_later_release_added_to_it_is_kept(archive):
     archive.annotations.write(edits_path(KEY), json.dumps(stored).encode())
     assert edit(archive, KEY, 0, note="x").caption == "A bus."
     rewritten = json.loads(archive.annotations.read(edits_path(KEY)).data)
-    assert rewritten | {"edits": rewritten["edits"][:2]} == stored
+    assert rewritten | {"edits": rewritten["edits"][:2]} == stored | {"corrections": []}

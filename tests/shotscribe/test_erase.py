@@ -13,6 +13,7 @@ from archive.changes import read_changes
 from archive.decks import read_deck
 from archive.errors import StoreError
 from archive.identity import Identities
+from archive.identity.paths import REPLACED
 from archive.library import Archive
 from tests.clips import clip
 from tests.inline import runner_on
@@ -142,6 +143,15 @@ def test_a_copy_is_named_and_stays_with_its_embargo_but_no_new_one_is_annotated(
     work(site)
     assert (work_on(site, "moved.mp4"), is_hidden(site, "moved.mp4")) == ((SECRET, SECRET), True)
     assert site.states() == {"done": 2, "erased": 2}
+
+
+def test_what_was_kept_of_a_replaced_copy_goes_too(site, shotscribe):
+    for data in (twin("a"), twin("b")):
+        site.put("copy.mp4", data)
+        work(site)
+    assert site.stored(REPLACED)
+    assert "copy.mp4 had the same content" in shotscribe(site, "erase", KEY, "--yes").out
+    assert not site.stored(REPLACED)
 
 
 def test_killed_after_any_write_it_is_finished_by_running_it_again(site):

@@ -6,6 +6,7 @@ A test with a `soak` parameter has a short form, which runs by default, and a lo
 import os
 import signal
 import time
+import uuid
 from contextlib import closing
 from datetime import datetime
 
@@ -23,7 +24,11 @@ from tests.servers import Seaweed, wait_for
 from tests.sites import LEASE_S, Site
 
 KEY = "a.mp4"
-STALLING = clip(11, "stall")
+
+
+def stalling():
+    """A clip unlike any other, since a copy wouldn't be decoded."""
+    return clip(11, f"stall;{uuid.uuid4()}")
 
 
 def soak(*values):
@@ -46,7 +51,7 @@ def start_warm_fleet(site, size, **env):
     """Start workers, and give each a first video, so that their decoders are imported."""
     workers = site.start_fleet(size, **env)
     for number in range(size):
-        site.put(f"warm-{number}.mp4", STALLING)
+        site.put(f"warm-{number}.mp4", stalling())
     site.stalled(size)
     site.end_faults()
     site.settle()
@@ -64,7 +69,7 @@ def test_many_videos_are_spread_over_the_workers_and_each_started_once(fleet, vi
     workers = fleet.start_fleet(fleet_size, SHOTSCRIBE_LEASE_S="30")
     keys = [f"{number % 7}/{number}.mp4" for number in range(videos)]
     for number, key in enumerate(keys):
-        fleet.put(key, clip(5 + number % 20, "stall"))
+        fleet.put(key, clip(5 + number % 20, f"stall;{number}"))
     fleet.stalled(fleet_size)
     fleet.end_faults()
     fleet.settle()
@@ -80,8 +85,8 @@ def test_many_videos_are_spread_over_the_workers_and_each_started_once(fleet, vi
 def test_the_video_of_a_killed_worker_is_retaken_within_two_leases(fleet, victim_lists):
     lease_s = 10
     start_warm_fleet(fleet, 2, SHOTSCRIBE_LEASE_S=str(lease_s), SHOTSCRIBE_SCAN_INTERVAL_S="2")
-    fleet.put("a.mp4", STALLING)
-    fleet.put("b.mp4", STALLING)
+    fleet.put("a.mp4", stalling())
+    fleet.put("b.mp4", stalling())
     models = fleet.stalled(2)
     lister = lister_of(fleet)
     key = next(key for key in ("a.mp4", "b.mp4") if (fleet.holder(key) is lister) == victim_lists)
@@ -104,7 +109,7 @@ def test_the_video_of_a_killed_worker_is_retaken_within_two_leases(fleet, victim
 
 def test_a_killed_model_process_costs_a_try_and_is_replaced(fleet):
     fleet.start()
-    fleet.put(KEY, STALLING)
+    fleet.put(KEY, stalling())
     os.kill(fleet.stalled()[0], signal.SIGKILL)
     wait_for(lambda: fleet.events("crashed"))
     fleet.end_faults()
@@ -148,7 +153,7 @@ def test_sigterm_hands_the_video_back_within_10_seconds_at_no_cost(fleet):
 @pytest.mark.parametrize(("hang_s", "frozen_s"), [(300, 0), soak(20, 20)])  # the long form outlasts a hang
 def test_a_worker_frozen_past_its_lease_wakes_and_spoils_nothing(fleet, hang_s, frozen_s):
     start_warm_fleet(fleet, 2, SHOTSCRIBE_HANG_S=str(hang_s))
-    fleet.put(KEY, STALLING)
+    fleet.put(KEY, stalling())
     fleet.stalled()
     frozen_worker = fleet.holder(KEY)
     frozen_worker.signal_all(signal.SIGSTOP)
@@ -170,7 +175,7 @@ def test_a_worker_frozen_past_its_lease_wakes_and_spoils_nothing(fleet, hang_s, 
 def test_redis_flushed_and_then_restarted_loses_nothing(fleet, redis_server, videos, fleet_size, down_s):
     fleet.start_fleet(fleet_size)
     for number in range(videos):
-        fleet.put(f"{number}.mp4", STALLING)
+        fleet.put(f"{number}.mp4", stalling())
     fleet.stalled(fleet_size)
     with redis.Redis.from_url(redis_server.url) as client:
         wait_for(lambda: any(client.llen(name) for name in client.keys("shotscribe-*")), "messages to lose")
@@ -181,7 +186,7 @@ def test_redis_flushed_and_then_restarted_loses_nothing(fleet, redis_server, vid
     for path in fleet.signals.iterdir():
         path.unlink()
     for number in range(videos, 2 * videos):
-        fleet.put(f"{number}.mp4", STALLING)
+        fleet.put(f"{number}.mp4", stalling())
     fleet.stalled(fleet_size)
     redis_server.stop()
     fleet.end_faults()
@@ -202,7 +207,7 @@ def test_s3_down_for_longer_than_a_lease_costs_no_try(
         site.env |= {"CELERY_BROKER_URL": redis_server.url, "SHOTSCRIBE_MAX_TRIES": "1"}
         workers = site.start_fleet(busy_workers + 1)  # the idle one could take their videos
         for number in range(busy_workers):
-            site.put(f"{number}.mp4", STALLING)
+            site.put(f"{number}.mp4", stalling())
         site.stalled(busy_workers)
         server.stop()
         site.end_faults()  # so that they try to publish during the outage
@@ -217,8 +222,8 @@ def test_s3_down_for_longer_than_a_lease_costs_no_try(
 
 def test_a_source_replaced_or_deleted_mid_job(fleet):
     fleet.start("--concurrency", "2")
-    fleet.put("replaced.mp4", STALLING)
-    fleet.put("deleted.mp4", STALLING)
+    fleet.put("replaced.mp4", stalling())
+    fleet.put("deleted.mp4", stalling())
     fleet.stalled(2)
     fleet.put("replaced.mp4", clip(12))
     fleet.archive.videos.delete("deleted.mp4")
@@ -241,7 +246,7 @@ def test_a_then_b_then_a_again_ends_with_a(fleet):
         ids.append(fleet.valid_sidecar(KEY).shots[0].id)
     assert ids[0] == ids[2] != ids[1]
 
-    fleet.put(KEY, STALLING)  # and with B still in hand when A comes back
+    fleet.put(KEY, stalling())  # and with B still in hand when A comes back
     fleet.stalled()
     fleet.put(KEY, clip(10))
     fleet.end_faults()
@@ -251,7 +256,7 @@ def test_a_then_b_then_a_again_ends_with_a(fleet):
 
 def test_a_new_drop_overtakes_a_backfill(fleet):
     for number in range(20):
-        fleet.put(f"old/{number}.mp4", STALLING)
+        fleet.put(f"old/{number}.mp4", stalling())
     worker = fleet.start("--loglevel", "DEBUG")
     fleet.stalled()
     fleet.put("new.mp4", clip())
@@ -268,7 +273,7 @@ def test_rabbitmq_spreads_the_work_and_its_consumer_timeout_does_no_harm(s3_root
             kombu.Queue(queue_name(site.archive)).declare(channel=connection.default_channel)
         workers = site.start_fleet(2, CELERY_BROKER_URL=rabbitmq.url)
         for number in range(videos):
-            site.put(f"{number}.mp4", STALLING)
+            site.put(f"{number}.mp4", stalling())
         site.stalled(2)
         wait_for(lambda: all("PRECONDITION_FAILED" in worker.log.read_text() for worker in workers), "the timeout")
         site.end_faults()

@@ -10,6 +10,8 @@ from fastapi.testclient import TestClient
 
 from archive import layout
 from archive.edits import edits_path
+from archive.identity import Identities
+from archive.identity.paths import INDEX, UNIDENTIFIED
 from archive.library import Archive
 from shotscribe.searching import IndexedArchive
 from shotscribe.settings import Settings
@@ -64,7 +66,8 @@ def check_from_status_to_prune(site, clips):
         site.archive.annotations.write(edits_path(key), b"{}")
         site.archive.videos.delete(key)
     assert run_json(site, "prune", "--force", "--edits")["pruned"] == sorted(clips)
-    assert site.stored() <= {layout.ROOT}
+    assert site.stored() <= {layout.ROOT, UNIDENTIFIED} | site.stored(INDEX) | site.stored(layout.CHANGES)
+    assert Identities(site.archive.annotations).pairs(former=True) == []
 
 
 @pytest.mark.parametrize(("annotations_in", "annotator"), [("folder", "command"), ("s3", "worker")])

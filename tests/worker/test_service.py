@@ -32,8 +32,8 @@ def metric_samples(port):
 
 def test_awkward_names_are_annotated_other_files_passed_over_and_all_of_it_counted(site):
     keys = ["a b+c.MP4", "100% #1?.mov", "Überfahrt/東京 🎬.Mkv"]
-    for key in keys:
-        site.put(key, clip())
+    for frames, key in enumerate(keys, start=10):
+        site.put(key, clip(frames))
     for key in ("notes.pdf", ".DS_Store", "._a.mp4", "empty.mp4"):
         site.put(key, b"")
     (port,) = free_ports(1)

@@ -35,6 +35,9 @@ class Store(Protocol):
     video, follow the links that the owner has put in a folder.
     """
 
+    def __hash__(self) -> int:
+        """Caches are kept by store."""
+
     def uri(self, key: str = "") -> str:
         """The object's full address, or without a key the root's."""
 

@@ -18,7 +18,7 @@ LABELS = {
     "sidecars": "Sidecars",
     "assets": "Keyframes and other assets",
     "edit_files": "Files of people's edits",
-    "replaced_videos": "Results of videos that it replaced",
+    "replaced_videos": "Results that were kept when a file was replaced",
     "catalogue_records": "Catalogue records",
     "embargoes": "Embargoes",
     "slides": "Slides in decks",
@@ -57,7 +57,7 @@ def erase(
         source.erase_from_indexes(each)
     old_versions = erasure.find_old_versions(archive, plan)
     if json:
-        removed = {"key": key, "earlier_keys": plan.earlier_keys, "removed": contents}
+        removed = {"key": plan.key, "earlier_keys": plan.earlier_keys, "removed": contents}
         print_json(removed | {"copies": plan.copies, "old_versions": old_versions, "problems": plan.problems})
     else:
         say(f"Erased {key}. Its file is untouched, and won't be annotated again.")
@@ -77,6 +77,8 @@ def _list_contents(plan: erasure.ErasurePlan, contents: dict[str, int], show: Ca
     show("  Its entries in the search index")
     for copy in plan.copies:
         show(f"{copy} has the same content, and stays until you erase it too.")
+    for source in plan.replaced:
+        show(f"{source.key} had the same content before it was replaced, and keeps its edits, record and slides.")
 
 
 def _confirm() -> None:
