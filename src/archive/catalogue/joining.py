@@ -1,7 +1,6 @@
 """Finds the videos that a table's rows describe."""
 
 from collections.abc import Iterable
-from pathlib import PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -71,5 +70,5 @@ class Joiner:
         return key.removeprefix("./").lstrip("/")
 
     def _name(self, text: str) -> str:
-        name = PurePosixPath(text.replace("\\", "/")).name
+        name = text.replace("\\", "/").rpartition("/")[2]
         return video_name(name) if self._archive.is_video(name) else compose(fold(name))

@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import PurePosixPath
 from typing import Literal
 from weakref import WeakKeyDictionary
 
@@ -72,7 +71,8 @@ def shard_path(name: str) -> str:
 
 def video_name(key: str) -> str:
     """Return what a video is called without its folders, extension and case."""
-    return compose(fold(PurePosixPath(key).stem))
+    name = key.rpartition("/")[2]
+    return compose(fold(name.rpartition(".")[0] or name))
 
 
 class Snapshot:

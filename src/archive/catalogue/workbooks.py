@@ -18,7 +18,7 @@ def read_workbook(data: bytes, key_column: str, sheet_names: Sequence[str] = ())
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheets = [workbook.get_sheet_by_name(name) for name in _chosen_sheets(workbook, sheet_names)]
     except CalamineError as error:
-        raise InvalidInput(f"it can't be opened as a workbook ({error}). Save it again, with no password") from error
+        raise InvalidInput(f"it can't be opened as a workbook ({error})") from error
     table, found = Table(), []
     for sheet in sheets:
         rows = _rows(sheet, f"sheet {sheet.name}, " if len(sheets) > 1 else "")

@@ -112,7 +112,8 @@ def documents(video: AnnotatedVideo) -> Iterator[Document]:
 
 def _shorten(texts: list[str]) -> list[str]:
     """Return the whole words within the first `MAX_SHARED_CHARACTERS` of the texts, taking the shortest text first."""
-    kept, room = [], MAX_SHARED_CHARACTERS
+    kept: list[str] = []
+    room = MAX_SHARED_CHARACTERS
     for text in sorted(texts, key=len):
         if len(text) > room:
             ends = takewhile(room.__ge__, (token.end for token in tokens(text)))
