@@ -9,10 +9,16 @@ import typer
 
 from archive.errors import ArchiveError
 from shotscribe.cli import (
+    account,
     annotate,
+    catalogue,
+    changes,
     doctor,
     download,
+    embargo,
+    erase,
     export,
+    identify,
     index,
     prune,
     reannotate,
@@ -22,6 +28,7 @@ from shotscribe.cli import (
     search,
     serve,
     status,
+    token,
 )
 from shotscribe.cli.terminal import FAILED, WRONG_USAGE, complain
 from shotscribe.errors import SettingsError
@@ -38,14 +45,21 @@ COMMANDS = (
     status.status,
     retry.retry,
     reannotate.reannotate,
+    identify.identify,
     prune.prune,
+    embargo.embargo,
+    erase.erase,
+    changes.changes,
     download.download,
     doctor.doctor,
 )
+COMMAND_GROUPS = {"catalogue": catalogue.app, "account": account.app, "token": token.app}
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in COMMANDS:
     app.command()(command)
+for name, group in COMMAND_GROUPS.items():
+    app.add_typer(group, name=name, no_args_is_help=True)
 
 
 def _show_version(asked: bool) -> None:

@@ -82,4 +82,5 @@ def case(tmp_path):
 def one_encoder():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(SentenceEncoder, "load", cache(SentenceEncoder.load))
+        SentenceEncoder.load()  # a first download reports itself on standard error, which tests read
         yield
