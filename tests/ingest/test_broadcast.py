@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from archive.exports.timecode import FrameClock
 from archive.sidecar import Video
+from archive.timecode import FrameClock
 from ingest.video import ingest_video
 from tests import needs
 from tests.ingest.films import assert_tiles

@@ -11,7 +11,7 @@ from archive import layout
 from archive.annotated import AnnotatedVideo, ShotView
 from archive.documents import sanitize_line
 from archive.exports.base import Export, IncompatibleVideos, Links, export_title, file_name, machine_credit
-from archive.exports.timecode import FrameClock
+from archive.timecode import FrameClock
 
 MAX_STANDARD_EVENTS = 999
 MAX_TITLE_CHARACTERS = 70

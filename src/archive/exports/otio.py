@@ -10,9 +10,9 @@ from archive.annotated import AnnotatedVideo, ShotView, read_video_if_readable
 from archive.decks import Deck, Slide
 from archive.documents import sanitize_line
 from archive.exports.base import Export, Links, catalogue_fields, export_title, file_name, shot_title
-from archive.exports.timecode import FALLBACK_RATE, FrameClock
 from archive.library import Archive
 from archive.sidecar import Span
+from archive.timecode import FALLBACK_RATE, FrameClock
 
 TEXT_SLIDE_S = 5
 

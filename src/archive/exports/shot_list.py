@@ -11,7 +11,7 @@ from typing import BinaryIO
 from archive.annotated import AnnotatedVideo
 from archive.documents import sanitize_text
 from archive.exports.base import Export, catalogue_fields
-from archive.exports.timecode import FrameClock
+from archive.timecode import FrameClock
 
 MAX_CELL_UNITS = 32_767  # of UTF-16: the most that a cell of Excel holds
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@－＝＋＠]")

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from archive.exports.timecode import FrameClock
 from archive.sidecar import Video
+from archive.timecode import FrameClock
 from ingest.reading.headers import read_track_header
 from ingest.video import ingest_video
 from tests.ingest.films import CAT, difference, read, take, view, write
