@@ -11,7 +11,7 @@ from starlette.middleware.sessions import SessionMiddleware
 
 from shotscribe.web.api import changes, decks, edits, library, media, search, transcript, videos
 from shotscribe.web.errors import add_error_handlers
-from shotscribe.web.pages import auth, lists, reference, video
+from shotscribe.web.pages import auth, lists, reference, review, video
 from shotscribe.web.pages import decks as deck_pages
 from shotscribe.web.rendering import FOLDER
 from shotscribe.web.security import SecurityMiddleware
@@ -37,7 +37,7 @@ def create_app(server: ServerState) -> FastAPI:
     app.state.server = server
     for api in (search, library, videos, edits, transcript, media, decks, changes):
         app.include_router(api.router)
-    for pages in (lists, video, deck_pages, auth, reference):
+    for pages in (lists, video, review, deck_pages, auth, reference):
         app.include_router(pages.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=FOLDER / "static"))
     if server.provider:  # this cookie holds a sign-in's state and nonce while the browser is at the provider

@@ -126,3 +126,12 @@ async def require_editor(user: Annotated[User, Depends(current_user)]) -> User:
 
 Editor = Annotated[User, Depends(require_editor)]
 EDITORS_ONLY = [Depends(require_editor)]  # for the `dependencies` of a route that needs no name
+
+
+async def require_admin(user: Editor) -> User:
+    if user.role != Role.ADMIN:
+        raise HTTPException(403, "Only an admin can do that.")
+    return user
+
+
+Admin = Annotated[User, Depends(require_admin)]

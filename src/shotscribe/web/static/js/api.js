@@ -33,5 +33,5 @@ async function send(url, options) {
   });
   if (response.ok) return response;
   const answer = await response.json().catch(() => ({}));
-  throw Object.assign(new Error(answer.detail ?? `The server answered ${response.status}.`), { answer });
+  throw Object.assign(new Error(answer.detail ?? `The server answered ${response.status}.`), { answer, status: response.status });
 }

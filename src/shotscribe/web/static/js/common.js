@@ -1,5 +1,6 @@
-// Menus, filters and the search key, on every page.
+// Menus, filters, the search key, timecodes and the Back button, on every page.
 
+import "./timecode.js";
 import { find, findAll, on, bindShortcuts } from "./dom.js";
 
 function closeMenus(except) {
@@ -13,4 +14,12 @@ on("keydown", ".menu[open]", (menu, event) => {
   if (event.key !== "Escape") return;
   closeMenus();
   find("summary", menu).focus();
+});
+
+// After Back a page shows what the server has now. Browsers would restore the old page, or what was in its fields.
+for (const field of findAll(":is(input, select, textarea):not([autocomplete])")) field.setAttribute("autocomplete", "off");
+addEventListener("pageshow", ({ persisted }) => {
+  if (!persisted) return;
+  document.body.hidden = true; // its user may have signed out since
+  location.reload();
 });
