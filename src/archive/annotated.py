@@ -42,10 +42,12 @@ class ShotView:
 
     @property
     def unsure_captions(self) -> list[str]:
-        """Those of `model_captions` that the model doubts in every keyframe that has them."""
+        """Those of `model_captions` that the model doubts in every keyframe that has them, and nobody has approved."""
         captions = (keyframe.caption for keyframe in self.shot.keyframes)
         sure = {caption.text for caption in captions if caption and not caption.unsure}
-        return [text for text in self.model_captions if text not in sure]
+        return [
+            text for text in self.model_captions if text not in sure and not (self.approved and text == self.caption)
+        ]
 
     @property
     def caption_unsure(self) -> bool:
@@ -55,6 +57,15 @@ class ShotView:
     @property
     def corrected(self) -> bool:
         return bool(self.edits.correction)
+
+    @property
+    def approved(self) -> bool:
+        """Whether `caption` is the model's, and a person has found it right."""
+        return self.edits.approved
+
+    @property
+    def reviewed(self) -> bool:
+        return self.corrected or self.approved
 
     @property
     def note(self) -> str:

@@ -1,4 +1,4 @@
-"""Stores people's captions, notes and tags in one append-only file a video. docs/search.md gives the rules."""
+"""Stores people's captions, notes, tags and approvals in one append-only file a video. See docs/search.md."""
 
 import uuid
 from collections.abc import Iterable
@@ -29,9 +29,9 @@ class Edit(Model):
 
     id: str
     field: str
-    """caption, note or tags."""
+    """caption, note, tags or approval."""
     values: list[str]
-    """The text, or the tags. Empty where the field was cleared."""
+    """The text, the tags, or the model's caption that was approved. Empty where the field was cleared."""
     time_s: float
     """The anchor: the time of the picture that stood for the shot."""
     start_s: float
@@ -73,6 +73,11 @@ class ShotEdits:
         return self.correction or next((keyframe.caption.text for keyframe in keyframes if keyframe.caption), "")
 
     @property
+    def approved(self) -> bool:
+        """Whether somebody has vouched for the very words that the model's caption has now."""
+        return not self.correction and self.caption in self.values("approval")
+
+    @property
     def note(self) -> str:
         return "\n\n".join(self.values("note"))
 
@@ -83,8 +88,12 @@ class ShotEdits:
     @property
     def revision(self) -> str:
         """A digest of the shot's edits and times. The times keep a stale page from editing a re-cut shot."""
-        ids = [edit.id for edit in self.history]
-        return layout.digest(repr((self.source.versions[0], self.shot.start_s, self.shot.end_s, ids)))[:16]
+        return self._revision_after(len(self.history))
+
+    def since(self, revision: str) -> list[Edit] | None:
+        """Return the edits made after a revision, or None if this shot, as it is cut now, never had that one."""
+        counts = reversed(range(len(self.history) + 1))
+        return next((self.history[count:] for count in counts if self._revision_after(count) == revision), None)
 
     def values(self, name: str) -> list[str]:
         """Return the distinct values of a field's active edits, in order of time."""
@@ -96,19 +105,21 @@ class ShotEdits:
         moved_s = max(abs(edit.start_s - self.shot.start_s), abs(edit.end_s - self.shot.end_s))
         return edit.source_version in self.source.versions or moved_s <= CUT_TOLERANCE_S
 
+    def _revision_after(self, count: int) -> str:
+        ids = [edit.id for edit in self.history[:count]]
+        return layout.digest(repr((self.source.versions[0], self.shot.start_s, self.shot.end_s, ids)))[:16]
+
 
 class EditConflict(Conflict):
     """The shot changed after its editor read it. Holds the current values, and the `revision` to overwrite them."""
 
-    def __init__(self, current: ShotEdits) -> None:
-        super().__init__("this shot was edited by somebody else, or cut anew, since you opened it")
-        self.caption, self.note, self.tags, self.revision = (
-            current.caption,
-            current.note,
-            current.tags,
-            current.revision,
-        )
-        self.author = current.history[-1].author if current.history else ""
+    def __init__(self, current: ShotEdits, seen: str) -> None:
+        missed = current.since(seen)
+        self.recut, self.author = missed is None, missed[-1].author if missed else ""
+        change = "video was cut anew" if self.recut else f"shot was edited by {self.author or 'somebody else'}"
+        super().__init__(f"this {change} since you opened it")
+        self.caption, self.note, self.tags = current.caption, current.note, current.tags
+        self.shot, self.revision = current.shot, current.revision
 
 
 def edits_path(key: str) -> str:
@@ -131,7 +142,10 @@ def edits_by_shot(sidecar: Sidecar, edits: Edits | None) -> list[ShotEdits]:
         shot_edits = shots[timeline.index_at(edit.time_s)]
         shot_edits.history.append(edit)
         if edit.values and edit.id not in replaced:
-            (shot_edits.active if shot_edits.applies(edit) else shot_edits.set_aside).append(edit)
+            if shot_edits.applies(edit):
+                shot_edits.active.append(edit)
+            elif edit.field != "approval":  # which holds nobody's words, and so just lapses
+                shot_edits.set_aside.append(edit)
     return shots
 
 
@@ -150,8 +164,8 @@ def save_edit(
 ) -> ShotEdits:
     """Change the shot at `time_s`, whose revision the editor has `seen`, and return it as it then stands.
 
-    None leaves a field alone and an empty value clears it, which brings the model's caption back. `dismiss` moves
-    the shot's set-aside edits into its history, and `confirm` makes the model's caption the person's own.
+    None leaves a field alone and an empty value clears it, which brings the model's caption back unapproved.
+    `dismiss` moves the shot's set-aside edits into its history, and `confirm` approves the model's caption.
     Raises `InvalidInput`, `EditConflict` or `UnusableObject`.
     """
     author = sanitize_line(author, "A name", MAX_AUTHOR_CHARACTERS)
@@ -165,14 +179,16 @@ def save_edit(
         edits = edits or Edits(schema_version=1, key=key, edits=[])
         current = edits_by_shot(sidecar, edits)[index]
         changes = _changes(current, caption, note, tags)
-        if confirm and current.caption and not current.correction:
-            changes.setdefault("caption", [current.caption])
+        if confirm and current.caption and not (current.correction or current.approved or "caption" in changes):
+            changes["approval"] = [current.caption]
+        elif not confirm and caption is not None and not sanitize_line(caption) and current.values("approval"):
+            changes["approval"] = []
         for edit in current.set_aside if dismiss else []:
             changes.setdefault(edit.field, current.values(edit.field))
         if not changes:  # as when a request is sent twice, or a write landed but lost its answer
             return current
         if seen != current.revision:
-            raise EditConflict(current)
+            raise EditConflict(current, seen)
         edits.edits += [_new_edit(current, name, values, author) for name, values in changes.items()]
         wrote = True  # set first, because a write may land and still raise a conflict
         write_edits(archive, edits, version)

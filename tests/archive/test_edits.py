@@ -183,3 +183,39 @@ def test_version_1_opens_and_what_a_later_release_added_to_it_is_kept(archive):
     assert edit(archive, KEY, 0, note="x").caption == "A bus."
     rewritten = json.loads(archive.annotations.read(edits_path(KEY)).data)
     assert rewritten | {"edits": rewritten["edits"][:2]} == stored | {"corrections": []}
+
+
+def test_an_approval_keeps_every_caption_and_lapses_when_the_models_changes(archive):
+    def caption(text, **facts):
+        add_video(archive, KEY, [shot(text, unsure=True, more_keyframes=[shot("A bus.")], **facts)], assets=False)
+        return shots(archive)[0]
+
+    assert caption("A tram.").caption_unsure
+    edit(archive, KEY, 0, confirm=True)
+    assert len(edit(archive, KEY, 0, confirm=True).history) == 1
+    (view,) = shots(archive)
+    assert (view.approved, view.corrected, view.caption_unsure) == (True, False, False)
+    assert view.model_captions == ["A tram.", "A bus."]
+    view = caption("A train.")
+    assert (view.caption, view.reviewed, view.caption_unsure) == ("A train.", False, True)
+    assert caption("A tram.").approved
+    assert not edit(archive, KEY, 0, caption="").approved
+
+
+def test_an_approval_of_other_footage_is_not_set_aside(archive):
+    edit(archive, KEY, 0, confirm=True)
+    annotate(archive, 9, version="v2")
+    assert [(view.approved, view.set_aside) for view in shots(archive)] == [(False, [])]
+
+
+def test_a_conflict_tells_a_persons_edit_from_a_new_cut(archive):
+    def refusal(seen):
+        with pytest.raises(EditConflict) as raised:
+            save_edit(archive, KEY, 6, seen=seen, caption="Mine.")
+        return raised.value.recut, raised.value.author, str(raised.value)
+
+    seen = edit(archive, KEY, 6, note="Early", author="Ana").revision
+    latest = edit(archive, KEY, 6, caption="A tram.", author="Ben").revision
+    assert refusal(seen) == (False, "Ben", "this shot was edited by Ben since you opened it")
+    annotate(archive, 5, 7)
+    assert refusal(latest) == (True, "", "this video was cut anew since you opened it")

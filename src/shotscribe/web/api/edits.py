@@ -10,6 +10,7 @@ from archive.errors import ArchiveError
 from shotscribe.web.api.videos import ShotDetails
 from shotscribe.web.errors import error_response
 from shotscribe.web.guard import Guarded
+from shotscribe.web.state import ServerState
 from shotscribe.web.users import Editor
 
 router = APIRouter(prefix="/api", tags=["Videos"])
@@ -33,7 +34,7 @@ class EditRequest(BaseModel):
     dismiss: bool = False
     """Drop the edits that were made on a video since replaced."""
     confirm: bool = False
-    """Vouch for the model's caption, which takes it off the review list."""
+    """Approve the model's caption, which takes it off the review list for as long as it stays the same."""
 
     @field_validator("tags")
     @classmethod
@@ -42,7 +43,40 @@ class EditRequest(BaseModel):
         return None if tags is None else ",".join(tags).split(",")
 
 
-@router.post("/edits", response_model=ShotDetails, responses={409: {"description": "Somebody else edited it first"}})
+class CurrentShot(BaseModel):
+    """The shot as it is now. Send its `revision` as `seen` to write over it."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    caption: str
+    note: str
+    tags: list[str]
+    author: str
+    """Who edited it last, since you read it."""
+    revision: str
+    recut: bool
+    """It wasn't a person who changed it: the video was cut anew or replaced."""
+    start_s: float
+    end_s: float
+    image: str
+
+    @classmethod
+    def of(cls, conflict: EditConflict) -> "CurrentShot":
+        shot = conflict.shot
+        facts = {name: getattr(conflict, name) for name in ("caption", "note", "tags", "author", "revision", "recut")}
+        return cls(**facts, start_s=shot.start_s, end_s=shot.end_s, image=shot.poster_keyframe().image)
+
+
+class ShotConflict(BaseModel):
+    detail: str
+    current: CurrentShot | None = None
+
+
+@router.post(
+    "/edits",
+    response_model=ShotDetails,
+    responses={409: {"model": ShotConflict, "description": "The shot has changed meanwhile"}},
+)
 def edit_shot(request: Request, guard: Guarded, user: Editor, change: EditRequest) -> object:
     """Change a shot's caption, note or tags. Search finds the change at once."""
     change.key = guard.open(change.key).video.key  # its stored form, which may be decomposed
@@ -50,10 +84,14 @@ def edit_shot(request: Request, guard: Guarded, user: Editor, change: EditReques
     try:
         save_edit(guard.server.archive, **change.model_dump())
     except EditConflict as conflict:
-        current = {name: getattr(conflict, name) for name in ("caption", "note", "tags", "author", "revision")}
-        return error_response(request, 409, str(conflict), current=current)
+        return error_response(request, 409, str(conflict), current=CurrentShot.of(conflict).model_dump())
+    index_edit(guard.server, change.key)
+    return ShotDetails.of(guard.video(change.key).shot_at(change.time_s))
+
+
+def index_edit(server: ServerState, key: str) -> None:
+    """Let search find a video's new edit at once."""
     try:
-        guard.server.index.update_video(guard.server.archive, change.key)
+        server.index.update_video(server.archive, key)
     except (ArchiveError, OSError) as error:  # the edit is safe, and the next refresh picks it up
         logger.warning("could not index an edit: %s", error)
-    return ShotDetails.of(guard.video(change.key).shot_at(change.time_s))

@@ -1,14 +1,13 @@
 """The API routes that read and correct a video's transcript."""
 
-import logging
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, ConfigDict
 
-from archive.errors import ArchiveError
 from archive.transcript import Line
 from archive.transcript_edits import LineConflict, correct_line
+from shotscribe.web.api.edits import index_edit
 from shotscribe.web.api.search import Offset
 from shotscribe.web.api.videos import Key
 from shotscribe.web.errors import error_response
@@ -16,7 +15,6 @@ from shotscribe.web.guard import Guarded
 from shotscribe.web.users import Editor
 
 router = APIRouter(prefix="/api", tags=["Videos"])
-logger = logging.getLogger(__name__)
 
 
 class LineDetails(BaseModel):
@@ -46,6 +44,11 @@ class Lines(BaseModel):
     lines: list[LineDetails]
 
 
+class LinesConflict(BaseModel):
+    detail: str
+    current: list[LineDetails] | None = None
+
+
 class CorrectionRequest(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
@@ -71,7 +74,11 @@ def get_transcript(
     return Lines(total=len(lines), lines=[LineDetails.of(line) for line in lines[offset : offset + limit]])
 
 
-@router.post("/transcript", response_model=Lines, responses={409: {"description": "The line has changed meanwhile"}})
+@router.post(
+    "/transcript",
+    response_model=Lines,
+    responses={409: {"model": LinesConflict, "description": "The line has changed meanwhile"}},
+)
 def correct_transcript(request: Request, guard: Guarded, user: Editor, change: CorrectionRequest) -> object:
     """Correct a line, and give the lines that are then at that time. Search finds the change at once."""
     server, key = guard.server, guard.open(change.key).video.key
@@ -81,8 +88,5 @@ def correct_transcript(request: Request, guard: Guarded, user: Editor, change: C
     except LineConflict as conflict:
         current = [LineDetails.of(line).model_dump() for line in conflict.current]
         return error_response(request, 409, str(conflict), current=current)
-    try:
-        server.index.update_video(server.archive, key)
-    except (ArchiveError, OSError) as error:  # the correction is safe, and the next refresh picks it up
-        logger.warning("could not index an edit: %s", error)
+    index_edit(server, key)
     return Lines(total=len(lines), lines=[LineDetails.of(line) for line in lines])

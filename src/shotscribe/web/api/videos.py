@@ -29,6 +29,8 @@ class ShotDetails(BaseModel):
     scene: str | None
     caption: str
     corrected: bool
+    approved: bool
+    caption_unsure: bool
     note: str
     tags: list[str]
     speech: str
