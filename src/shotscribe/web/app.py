@@ -4,20 +4,27 @@ import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 from starlette.middleware.sessions import SessionMiddleware
 
 from shotscribe.web.api import changes, decks, edits, library, media, search, transcript, videos
-from shotscribe.web.errors import add_error_handlers
+from shotscribe.web.errors import ERROR_ANSWERS, add_error_handlers
 from shotscribe.web.pages import auth, lists, reference, review, video
 from shotscribe.web.pages import decks as deck_pages
 from shotscribe.web.rendering import FOLDER
 from shotscribe.web.security import SecurityMiddleware
 from shotscribe.web.state import ServerState
+from shotscribe.web.unknown_parameters import UnknownParameterMiddleware, declare_warnings
 
 PROVIDER_VISIT_S = 1800
+
+
+class _Application(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        return declare_warnings(super().openapi())
 
 
 def create_app(server: ServerState) -> FastAPI:
@@ -26,7 +33,7 @@ def create_app(server: ServerState) -> FastAPI:
         with server.running():
             yield
 
-    app = FastAPI(
+    app = _Application(
         title="shotscribe",
         version=version("shotscribe"),
         lifespan=lifespan,
@@ -36,10 +43,11 @@ def create_app(server: ServerState) -> FastAPI:
     )
     app.state.server = server
     for api in (search, library, videos, edits, transcript, media, decks, changes):
-        app.include_router(api.router)
+        app.include_router(api.router, responses=ERROR_ANSWERS)
     for pages in (lists, video, review, deck_pages, auth, reference):
         app.include_router(pages.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=FOLDER / "static"))
+    app.add_middleware(UnknownParameterMiddleware)
     if server.provider:  # this cookie holds a sign-in's state and nonce while the browser is at the provider
         shared = server.settings.oidc_client_secret  # so that another replica can finish the sign-in
         key = f"sign-in state {shared.get_secret_value() if shared else secrets.token_hex()}"

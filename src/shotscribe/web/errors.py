@@ -1,8 +1,11 @@
 """Turns exceptions into an error page for a browser, or {"detail": …} for a program."""
 
+from typing import Any
+
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from archive.errors import ArchiveError, Conflict, InvalidInput, UnusableObject
@@ -16,6 +19,18 @@ _STATUSES: dict[type[Exception], int] = {
     UnusableObject: 409,
     ArchiveError: 503,
     OSError: 503,
+}
+
+
+class ErrorAnswer(BaseModel):
+    """Why a request was refused, or failed."""
+
+    detail: str
+
+
+ERROR_ANSWERS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": ErrorAnswer, "description": "The request was refused"},
+    "5XX": {"model": ErrorAnswer, "description": "The server, its store or its index failed"},
 }
 
 
