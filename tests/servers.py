@@ -38,6 +38,16 @@ def free_ports(count):
     return list(ports)
 
 
+def make_certificate(folder):
+    """Write ca.pem, and server.pem with server.key for the loopback address."""
+    new = [needs.program("openssl"), "req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
+    authority = "-subj /CN=authority -keyout ca.key -out ca.pem -addext keyUsage=critical,keyCertSign"
+    server = "-subj /CN=server -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key"
+    server += f" -addext subjectAltName=IP:{HOST} -addext basicConstraints=CA:FALSE"
+    for options in (authority, server):
+        subprocess.run([*new, *options.split()], cwd=folder, check=True, capture_output=True)
+
+
 class Server:
     """A server process, which can be stopped and started again on the same port and folder."""
 
@@ -151,6 +161,37 @@ class RabbitMQ(Server):
         script = f'"{needs.program("epmd")}" & sleep 1; exec "{server}"'
         super().__init__(folder, ["sh", "-c", script], port, env)
         self.url = f"amqp://guest:guest@{HOST}:{port}//"
+
+
+class Nginx(Server):
+    """A TLS proxy in front of `upstream`, set up as docs/operations.md says. Its authority is ca.pem in its folder."""
+
+    CONFIGURATION = """
+        daemon off; master_process off; user root; pid {folder}/nginx.pid; events {{}}
+        http {{
+            access_log off; {temporary_paths}
+            server {{
+                listen {host}:{port} ssl; ssl_certificate server.pem; ssl_certificate_key server.key;
+                location / {{
+                    proxy_pass {upstream};
+                    proxy_set_header Host $http_host;
+                    proxy_set_header X-Forwarded-Proto $scheme;
+                    proxy_buffering off;
+                    client_max_body_size 0;
+                }}
+            }}
+        }}
+    """
+
+    def __init__(self, folder, upstream):
+        (port,) = free_ports(1)
+        super().__init__(folder, [needs.program("nginx"), "-e", "stderr", "-c", folder / "nginx.conf"], port)
+        self.url = f"https://{HOST}:{port}"
+        make_certificate(folder)
+        modules = ("client_body", "proxy", "fastcgi", "scgi", "uwsgi")
+        paths = " ".join(f"{name}_temp_path {folder}/{name};" for name in modules)
+        values = {"folder": folder, "temporary_paths": paths, "host": HOST, "port": port, "upstream": upstream}
+        (folder / "nginx.conf").write_text(self.CONFIGURATION.format(**values))
 
 
 @pytest.fixture(scope="session")

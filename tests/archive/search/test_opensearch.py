@@ -37,7 +37,8 @@ from tests.archive.search.contract import (
 )
 from tests.servers import HOST, Server, free_ports
 from tests.shotscribe.conftest import shotscribe  # noqa: F401
-from tests.sidecars import folder_archive, shot, write_sidecar
+from tests.shotscribe.web.conftest import at_once, web  # noqa: F401
+from tests.sidecars import add_video, folder_archive, shot, write_sidecar
 from tests.sites import Site
 
 PARTS = ("agent", "bin", "config", "lib", "modules/lang-painless", "modules/reindex", "modules/transport-netty4")
@@ -199,6 +200,34 @@ def test_a_search_rebuilds_the_index_of_an_earlier_release(shotscribe, node, nam
     add(site.archive, "a.mp4", [shot(labels=["dusk"])])
     ran = shotscribe(site, "search", "dusk", "--field", "labels", "--opensearch", url, "--json")
     assert [hit["key"] for hit in ran.json["hits"]] == ["a.mp4"]
+
+
+def test_the_server_follows_an_edit_an_embargo_and_an_erasure(shotscribe, web, at_once, node, name):  # noqa: F811
+    site, url = Site(web.folder / "root", web.folder), f"{node.url}/{name}"
+    for key, caption in (("cow.mp4", "A cow grazes."), ("okapi.mp4", "An okapi grazes.")):
+        add_video(web.archive, key, [shot(caption, attributes={"motion": "pan"})])
+    admin, client = web.bearer("admin"), web.client(opensearch_url=url)
+
+    def found(path, headers=None):
+        return sorted(hit["key"] for hit in client.get(path, headers=headers).json()["hits"])
+
+    def stored():
+        return str(node.client.search(index=f"{name}*", size=100)["hits"]["hits"])
+
+    assert found("/api/search?q=grazes") == ["cow.mp4", "okapi.mp4"]
+    seen = client.get("/api/shot?key=okapi.mp4&time_s=0").json()["revision"]
+    client.post("/api/edits", json={"key": "okapi.mp4", "time_s": 0, "seen": seen, "tags": ["Ituri"]})
+    assert (found("/api/search?q=ituri"), "Ituri" in stored()) == (["okapi.mp4"], True)
+
+    assert shotscribe(site, "embargo", "okapi.mp4").status == 0
+    for path in ("/api/search?q=grazes", "/api/search?where=motion=pan", "/api/review"):
+        assert (found(path), found(path, admin)) == (["cow.mp4"], ["cow.mp4", "okapi.mp4"])
+    for path in ("/", "/?q=grazes", "/library", "/review"):
+        assert ["okapi" in client.get(path, headers=headers).text for headers in (None, admin)] == [False, True]
+
+    assert shotscribe(site, "erase", "okapi.mp4", "--yes", SHOTSCRIBE_OPENSEARCH_URL=url).status == 0
+    assert found("/api/search?q=grazes") == found("/api/search?q=grazes", admin) == ["cow.mp4"]
+    assert [word in stored().lower() for word in ("cow", "okapi", "ituri")] == [True, False, False]
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from shotscribe.web.playback.source import ffmpeg_input
 from shotscribe.web.playback.transcode import Rendition, transcode
 from tests import needs
 from tests.ingest import films
-from tests.servers import HOST, free_ports
+from tests.servers import HOST, free_ports, make_certificate
 from tests.shotscribe.web.conftest import WebFixture
 from tests.shotscribe.web.helpers import frames_of, store_video, wait_until_prepared
 
@@ -40,16 +40,6 @@ class TlsFront(BaseHTTPRequestHandler):
         return None
 
     do_GET = do_HEAD = forward
-
-
-def make_certificate(folder):
-    """Write ca.pem, and server.pem with server.key for the loopback address."""
-    new = [needs.program("openssl"), "req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
-    authority = "-subj /CN=authority -keyout ca.key -out ca.pem -addext keyUsage=critical,keyCertSign"
-    server = "-subj /CN=server -keyout server.key -out server.pem -CA ca.pem -CAkey ca.key"
-    server += f" -addext subjectAltName=IP:{HOST} -addext basicConstraints=CA:FALSE"
-    for options in (authority, server):
-        subprocess.run([*new, *options.split()], cwd=folder, check=True, capture_output=True)
 
 
 @pytest.fixture
