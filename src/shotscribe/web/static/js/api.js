@@ -1,12 +1,14 @@
 // Calls the server's API. Every failure becomes an error whose message can be shown to the user.
 
 const POLL_MS = 500;
+const SIGNED_OUT = "Your sign-in has ended. Sign in again in another tab, so that this page keeps your work.";
 
 export const withQuery = (path, query) => `${path}?${new URLSearchParams(query)}`;
 
+// The body is sent as JSON, unless it is a file.
 export async function callApi(method, url, body) {
   const json = body && { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await send(url, { method, ...json });
+  const response = await send(url, { method, ...(body instanceof Blob ? { body } : json) });
   return response.status === 204 ? null : response.json();
 }
 
@@ -32,6 +34,8 @@ async function send(url, options) {
     throw new Error("The server can't be reached. Is shotscribe serve still running?");
   });
   if (response.ok) return response;
+  const { status } = response;
   const answer = await response.json().catch(() => ({}));
-  throw Object.assign(new Error(answer.detail ?? `The server answered ${response.status}.`), { answer, status: response.status });
+  const message = status === 401 ? SIGNED_OUT : (answer.detail ?? `The server answered ${status}.`);
+  throw Object.assign(new Error(message), { answer, status });
 }
