@@ -10,8 +10,9 @@ from archive.search.channels import Phrase
 from archive.search.documents import Document
 from archive.search.embeddings import NO_VECTORS, Vectors, cosines
 from archive.search.results import IndexCounts, VideoSummary
+from archive.search.review import ReviewPlan
 
-INDEX_VERSION = 5  # raise it when documents, terms, encoders or uncertainties change; every index then rebuilds itself
+INDEX_VERSION = 6  # raise it when documents, terms, encoders or uncertainties change; every index then rebuilds itself
 MAX_NEIGHBOURS = 5000  # only the shots of this many of the most similar keyframes score by their similarity
 MAX_COUNTED_STRINGS = 10_000  # only this many of the commonest attribute strings are counted
 MAX_CLAUSES = 1000  # OpenSearch refuses a query of over 1,024 clauses in all, and its fixed parts take a few
@@ -146,8 +147,8 @@ class Backend(Protocol):
 
     def shot_by_id(self, shot_id: str) -> IndexedShot | None: ...
 
-    def most_uncertain(self, prefix: str, limit: int, offset: int, excluded_keys: frozenset[str]) -> list[Document]:
-        """Return a page of the shots that have an uncorrected caption, the most uncertain first."""
+    def most_uncertain(self, plan: ReviewPlan, limit: int, offset: int) -> list[Document]:
+        """Return a page of the shots that have a caption to review, in the order of `ReviewCursor`."""
 
     def summaries(self, keys: Sequence[str]) -> dict[str, VideoSummary]: ...
 

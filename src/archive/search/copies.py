@@ -52,9 +52,16 @@ class CopyFinder:
         self._annotations, self._floors = annotations, floors
         self._cached_thumbnails = lru_cache(MAX_CACHED_KEYFRAMES)(self._read_thumbnails)
         self._cached_samples = lru_cache(MAX_CACHED_SIGNATURES)(self._read_samples)
+        self._compared_keys: set[str] = set()
+
+    @property
+    def compared_keys(self) -> set[str]:
+        """The keys of the videos whose pictures may be cached."""
+        return self._compared_keys.copy()
 
     def forget(self) -> None:
         """Drop the cached pictures, as some may be of a video that has been erased."""
+        self._compared_keys.clear()
         self._cached_thumbnails.cache_clear()
         self._cached_samples.cache_clear()
 
@@ -86,6 +93,7 @@ class CopyFinder:
         keyframes = list({keyframe for pair in pairs for keyframe in pair})
         thumbnails = dict(zip(keyframes, in_parallel(self._thumbnails, keyframes), strict=True))
         alignments = self._align({(worse.rank, better.rank) for worse, better in pairs}, shots)
+        self._compared_keys.update([shots[keyframe.rank].document.key for keyframe in keyframes])
         originals: dict[int, list[int]] = {}
         for worse, better in pairs:
             one, other = thumbnails[worse], thumbnails[better]

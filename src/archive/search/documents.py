@@ -10,6 +10,7 @@ from archive.catalogue.records import descriptions, titles
 from archive.search.uncertainty import caption_uncertainty
 from archive.search.words import tokens
 from archive.sidecar import SIGNATURE_SUFFIX, Box, Shot, Signature
+from archive.timecode import format_timecode
 
 MAX_FOLLOWING_TERMS = 24  # how far past a cut a spoken phrase may run
 MAX_SHARED_CHARACTERS = 1000  # of a video's descriptions belong to every shot, and the rest to its first
@@ -34,6 +35,9 @@ class Document(BaseModel):
     number: int
     start_s: float
     end_s: float
+    timecode: str
+    """The source timecode of its first frame."""
+    end_timecode: str
     image: str
     scene: str
     caption: str
@@ -65,6 +69,10 @@ class Document(BaseModel):
     """Those that have a search vector."""
     signature: Signature | None = None
 
+    @property
+    def caption_unsure(self) -> bool:
+        return not self.corrected and self.caption in self.unsure_captions
+
 
 def documents(video: AnnotatedVideo) -> Iterator[Document]:
     """Yield a search document for each shot of a video."""
@@ -73,13 +81,15 @@ def documents(video: AnnotatedVideo) -> Iterator[Document]:
     whole = descriptions(video.catalogue)
     shared = _shorten(whole)
     for view in video.shots:
-        uncertainty = None if view.corrected else caption_uncertainty(view.poster)
+        uncertainty = None if view.reviewed else caption_uncertainty(view.poster)
         yield Document(
             id=view.shot.id,
             key=video.key,
             number=view.number,
             start_s=view.shot.start_s,
             end_s=view.shot.end_s,
+            timecode=format_timecode(video.sidecar.video, view.shot.start_s),
+            end_timecode=format_timecode(video.sidecar.video, view.shot.end_s),
             image=view.poster.image,
             scene=view.scene.title if view.scene else "",
             caption=view.caption,

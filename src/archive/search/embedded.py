@@ -19,10 +19,12 @@ from archive.search.database import Database
 from archive.search.documents import Document
 from archive.search.filters import attribute_strings
 from archive.search.results import IndexCounts, VideoSummary
+from archive.search.review import ReviewPlan
 from archive.search.shot_table import SHOT_BITS, ShotTable, fts_query, score_shots
 from archive.stores.names import compose
 
 _NOT_EXCLUDED = "nfc_key NOT IN (SELECT value FROM json_each(?))"
+_TIE_BREAKERS = "nfc_key, json_extract(document, '$.key'), json_extract(document, '$.number')"
 
 
 class EmbeddedBackend:
@@ -93,12 +95,21 @@ class EmbeddedBackend:
             shots = self._shot_table(sql)
             return next((shots.entry(sql, place) for place in shots.with_id(sql, shot_id)), None)
 
-    def most_uncertain(self, prefix: str, limit: int, offset: int, excluded_keys: frozenset[str]) -> list[Document]:
+    def most_uncertain(self, plan: ReviewPlan, limit: int, offset: int) -> list[Document]:
+        tests = ["doubt IS NOT NULL", "nfc_key >= ? AND nfc_key < ?", _NOT_EXCLUDED]
+        values: list[object] = [plan.prefix, plan.prefix + LAST_CHARACTER, json.dumps(list(plan.excluded_keys))]
+        for condition in plan.filters:
+            ranges = " OR ".join(["string BETWEEN ? AND ?"] * len(condition.ranges))
+            tests.append(f"row >> {SHOT_BITS} IN (SELECT video FROM video_attributes WHERE {ranges})")
+            values += [bound for bounds in condition.ranges for bound in bounds]
+        if after := plan.after:
+            tests.append(f"doubt <= ? AND (doubt < ? OR ({_TIE_BREAKERS}) > (?, ?, ?))")
+            values += [after.doubt, after.doubt, compose(after.key), after.key, after.number]
         with self._database.transaction() as sql:
             found = sql.execute(
-                "SELECT document FROM shots WHERE doubt IS NOT NULL AND nfc_key >= ? AND nfc_key < ? "
-                f"AND {_NOT_EXCLUDED} ORDER BY doubt DESC, nfc_key, row LIMIT ? OFFSET ?",
-                [prefix, prefix + LAST_CHARACTER, json.dumps(list(excluded_keys)), limit, offset],
+                f"SELECT document FROM shots WHERE {' AND '.join(tests)} "
+                f"ORDER BY doubt DESC, {_TIE_BREAKERS} LIMIT ? OFFSET ?",
+                [*values, limit, offset],
             )
             return [Document.model_validate_json(document) for (document,) in found]
 

@@ -72,13 +72,17 @@ class QueryEncoder:
         self.name, self.width, self.scale, self._latin_only = name, width, scale, latin_only
         self.text_model = LazyModel(load_text, "searching by words alone")
         self.image_model = LazyModel(load_image, "can't search by a picture")
+        self._latest: tuple[str, Vectors] | None = None  # a page asks again for its counts
 
     def text_vector(self, sentence: str) -> Vectors | None:
         """Return a sentence's vector. None if the model can't read its script, or can't be loaded."""
         if self._latin_only and not regex.search(r"\p{Latin}", sentence):
             return None
-        embed = self.text_model.get()
-        return quantise(embed([sentence])[0]) if embed else None
+        if (embed := self.text_model.get()) is None:
+            return None
+        if (latest := self._latest) is None or latest[0] != sentence:
+            self._latest = latest = sentence, quantise(embed([sentence])[0])
+        return latest[1]
 
     def image_vector(self, image: "Image") -> Vectors:
         """Return a picture's vector. Raises `UnusableObject` if the model can't be loaded."""

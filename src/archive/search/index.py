@@ -3,9 +3,10 @@
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from archive.catalogue import Catalogue
+from archive.errors import InvalidInput
 from archive.library import Archive
 from archive.search.backend import Backend, IndexLost, SearchPlan
 from archive.search.copies import CopyFinder, Group
@@ -13,13 +14,19 @@ from archive.search.documents import Document
 from archive.search.embeddings import QueryEncoder
 from archive.search.facets import COUNTED_PREFIXES, group_by_field
 from archive.search.filters import FILTER_FIELDS, catalogue_fields
-from archive.search.planning import composed_keys, encodable, key_prefix, plan_search
+from archive.search.folders import folder_conditions
+from archive.search.planning import composed_keys, encodable, find_shot, key_prefix, plan_search, still_vectors
 from archive.search.query import MAX_RESULT_WINDOW, Query
 from archive.search.reasons import find_matches
 from archive.search.results import Copy, FieldValues, Hit, IndexCounts, IndexReport, ReviewHit, VideoSummary
+from archive.search.review import ReviewCursor, ReviewPlan
+from archive.search.stills import encode_still
 from archive.search.updater import IndexUpdater, Progress
 from archive.stores.base import Store
 from archive.stores.names import compose
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 COPY_LOOKAHEAD = 100  # how many shots past the end of a page are checked for copies of its hits
 
@@ -35,7 +42,6 @@ class Index:
         self._copies = CopyFinder(annotations, {name: each.scale.copy_floor for name, each in self.encoders.items()})
         self._catalogue = Catalogue(annotations)
         self._archive: Archive | None = None
-        self._video_count = 0  # after the last update
         self._edited: deque[str] = deque(maxlen=1000)  # keys that a running update may hold stale
 
     @property
@@ -62,16 +68,16 @@ class Index:
             report = IndexUpdater(archive, self.backend, self.encoders).update_all(after_batch)
         except IndexLost:
             report = IndexUpdater(archive, self.backend, self.encoders).update_all(after_batch)
-        if report.removed or report.unchanged < self._video_count:  # another process may have removed one
-            self._copies.forget()
-        self._video_count = report.indexed + report.unchanged
+        self._forget_pictures_of_lost_videos(report)
         return report
 
     def update_video(self, archive: Archive, key: str) -> IndexReport:
         """Bring one video up to date, as after an edit."""
         self._archive = archive
         self._edited.append(key)
-        return self._rebuild_if_lost(lambda: IndexUpdater(archive, self.backend, self.encoders).update_one(key))
+        report = self._rebuild_if_lost(lambda: IndexUpdater(archive, self.backend, self.encoders).update_one(key))
+        self._forget_pictures_of_lost_videos(report)
+        return report
 
     def erase_video(self, archive: Archive, key: str) -> None:
         """Remove a video, leaving none of its text in the index's files. Delete its sidecar first, or it comes back."""
@@ -83,6 +89,17 @@ class Index:
         """Return the hits, best first. Raises `InvalidInput` if `like` names no shot, or a filter no field."""
         return self._rebuild_if_lost(lambda: self._search(query))
 
+    def shot(self, shot_id: str, excluded: frozenset[str] = frozenset()) -> Hit:
+        """Return one shot as a hit without a score. Raises `InvalidInput` if there is none with that id."""
+        found = self._rebuild_if_lost(lambda: find_shot(shot_id, self.backend, composed_keys(excluded)))
+        return Hit(**_hit_fields(found.document), score=0, matches=[])
+
+    def encode_still(self, image: "Image") -> str:
+        """Return the text that stands for a picture as `Query.still`."""
+        if vectors := self._rebuild_if_lost(lambda: still_vectors(image, self.backend, self.encoders)):
+            return encode_still(vectors)
+        raise InvalidInput("no video can be searched by a picture yet, as none has been through the concepts stage")
+
     def field_values(self, query: Query, limit: int = 20) -> list[FieldValues]:
         """Count the values of each field among all of a query's shots. A query that asks for nothing counts all."""
 
@@ -93,17 +110,22 @@ class Index:
         return group_by_field(self._rebuild_if_lost(count), limit)
 
     def most_uncertain(
-        self, prefix: str = "", limit: int = 20, offset: int = 0, excluded: frozenset[str] = frozenset()
+        self,
+        prefix: str = "",
+        limit: int = 20,
+        offset: int = 0,
+        excluded: frozenset[str] = frozenset(),
+        *,
+        folder: str = "",
+        after: str = "",
     ) -> list[ReviewHit]:
-        """Return the uncorrected captions, the likeliest to be wrong first."""
+        """Return the captions that nobody has reviewed, the likeliest to be wrong first. `after` is a hit's cursor."""
         if (limit := min(limit, MAX_RESULT_WINDOW - offset)) <= 0:
             return []
-        start, excluded_keys = key_prefix(prefix), composed_keys(excluded)
-        return [
-            ReviewHit(**_hit_fields(shot), score=shot.doubt, matches=[], doubt=shot.doubt, reasons=shot.doubt_reasons)
-            for shot in self._rebuild_if_lost(lambda: self.backend.most_uncertain(start, limit, offset, excluded_keys))
-            if shot.doubt is not None
-        ]
+        cursor = ReviewCursor.decode(after) if after else None
+        plan = ReviewPlan(key_prefix(prefix), folder_conditions(key_prefix(folder)), composed_keys(excluded), cursor)
+        shots = self._rebuild_if_lost(lambda: self.backend.most_uncertain(plan, limit, offset))
+        return [_review_hit(shot, shot.doubt) for shot in shots if shot.doubt is not None]
 
     def videos(self, keys: Iterable[str], excluded: frozenset[str] = frozenset()) -> dict[str, VideoSummary]:
         """Return the summaries of those videos that are indexed, by key."""
@@ -133,6 +155,12 @@ class Index:
                 return groups
             depth *= 2
 
+    def _forget_pictures_of_lost_videos(self, report: IndexReport) -> None:
+        """Drop the cached pictures if a video may have been replaced, or has left the index through any process."""
+        keys = self._copies.compared_keys
+        if report.indexed or len(self.videos(keys)) < len(keys):
+            self._copies.forget()
+
     def _rebuild_if_lost(self, use: Callable[[], Result]) -> Result:
         """Call `use`. If the index is lost and an earlier update named the archive, rebuild it and call again."""
         try:
@@ -150,5 +178,13 @@ def _hit(group: Group, plan: SearchPlan) -> Hit:
     return Hit(**_hit_fields(group.best.document), score=round(group.score, 4), matches=matches, copies=copies)
 
 
+def _review_hit(shot: Document, doubt: float) -> ReviewHit:
+    cursor = ReviewCursor(doubt, shot.key, shot.number).encode()
+    return ReviewHit(
+        **_hit_fields(shot), score=doubt, matches=[], doubt=doubt, reasons=shot.doubt_reasons, cursor=cursor
+    )
+
+
 def _hit_fields(shot: Document) -> dict[str, Any]:
-    return shot.model_dump(include={"id", "key", "start_s", "end_s", "caption", "image", "colour", "motion", "size"})
+    """Return what a hit takes from its shot: all but what depends on the query."""
+    return {name: getattr(shot, name) for name in Hit.model_fields.keys() - {"score", "matches", "copies"}}

@@ -14,8 +14,9 @@ from archive.search.cluster import Cluster, Json
 from archive.search.documents import Document
 from archive.search.embeddings import mean_vector
 from archive.search.filters import attribute_strings
-from archive.search.opensearch_queries import key_queries, padded, phrase_query, plan_query, prefix_filter
+from archive.search.opensearch_queries import key_queries, padded, phrase_query, plan_query, review_query
 from archive.search.results import IndexCounts, VideoSummary
+from archive.search.review import ReviewPlan
 from archive.stores.names import compose
 
 TIE_BREAKERS = ["nfc_key", "key", "number"]
@@ -104,13 +105,13 @@ class OpenSearchBackend:
         self._cluster.check()
         return next(map(_entry, self._search({"term": {"id": shot_id}}, 1, 0)), None)
 
-    def most_uncertain(self, prefix: str, limit: int, offset: int, excluded_keys: frozenset[str]) -> list[Document]:
+    def most_uncertain(self, plan: ReviewPlan, limit: int, offset: int) -> list[Document]:
         self._cluster.check()
-        wanted = [prefix_filter(prefix), {"exists": {"field": "doubt"}}]
-        query = {"bool": {"filter": wanted, "must_not": key_queries(excluded_keys)}}
-        return [
-            _entry(hit).document for hit in self._search(query, limit, offset, sort=[{"doubt": "desc"}, *TIE_BREAKERS])
-        ]
+        order: Json = {"sort": [{"doubt": "desc"}, *TIE_BREAKERS]}
+        if after := plan.after:
+            order["search_after"] = [after.doubt, compose(after.key), after.key, after.number]
+        found = self._search(review_query(plan), offset + limit, 0, **order)  # `search_after` allows no offset
+        return [_entry(hit).document for hit in found[offset:]]
 
     def summaries(self, keys: Sequence[str]) -> dict[str, VideoSummary]:
         return {record["key"]: VideoSummary(**record["summary"]) for record in self._video_records(keys)}

@@ -7,6 +7,7 @@ from archive.search.backend import MAX_NEIGHBOURS, Bonus, Clause, SearchPlan, Ve
 from archive.search.channels import Phrase
 from archive.search.cluster import KNN_WIDTH, Json
 from archive.search.embeddings import Vectors
+from archive.search.review import ReviewPlan
 
 MAX_TERMS = 65_536  # in one `terms` query, unless the index's settings allow more
 
@@ -46,6 +47,12 @@ def plan_query(plan: SearchPlan, uses_knn: bool) -> Json:
     optional += [_similarity_query(vector, allowed, uses_knn) for vector in plan.vectors]
     optional += [{"match_all": {}}] if plan.lists_all else []
     return {"bool": allowed | {"should": optional, "minimum_should_match": 0 if allowed["must"] else 1}}
+
+
+def review_query(plan: ReviewPlan) -> Json:
+    """Return the query for the shots that have a caption to review."""
+    wanted = [prefix_filter(plan.prefix), *map(_condition_query, plan.filters), {"exists": {"field": "doubt"}}]
+    return {"bool": {"filter": wanted, "must_not": key_queries(plan.excluded_keys)}}
 
 
 def key_queries(keys: frozenset[str]) -> list[Json]:

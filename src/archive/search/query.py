@@ -57,11 +57,14 @@ class Query:
     where: tuple[str, ...] = ()  # filters, such as length>=5
     image: "Image | None" = None  # a still, in RGB and without black bars
     excluded: frozenset[str] = frozenset()  # the keys of videos that count as absent
+    folder: str = ""  # whole names anywhere in the video's path, in any case
+    still: str = ""  # in place of `image`, what `Index.encode_still` made of it
+    browse: bool = False  # list every shot if there is nothing to look for, as a filter alone does
 
     def __post_init__(self) -> None:
         check_fields(self.fields)
         parse_filters(self.where)
-        if self.like and self.image is not None:
+        if bool(self.like) + bool(self.still) + (self.image is not None) > 1:
             raise InvalidInput("search by a shot or by a picture, not by both")
         if self.limit < 0 or self.offset < 0:
             raise InvalidInput("a search's limit and offset can't be negative")
@@ -69,7 +72,7 @@ class Query:
     @property
     def seeks_nothing(self) -> bool:
         """Whether it has no text, shot or picture to look for."""
-        return not (self.text.strip() or self.like) and self.image is None
+        return not (self.text.strip() or self.like or self.still) and self.image is None
 
     def searches(self, name: str) -> bool:
         return not self.fields or name in self.fields

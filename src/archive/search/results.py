@@ -21,6 +21,8 @@ class Copy(BaseModel):
     key: str
     start_s: float
     end_s: float
+    timecode: str = ""
+    title: str = ""
 
 
 class Hit(BaseModel):
@@ -39,6 +41,15 @@ class Hit(BaseModel):
     motion: str | None = None
     size: str | None = None
     copies: list[Copy] = []
+    timecode: str = ""
+    """The source timecode of the shot's first frame."""
+    end_timecode: str = ""
+    """That of the frame after its last."""
+    title: str = ""
+    """The video's title in the catalogue, or else in its file."""
+    caption_unsure: bool = False
+    labels: list[str] = []
+    """From plugins."""
 
 
 class ReviewHit(Hit):
@@ -46,6 +57,8 @@ class ReviewHit(Hit):
 
     doubt: float
     reasons: list[str]
+    cursor: str
+    """Give it as `after` for the hits that follow this one."""
 
 
 class VideoSummary(BaseModel):

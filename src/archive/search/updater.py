@@ -14,6 +14,7 @@ from archive.search.backend import Backend, IndexedShot, IndexedVideo
 from archive.search.documents import Document, documents
 from archive.search.embeddings import NO_VECTORS, QueryEncoder, keyframe_vectors
 from archive.search.facets import video_strings
+from archive.search.folders import folder_strings
 from archive.search.results import IndexFailure, IndexReport, VideoSummary
 from archive.stores import base
 
@@ -121,7 +122,7 @@ class IndexUpdater:
             IndexedShot(_under_key(key, document), encoder if len(rows) else "", rows)
             for document, rows in zip(documents(video), vectors, strict=True)
         ]
-        return IndexedVideo(key, stamp, summary, entries, video_strings(video.catalogue))
+        return IndexedVideo(key, stamp, summary, entries, [*video_strings(video.catalogue), *folder_strings(key)])
 
     def _fail(self, key: str, reason: str) -> None:
         self._report.failed.append(IndexFailure(key=key, reason=reason))

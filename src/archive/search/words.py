@@ -42,6 +42,7 @@ _TOKEN = regex.compile(
 _IGNORED_MARKS = regex.compile(
     r"(?V1)[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\ufe00-\ufe0f]|['’]s$|[^\p{L}\p{N}\p{M}\p{So}]"
 )
+_ACCENTS = regex.compile(r"[\u0300-\u036f]")
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe"})
 _SPELLED_OUT = {"ä": "ae", "ö": "oe", "ü": "ue", "ø": "oe", "å": "aa"}
 _UMLAUTS = str.maketrans(_SPELLED_OUT | {letter.upper(): pair.title() for letter, pair in _SPELLED_OUT.items()})
@@ -93,6 +94,14 @@ def _continues(text: str, before: Token, token: Token, inside_word: set[int]) ->
     if before.unspaced or token.unspaced:
         return before.unspaced and token.start in inside_word
     return before.end == token.start and text[token.start - 1 : token.start + 1].isalnum()
+
+
+def fold_name(name: str) -> str:
+    """Return a file's name or path in lower case and without accents, whether they were composed or not."""
+    if name.isascii():
+        return name.lower()
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", name).casefold())
+    return unicodedata.normalize("NFC", bare.translate(_PLAIN_LETTERS))
 
 
 def spell_out_umlauts(text: str) -> str:

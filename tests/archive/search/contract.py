@@ -532,6 +532,57 @@ class UpdateContract:
         assert counted(where=("catalogue.Rights=UK only",))["catalogue.Date"] == [("1987", 1)]
         assert counted(text="xyzzy") == {}
 
+    def test_a_folder_is_whole_names_at_any_depth_in_any_case(self, archive, index):
+        keys = ["News/1987/a", "Newsreel/b", "Old/news/c", "Sce\u0300nes de rue/d"]
+        for key in keys:
+            add(archive, key, ["A dog."])
+        index.update(archive)
+        typed = {"news": [0, 2], " /NEWS\\1987/ ": [0], "new": [], "scènes  de rue": [3], "scenes de rue/d": [3]}
+        for folder, places in (typed | {"/": range(4), "\udcff": []}).items():
+            for hits in (index.search(Query("dog", folder=folder)), index.most_uncertain(folder=folder)):
+                assert [hit.key for hit in hits] == [keys[place] for place in places]
+        assert search_ids(index, folder="1987") == ["News/1987/a#0"]
+
+    def test_a_review_cursor_holds_while_the_list_shrinks(self, archive, index):
+        for key in ("a", "b"):
+            add(archive, key, [shot("A dog.", confidence=level) for level in (0.1, 0.7, 0.1, 1 / 3)])
+        index.update(archive)
+        hits = index.most_uncertain()
+        for place, hit in enumerate(hits):
+            assert index.most_uncertain(after=hit.cursor) == hits[place + 1 :]
+        save_correction(archive, hits[0].key, hits[0].start_s, caption="A cat.")
+        index.update(archive)
+        assert index.most_uncertain(limit=2, offset=1, after=hits[0].cursor) == hits[2:4]
+        for cursor in ("x", "é", "W10", hits[0].cursor[:-3]):
+            with pytest.raises(InvalidInput, match="no place in the review list"):
+                index.most_uncertain(after=cursor)
+
+    def test_an_encoded_still_finds_what_its_picture_does(self, archive, index):
+        index.update(archive)
+        with pytest.raises(InvalidInput, match="concepts stage"):
+            index.encode_still(still("plane"))
+        fill_archive(archive)
+        index.update(archive)
+        text = index.encode_still(still("plane"))
+        assert index.search(Query(still=text)) == index.search(Query(image=still("plane"))) != []
+        for damaged in (text[:-4], text[1:], "é", "."):
+            with pytest.raises(InvalidInput, match="choose the picture again"):
+                index.search(Query(still=damaged))
+
+    def test_pictures_are_forgotten_when_another_process_erases_their_video(self, archive, index):
+        index.update(archive)
+        for key in "ab":
+            add_video(archive, key, [shot_with_vector("A cat.", image=jpeg(Image.fromarray(data.cat())))])
+            index.update_video(archive, key)
+        cached = index._copies._cached_thumbnails.cache_info
+        index.search(Query("cat"))
+        index.update_video(archive, "a")
+        assert cached().currsize == 2
+        archive.annotations.delete(archive.sidecar_path("b"))
+        index.backend.erase("b")
+        index.update(archive)
+        assert cached().currsize == 0
+
     def test_an_erased_video_is_gone_at_once(self, archive, index):
         for key in "ab":
             add(archive, key, ["A dog."])
