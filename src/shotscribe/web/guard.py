@@ -11,7 +11,7 @@ from archive.access import HiddenVideos, Role
 from archive.annotated import AnnotatedVideo
 from archive.catalogue import Catalogue
 from archive.errors import UnusableObject
-from archive.search import Hit, IndexCounts, Query, ReviewHit
+from archive.search import FieldValues, Hit, IndexCounts, Query, ReviewHit
 from shotscribe.web.library_snapshot import LibrarySnapshot
 from shotscribe.web.playback.original import SourceVideo, find_source_video
 from shotscribe.web.state import Server, ServerState, VideoWithEditsError
@@ -62,8 +62,21 @@ class Guard:
             query = replace(query, image=read_still(image))
         return self.server.index.search(replace(query, limit=limit, offset=offset, excluded=self.hidden.keys))
 
-    def most_uncertain(self, prefix: str, limit: int, offset: int) -> list[ReviewHit]:
-        return self.server.index.most_uncertain(prefix, limit, offset, excluded=self.hidden.keys)
+    def encode_still(self, image: bytes) -> str:
+        from shotscribe.searching.stills import read_still
+
+        return self.server.index.encode_still(read_still(image))
+
+    def field_values(self, query: Query, limit: int) -> list[FieldValues]:
+        return self.server.index.field_values(replace(query, excluded=self.hidden.keys), limit)
+
+    def shot(self, shot_id: str) -> Hit:
+        return self.server.index.shot(shot_id, self.hidden.keys)
+
+    def most_uncertain(
+        self, prefix: str, limit: int, offset: int, *, folder: str = "", after: str = ""
+    ) -> list[ReviewHit]:
+        return self.server.index.most_uncertain(prefix, limit, offset, self.hidden.keys, folder=folder, after=after)
 
     def counts(self) -> IndexCounts:
         return self.server.index.counts(excluded=self.hidden.keys)

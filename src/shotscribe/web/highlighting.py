@@ -6,6 +6,7 @@ from archive.search import Hit, Match
 from archive.sidecar import Box, Caption
 
 MAX_MATCH_FIELDS = 3
+MAX_LABELS = 4
 
 
 def split_at_spans(text: str, spans: Iterable[tuple[int, int]]) -> Iterator[tuple[str, bool]]:
@@ -29,19 +30,26 @@ def caption_words(caption: Caption) -> Iterator[tuple[str, Box | None]]:
     yield caption.text[position:], None
 
 
-def caption_spans(hit: Hit) -> list[tuple[int, int]]:
-    """Return the spans of a hit's caption that matched."""
-    return [span for match in hit.matches if match.text == hit.caption for span in match.spans]
+def spans_in(hit: Hit, text: str) -> list[tuple[int, int]]:
+    """Return the spans that matched in one of a hit's texts, such as its caption."""
+    return [span for match in hit.matches if match.text == text for span in match.spans]
+
+
+def shown_labels(hit: Hit) -> list[str]:
+    """Return as many of a hit's labels as it has room for, those that matched first."""
+    return sorted(hit.labels, key=lambda label: not spans_in(hit, label))[:MAX_LABELS]
 
 
 def extra_matches(hit: Hit) -> dict[str, list[Match]]:
-    """Return, by field, the matches that add something to the hit's highlighted caption."""
-    shown = {hit.caption[start:end].casefold() for start, end in caption_spans(hit)}
+    """Return, by field, the matches that add something to the hit's highlighted caption, title and labels."""
+    shown = {hit.caption[start:end].casefold() for start, end in spans_in(hit, hit.caption)}
+    in_place = {("title", hit.title), *(("labels", label) for label in shown_labels(hit))}
     reasons: dict[str, list[Match]] = {}
     for match in sorted(hit.matches, key=lambda match: (match.field == "picture", match.field == "caption")):
         words = {match.text[start:end].casefold() for start, end in match.spans}
         is_from_model = match.field in ("caption", "concepts", "picture")  # other fields are always shown
-        if match.text != hit.caption and not (is_from_model and shown and words <= shown):
+        is_in_place = match.text == hit.caption or (match.field, match.text) in in_place
+        if not is_in_place and not (is_from_model and shown and words <= shown):
             reasons.setdefault(match.field, []).append(match)
             shown |= words
     return dict(list(reasons.items())[:MAX_MATCH_FIELDS])

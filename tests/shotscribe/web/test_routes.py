@@ -16,6 +16,7 @@ from shotscribe.web.guard import get_guard
 from shotscribe.web.security import PUBLIC_PATHS
 from shotscribe.web.users import require_editor
 from tests import needs
+from tests.archive.catalogue.helpers import import_csv
 from tests.clips import clip
 from tests.shotscribe.web.conftest import WebFixture
 from tests.shotscribe.web.helpers import store_video, wait_until_prepared
@@ -34,6 +35,7 @@ WITHOUT_VIDEOS = {
 BY_KEY = {
     "GET /api/video": "/api/video?",
     "GET /api/shot": "/api/shot?time_s=0&",
+    "GET /api/timecode": "/api/timecode?timecode=00000000&",
     "GET /api/transcript": "/api/transcript?",
     "GET /api/export/{format}": "/api/export/csv?",
     "GET /media": "/media?",
@@ -58,6 +60,7 @@ LISTS = {
     "GET /library": ["/library"],
     "GET /library/shelf": ["/library/shelf?name=vault"],
     "GET /api/search": ["/api/search?q=grazes", "/api/search?where=length>=0"],
+    "GET /api/search/fields": ["/api/search/fields"],
     "GET /api/review": ["/api/review"],
     "GET /api/videos": ["/api/videos"],
     "GET /api/changes": ["/api/changes"],
@@ -69,10 +72,12 @@ LISTS = {
 }
 # These have tests of their own, here or in test_embargo.py.
 OTHERS = {
+    "POST /api/search/still",
+    *("GET /api/embargoes", "POST /api/embargoes", "DELETE /api/embargoes"),
     *("GET /assets/{path:path}", "POST /api/search/image", "PUT /api/upload", "GET /api/decks", "POST /api/decks"),
     *("PUT /api/decks/{deck_id}", "DELETE /api/decks/{deck_id}", "POST /api/decks/{deck_id}/slides"),
 }
-READ_ONLY_POSTS = {"POST /api/playback", "POST /api/clips", "POST /api/search/image"}
+READ_ONLY_POSTS = {"POST /api/playback", "POST /api/clips", "POST /api/search/image", "POST /api/search/still"}
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +94,7 @@ def site(tmp_path_factory):
         add_video(web.archive, "vault/cow.mp4", ["A cow grazes."])
         slides = [Slide(key=KEY, heading="An okapi", **SPAN), Slide(key="vault/cow.mp4", **SPAN)]
         save_deck(web.archive, Deck(id="zoo", title="Zoo", slides=slides))
+        import_csv(web.archive, f"key,Animal\n{KEY},okapi")
         record_change(web.archive, "annotated", KEY)
         Embargoes(web.archive).add_key(KEY)
         admin, others = web.bearer("admin"), [{}, web.bearer("editor"), web.bearer("viewer")]

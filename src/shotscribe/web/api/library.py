@@ -58,7 +58,7 @@ async def _wait_for_library(guard: Guarded) -> None:
 @router.get("/videos", dependencies=[Depends(_wait_for_library)])
 def list_videos(
     guard: Guarded,
-    name: Annotated[str, Query(description="Only the videos whose keys hold this, in any case.")] = "",
+    name: Annotated[str, Query(description="Only the videos whose keys hold each of these words, in any case.")] = "",
     state: Annotated[State, Query(description="Only the videos in this state.")] = "",
     limit: Annotated[int, Query(ge=0, le=1000, description="The most to give.")] = 100,
     offset: Offset = 0,
@@ -101,11 +101,18 @@ def _check_name(guard: Guard, name: str) -> None:
         raise InvalidInput(f"A name may have no slash or control character, and at most {MAX_NAME_BYTES} bytes.")
     if not guard.server.archive.is_video(name):
         raise InvalidInput("Its name must end like a video's, such as .mp4 or .mxf, and not begin with a dot.")
-    # A video annotated from elsewhere holds its key too: a worker would replace its sidecar.
-    if guard.server.archive.videos.stat(name) or guard.server.archive.annotations.stat(
-        guard.server.archive.sidecar_path(name)
-    ):
+    if not _is_free(guard, name):
         raise Conflict("That name is not available. Rename the file, and try again.")  # its video may be hidden
+
+
+def _is_free(guard: Guard, name: str) -> bool:
+    """A deleted video's name is free. That of one from elsewhere isn't, as a worker would replace its sidecar."""
+    archive = guard.server.archive
+    if guard.hides(name) or archive.videos.stat(name):
+        return False
+    if (sidecar := archive.read_sidecar(name)) is None:
+        return True
+    return archive.is_under_videos_root(name, sidecar.source.uri) and not guard.hidden.hides_source(sidecar.source)
 
 
 def _check_size(guard: Guard, size: int) -> None:

@@ -2,15 +2,16 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, HTTPException, Request
-from fastapi import Query as Parameter
+from fastapi import APIRouter, Depends, HTTPException, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
-from archive.search import FIELDS, Hit, Query, ReviewHit
+from archive.search import FieldValues, Hit, ReviewHit
 from shotscribe.web.guard import Guarded
+from shotscribe.web.search_parameters import Folder, Prefix, Search
 
 FIRST_BUILD_TIMEOUT_S = 120
+DEFAULT_LIMIT = 20
 IMAGE_BODY = {"required": True, "content": {"image/*": {"schema": {"type": "string", "format": "binary"}}}}
 
 
@@ -25,9 +26,8 @@ async def _wait_for_index(guard: Guarded) -> None:
 
 router = APIRouter(prefix="/api", tags=["Search"], dependencies=[Depends(_wait_for_index)])
 
-Prefix = Annotated[str, Parameter(description="Only the videos whose keys start with this.")]
-Limit = Annotated[int, Parameter(ge=0, description="The most to give.")]
-Offset = Annotated[int, Parameter(ge=0, description="How many to pass over.")]
+Limit = Annotated[int, Query(ge=0, description="The most to give.")]
+Offset = Annotated[int, Query(ge=0, description="How many to pass over.")]
 
 
 class Hits(BaseModel):
@@ -38,36 +38,52 @@ class ReviewHits(BaseModel):
     hits: list[ReviewHit]
 
 
-def parse_search_parameters(
-    q: Annotated[str, Parameter(description="Any text. Quotes ask for a phrase.")] = "",
-    prefix: Prefix = "",
-    field: Annotated[tuple[str, ...], Parameter(description=f"Any of {', '.join(FIELDS)}. May be repeated.")] = (),
-    subject: Annotated[bool, Parameter(description="Favour shots where it is the subject.")] = False,
-    like: Annotated[str, Parameter(description="A shot's id: find others like it.")] = "",
-    where: Annotated[tuple[str, ...], Parameter(description="Such as motion=pan or date>=1980. May be repeated.")] = (),
-) -> Query:
-    fields, filters = tuple(filter(None, field)), tuple(filter(None, where))
-    return Query(text=q, prefix=prefix, fields=fields, subject=subject, like=like or None, where=filters)
+class Fields(BaseModel):
+    fields: list[FieldValues]
 
 
-SearchQuery = Annotated[Query, Depends(parse_search_parameters)]
+class EncodedStill(BaseModel):
+    still: str
 
 
 @router.get("/search")
-def search(guard: Guarded, query: SearchQuery, limit: Limit = Query.limit, offset: Offset = 0) -> Hits:
+def search(guard: Guarded, parameters: Search, limit: Limit = DEFAULT_LIMIT, offset: Offset = 0) -> Hits:
     """Find shots, best first, as `shotscribe search --json` does."""
-    return Hits(hits=guard.search(query, limit, offset))
+    return Hits(hits=guard.search(parameters.query(), limit, offset))
+
+
+@router.get("/search/fields")
+def count_field_values(
+    guard: Guarded,
+    parameters: Search,
+    limit: Annotated[int, Query(ge=0, description="The most values to give of each field.")] = DEFAULT_LIMIT,
+) -> Fields:
+    """Count the values of colour, motion, size and the catalogue's fields among all the shots that a search finds."""
+    return Fields(fields=guard.field_values(parameters.query(), limit))
 
 
 @router.post("/search/image", openapi_extra={"requestBody": IMAGE_BODY})
 async def search_by_image(
-    request: Request, guard: Guarded, query: SearchQuery, limit: Limit = Query.limit, offset: Offset = 0
+    request: Request, guard: Guarded, parameters: Search, limit: Limit = DEFAULT_LIMIT, offset: Offset = 0
 ) -> Hits:
     """Find the shot that a still came from, as `shotscribe search --image` does. The body is the image file."""
-    return Hits(hits=await run_in_threadpool(guard.search, query, limit, offset, await request.body()))
+    return Hits(hits=await run_in_threadpool(guard.search, parameters.query(), limit, offset, await request.body()))
+
+
+@router.post("/search/still", openapi_extra={"requestBody": IMAGE_BODY})
+async def encode_still(request: Request, guard: Guarded) -> EncodedStill:
+    """Turn an image file into the `still` parameter of a search. Nothing of it is kept."""
+    return EncodedStill(still=await run_in_threadpool(guard.encode_still, await request.body()))
 
 
 @router.get("/review")
-def review(guard: Guarded, prefix: Prefix = "", limit: Limit = Query.limit, offset: Offset = 0) -> ReviewHits:
+def review(
+    guard: Guarded,
+    prefix: Prefix = "",
+    folder: Folder = "",
+    after: Annotated[str, Query(description="A hit's `cursor`: give those that follow it.")] = "",
+    limit: Limit = DEFAULT_LIMIT,
+    offset: Offset = 0,
+) -> ReviewHits:
     """List the captions most likely to be wrong, as `shotscribe review --json` does."""
-    return ReviewHits(hits=guard.most_uncertain(prefix, limit, offset))
+    return ReviewHits(hits=guard.most_uncertain(prefix, limit, offset, folder=folder, after=after))

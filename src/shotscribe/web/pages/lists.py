@@ -1,16 +1,19 @@
-"""The search, review and library pages."""
+"""The search and library pages."""
 
+from collections import Counter
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
+from archive.errors import InvalidInput
 from shotscribe.web.api.library import State, with_summaries
-from shotscribe.web.api.search import SearchQuery
+from shotscribe.web.filter_panel import facets, filters_in_force
 from shotscribe.web.guard import Guard, Guarded
 from shotscribe.web.rendering import Pagination, render
+from shotscribe.web.search_parameters import Search, SearchParameters
 
 HITS_PER_PAGE = 24
-REVIEW_HITS_PER_PAGE = 20
 VIDEOS_PER_PAGE = 50
 FIRST_RUN_WAIT_S = 10  # for the first index or listing; after that a page shows what there is, and says so
 
@@ -20,30 +23,41 @@ PageNumber = Annotated[int, Query(ge=1)]
 
 
 @router.get("/")
-def search_page(request: Request, guard: Guarded, query: SearchQuery, page: PageNumber = 1) -> Response:
+def search_page(request: Request, guard: Guarded, search: Search, page: PageNumber = 1) -> Response:
     guard.server.indexing.wait(FIRST_RUN_WAIT_S)
-    context = {"query": query, "indexing": guard.server.indexing, "counts": guard.counts()}
-    if not (query.text.strip() or query.like or query.where):
+    if not search.q.strip():  # these two apply to words, so without any their controls are hidden
+        search = replace(search, q="", field=(), subject=False)
+    context = {"indexing": guard.server.indexing, "counts": guard.counts()}
+    if search == SearchParameters():
         library = guard.library(FIRST_RUN_WAIT_S)
         summaries = guard.server.index.videos(library.newest if library else [])
         newest = {key: summaries[key] for key in library.newest if key in summaries} if library else {}
-        return render(request, "home.html", newest=newest, library=library, **context)
-    hits = guard.search(query, limit=HITS_PER_PAGE + 1, offset=(page - 1) * HITS_PER_PAGE)
-    context |= {"page": page, "more": len(hits) > HITS_PER_PAGE, "encoder_error": guard.server.index.encoder_error}
-    return render(request, "search.html", hits=hits[:HITS_PER_PAGE], **context)
+        return render(request, "home.html", search=search, newest=newest, library=library, **context)
+    search = replace(search, browse=not (search.q or search.like or search.still))
+    results = _results_context(guard, search, page)
+    return render(request, "search.html", 400 if results["refusal"] else 200, **context, **results)
 
 
-@router.get("/review")
-def review_page(request: Request, guard: Guarded, prefix: str = "", page: PageNumber = 1) -> Response:
-    guard.server.indexing.wait(FIRST_RUN_WAIT_S)
-    hits = guard.most_uncertain(prefix, REVIEW_HITS_PER_PAGE + 1, (page - 1) * REVIEW_HITS_PER_PAGE)
-    context = {
-        "prefix": prefix,
+def _results_context(guard: Guard, search: SearchParameters, page: int) -> dict[str, object]:
+    """Return the template's values for a search. One that is refused keeps its page, so that it can be put right."""
+    example, hits, offered, refusal = None, [], [], ""
+    try:
+        example = guard.shot(search.like) if search.like else None
+        hits = guard.search(search.query(), limit=HITS_PER_PAGE + 1, offset=(page - 1) * HITS_PER_PAGE)
+        offered = facets(guard, search)
+    except InvalidInput as error:
+        refusal = str(error)
+    return {
+        "search": search,
+        "example": example,
+        "hits": hits[:HITS_PER_PAGE],
         "page": page,
-        "more": len(hits) > REVIEW_HITS_PER_PAGE,
-        "indexing": guard.server.indexing,
+        "more": len(hits) > HITS_PER_PAGE,
+        "filters": list(filters_in_force(search)),
+        "facets": offered,
+        "refusal": refusal,
+        "encoder_error": guard.server.index.encoder_error,
     }
-    return render(request, "review.html", hits=hits[:REVIEW_HITS_PER_PAGE], **context)
 
 
 @router.get("/library")
@@ -63,11 +77,13 @@ def video_list_part(request: Request, guard: Guarded, name: str = "", state: Sta
 
 def _library_context(guard: Guard, name: str, state: str, page: int) -> dict[str, object]:
     library = guard.library(FIRST_RUN_WAIT_S)
-    items = library.matching(name, state) if library else []
+    named = library.matching(name) if library else []
+    items = [item for item in named if state in ("", item.state)]
     pages = Pagination(len(items), VIDEOS_PER_PAGE, page)
     report = guard.server.indexing.latest
     return {
         "library": library,
+        "counts": Counter(item.state for item in named),
         "listing_error": guard.server.library.last_error,
         "videos": with_summaries(guard, items[pages.span]),
         "unindexed": {problem.key: problem.reason for problem in report.failed} if report else {},

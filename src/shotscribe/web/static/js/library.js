@@ -1,18 +1,40 @@
 // The library keeps itself up to date, and takes uploads where they are turned on.
 
-import { createElement, find, on, warnOnLeaving } from "./dom.js";
+import { createElement, find, findAll, on, showError, warnOnLeaving } from "./dom.js";
 import { withQuery, fetchFragment } from "./api.js";
 
 const REFRESH_MS = 4000;
+const TYPING_MS = 250;
 const dropZone = find(".drop-zone");
 let queue = Promise.resolve();
 let pendingUploads = 0;
+let latestRequest, typingTimer;
 
+// Shows the list that the address asks for. Focus stays on its link, or goes to the list if that link has gone.
 async function refresh() {
-  if (document.hidden) return;
-  const [old, fresh] = [find("#video-list"), await fetchFragment(`/library/shelf${location.search}`).catch(() => null)];
-  const isInUse = old.contains(document.activeElement) || !getSelection().isCollapsed;
-  if (fresh && !isInUse && !fresh.isEqualNode(old)) old.replaceWith(fresh);
+  const request = (latestRequest = fetchFragment(`/library/shelf${location.search}`));
+  const [fresh, old, focused] = [await request, find("#video-list"), document.activeElement];
+  if (request !== latestRequest || fresh.isEqualNode(old)) return;
+  const hadFocus = old.contains(focused);
+  old.replaceWith(fresh);
+  const twin = findAll("a", fresh).find((link) => link.href === focused.href && link.rel === focused.rel);
+  if (hadFocus) (twin ?? fresh).focus({ preventScroll: true });
+}
+
+// A refresh would take away text that is being selected, or a link that is being pressed.
+async function keepFresh() {
+  for (;;) {
+    await new Promise((resume) => setTimeout(resume, REFRESH_MS));
+    const list = find("#video-list");
+    const isInUse = list.matches(":active") || (!getSelection().isCollapsed && getSelection().containsNode(list, true));
+    if (!document.hidden && !isInUse) await refresh().catch(() => {}); // the next one may succeed
+  }
+}
+
+function filter(input) {
+  const given = [...new FormData(input.form)].filter(([, value]) => value);
+  history.replaceState(null, "", given.length ? withQuery("/library", given) : "/library");
+  return refresh();
 }
 
 // Uploads one file. It uses XMLHttpRequest because fetch reports no upload progress.
@@ -44,7 +66,11 @@ function upload(file) {
     .then(() => (pendingUploads -= 1));
 }
 
-setInterval(refresh, REFRESH_MS);
+keepFresh();
+on("input", "[data-filters-list]", (input) => {
+  clearTimeout(typingTimer);
+  typingTimer = setTimeout(() => filter(input).catch(showError), TYPING_MS);
+});
 if (dropZone) {
   on("change", ".drop-zone input", (input) => {
     [...input.files].forEach(upload);
