@@ -10,7 +10,7 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 from starlette.middleware.sessions import SessionMiddleware
 
-from shotscribe.web.api import changes, decks, edits, library, media, search, transcript, videos
+from shotscribe.web.api import changes, deck_exports, decks, edits, embargoes, library, media, search, transcript, videos
 from shotscribe.web.errors import ERROR_ANSWERS, add_error_handlers
 from shotscribe.web.pages import auth, lists, reference, review, video
 from shotscribe.web.pages import decks as deck_pages
@@ -42,7 +42,7 @@ def create_app(server: ServerState) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.server = server
-    for api in (search, library, videos, edits, transcript, media, decks, changes):
+    for api in (search, library, videos, edits, transcript, embargoes, media, decks, deck_exports, changes):
         app.include_router(api.router, responses=ERROR_ANSWERS)
     for pages in (lists, video, review, deck_pages, auth, reference):
         app.include_router(pages.router, include_in_schema=False)

@@ -66,9 +66,12 @@ LISTS = {
     "GET /api/changes": ["/api/changes"],
     "GET /decks": ["/decks"],
     "GET /decks/{deck_id}": ["/decks/zoo"],
+    "GET /decks/{deck_id}/slides": ["/decks/zoo/slides"],
     "GET /decks/{deck_id}/present": ["/decks/zoo/present"],
     "GET /api/decks/{deck_id}": ["/api/decks/zoo"],
-    "GET /api/decks/{deck_id}/{format}": ["/api/decks/zoo/otio", "/api/decks/zoo/pptx?clips=false"],
+    "GET /api/decks/{deck_id}/{format}": [
+        f"/api/decks/zoo/{end}" for end in ("otio", "edl", "fcpxml", "pptx?clips=false")
+    ],
 }
 # These have tests of their own, here or in test_embargo.py.
 OTHERS = {
@@ -76,6 +79,7 @@ OTHERS = {
     *("GET /api/embargoes", "POST /api/embargoes", "DELETE /api/embargoes"),
     *("GET /assets/{path:path}", "POST /api/search/image", "PUT /api/upload", "GET /api/decks", "POST /api/decks"),
     *("PUT /api/decks/{deck_id}", "DELETE /api/decks/{deck_id}", "POST /api/decks/{deck_id}/slides"),
+    "POST /api/decks/{deck_id}/operations",
 }
 READ_ONLY_POSTS = {"POST /api/playback", "POST /api/clips", "POST /api/search/image", "POST /api/search/still"}
 

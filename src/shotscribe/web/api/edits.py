@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, field_validator
 
 from archive.edits import EditConflict, save_edit
 from archive.errors import ArchiveError
-from shotscribe.web.api.videos import ShotDetails
+from shotscribe.web.api.videos import ShotDetails, get_shot
 from shotscribe.web.errors import error_response
 from shotscribe.web.guard import Guarded
 from shotscribe.web.state import ServerState
@@ -86,7 +86,7 @@ def edit_shot(request: Request, guard: Guarded, user: Editor, change: EditReques
     except EditConflict as conflict:
         return error_response(request, 409, str(conflict), current=CurrentShot.of(conflict).model_dump())
     index_edit(guard.server, change.key)
-    return ShotDetails.of(guard.video(change.key).shot_at(change.time_s))
+    return get_shot(guard, change.key, change.time_s)
 
 
 def index_edit(server: ServerState, key: str) -> None:

@@ -2,14 +2,20 @@
 
 import shlex
 from bisect import bisect_right
+from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
+from archive.access import Embargoes, Role
 from archive.annotated import AnnotatedVideo
+from archive.catalogue import Catalogue
+from archive.errors import ArchiveError, Forbidden, UnusableObject
 from archive.exports import FORMATS
 from archive.sidecar import Sidecar
+from archive.timecode import format_timecode
 from shotscribe.web.api.media import Time, playable_url
 from shotscribe.web.guard import Guard, Guarded
 from shotscribe.web.playback.original import OutsideVideosRoot, Unplayable, find_source_video
@@ -27,6 +33,7 @@ router = APIRouter()
 def video_page(request: Request, guard: Guarded, key: str, t: Time = None) -> Response:
     opened = guard.open(key)
     context = _page_context(opened, t or 0) | _playback_context(guard, opened.video.sidecar)
+    context |= _record_context(guard, opened.video) | _embargo_context(guard, opened.video)
     cover = opened.video.cover.image
     return render(
         request, "video.html", formats=FORMATS, cover=cover, empty_exports=_empty_exports(opened.video), **context
@@ -37,12 +44,14 @@ def video_page(request: Request, guard: Guarded, key: str, t: Time = None) -> Re
 def video_part(
     request: Request,
     guard: Guarded,
-    part: Literal["shot", "board", "transcript", "form"],
+    part: Literal["shot", "board", "transcript", "form", "embargoes"],
     key: str,
     t: Time = None,
 ) -> Response:
     template = {"board": "storyboard", "form": "edit_form"}.get(part, part)
-    return render(request, f"parts/{template}.html", **_page_context(guard.open(key), t or 0))
+    opened = guard.open(key)
+    context = _embargo_context(guard, opened.video) if part == "embargoes" else _page_context(opened, t or 0)
+    return render(request, f"parts/{template}.html", **context | {"video": opened.video})
 
 
 def _page_context(opened: VideoWithEditsError, time_s: float) -> dict[str, object]:
@@ -58,11 +67,34 @@ def _page_context(opened: VideoWithEditsError, time_s: float) -> dict[str, objec
         "edits_error": opened.edits_error,
         "time_s": time_s,
         "view": view,
+        "timecode_at": partial(format_timecode, video.sidecar.video),
+        "cuts": [*(each.shot.start_s for each in video.shots), video.shots[-1].shot.end_s],
         "storyboard": board,
         "scenes": [(scene, list(views)) for scene, views in groupby(video.shots[board.span], lambda v: v.scene)],
         "lines": lines,
         "transcript": Pagination(len(lines), LINES_PER_PAGE, line_pages),
     }
+
+
+def _record_context(guard: Guard, video: AnnotatedVideo) -> dict[str, object]:
+    """Return the video with its catalogue record, or the reason why that can't be read."""
+    try:
+        record = Catalogue(guard.server.archive.annotations).read(video.key)
+    except (Forbidden, UnusableObject) as error:
+        return {"record_error": str(error)}
+    return {"video": replace(video, catalogue=record), "record_error": ""}
+
+
+def _embargo_context(guard: Guard, video: AnnotatedVideo) -> dict[str, object]:
+    """Return the embargoes on a video, which only an admin can have opened if there are any."""
+    server, is_admin = guard.server, guard.user.role == Role.ADMIN
+    context: dict[str, object] = {"is_admin": is_admin, "embargoes": [], "embargoes_error": ""}
+    try:  # the server's own answer is cached, whereas finding the causes reads every identity
+        if is_admin and server.hidden.get().hides_source(video.sidecar.source):
+            context["embargoes"] = Embargoes(server.archive).on(video.key)
+    except ArchiveError as error:
+        context["embargoes_error"] = str(error.__cause__ or error)
+    return context
 
 
 def _empty_exports(video: AnnotatedVideo) -> dict[str, str]:
@@ -80,6 +112,7 @@ def _playback_context(guard: Guard, sidecar: Sidecar) -> dict[str, object]:
     context: dict[str, object] = {"url": None, "unplayable": "", "fixes": None, "replaced": False}
     try:
         original = find_source_video(guard.server.archive, sidecar)
+        context["replaced"] = original.has_changed
         url = playable_url(guard, original)
     except OutsideVideosRoot as error:
         return context | {"unplayable": str(error), "fixes": _playback_fixes(guard, sidecar)}
@@ -87,7 +120,7 @@ def _playback_context(guard: Guard, sidecar: Sidecar) -> dict[str, object]:
         return context | {"unplayable": str(error)}
     if not url and not has_ffmpeg():
         return context | {"unplayable": f"Browsers can't play this file, so it has to be converted. {NO_FFMPEG}"}
-    return context | {"url": url, "replaced": original.has_changed}
+    return context | {"url": url}
 
 
 def _playback_fixes(guard: Guard, sidecar: Sidecar) -> dict[str, str]:

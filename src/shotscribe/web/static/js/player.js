@@ -9,7 +9,8 @@ const INTERIM_CLIP_S = 20;
 
 export class Player {
   #offset = 0; // the time at which the loaded file begins
-  #pendingTime = null; // the time to play from, while its file is being prepared
+  #pendingTime = null; // the time to play from, until its file is prepared and loaded
+  #playsWhenLoaded = false;
   #requestId = 0;
   #fullUrl;
   #copying = false;
@@ -34,8 +35,10 @@ export class Player {
   }
 
   // Plays from `time`, in seconds, to the end. Until a long video's copy is ready, it plays in short pieces.
-  async playFrom(time) {
-    this.#startRequest(time);
+  // Unless `playing`, it only shows that frame.
+  async playFrom(time, playing = true) {
+    this.#startRequest(time, playing);
+    find(".start", this.root)?.remove();
     if (this.#fullUrl) return this.#load(this.#fullUrl, 0, time);
     this.#requestFullCopy();
     const duration = Number(this.root.dataset.duration);
@@ -58,28 +61,40 @@ export class Player {
   }
 
   toggle() {
-    if (!this.video.paused) this.video.pause();
+    if (!this.video.paused) this.pause();
     else if (this.#range && this.time >= this.#range[1] - 0.1) this.playRange(...this.#range);
     else this.video.play().catch(() => {});
   }
 
-  stop() {
-    this.#startRequest(null);
-  }
-
-  #startRequest(time) {
-    this.#requestId += 1;
-    this.#pendingTime = time;
-    this.video.onended = null;
+  pause() {
+    this.#playsWhenLoaded = false;
     this.video.pause();
   }
 
-  #load(url, offset, time, playing = true) {
+  stop() {
+    this.#startRequest(null, false);
+  }
+
+  #startRequest(time, playing = true) {
+    this.#requestId += 1;
+    this.#pendingTime = time;
+    this.#playsWhenLoaded = playing;
+    this.video.onended = this.video.onloadedmetadata = null;
+    this.video.pause();
+  }
+
+  #load(url, offset, time, playing = this.#playsWhenLoaded) {
     if (this.video.getAttribute("src")?.split("#")[0] !== url) this.video.src = url;
     this.#offset = offset;
-    this.#pendingTime = null;
+    this.#pendingTime = time;
     this.video.controls = true;
-    this.video.currentTime = time - offset + SEEK_OFFSET_S;
+    const seek = () => {
+      this.#pendingTime = this.video.onloadedmetadata = null;
+      this.video.currentTime = time - offset + SEEK_OFFSET_S;
+    };
+    // Before its metadata, a browser would let the time in the file's address override this one.
+    if (this.video.readyState > 0) seek();
+    else this.video.onloadedmetadata = seek;
     // A browser may refuse to start sound unasked. The picture then waits at the right time.
     if (playing) this.video.play().catch(() => {});
   }
@@ -106,7 +121,7 @@ export class Player {
       this.#fullUrl = (await waitUntilPrepared("/api/playback", { key: this.key, convert: this.#undecodable }, report)).url;
       this.#setStatus("");
       this.video.onended = null;
-      this.#load(this.#fullUrl, 0, this.time, this.#pendingTime !== null || !this.video.paused);
+      this.#load(this.#fullUrl, 0, this.time, !this.video.paused || (this.#pendingTime !== null && this.#playsWhenLoaded));
     } catch (error) {
       this.#setStatus(error.message);
     } finally {

@@ -1,69 +1,37 @@
-// The video page. The shot, the storyboard and the transcript are panels that each cover a span of time.
+// The video page. The playhead owns the current time, and the shot, the storyboard and the transcript follow it.
 
 import "./shot_actions.js";
 import "./word_attention.js";
-import { hasUnsavedEdit } from "./editing.js";
-import { showError, find, findAll, on, bindShortcuts } from "./dom.js";
+import { callApi, withQuery } from "./api.js";
+import { bindShortcuts, find, on, showError } from "./dom.js";
+import { hasChanges, openForm } from "./editing.js";
+import { follow } from "./following.js";
+import { covers, Panel } from "./panel.js";
 import { Player } from "./player.js";
-import { withQuery, fetchFragment } from "./api.js";
+import { Playhead } from "./playhead.js";
 
-const { key, duration } = find(".video-page").dataset;
+const { key, time } = find(".video-page").dataset;
+const cuts = () => JSON.parse(find("#board").dataset.cuts);
 const player = find(".player") && new Player(find(".player"));
-const loading = {};
-let now = Number(find(".video-page").dataset.time);
+const playhead = new Playhead(Number(time), cuts, player);
 
-const covers = (part, time) => Number(part.dataset.start) <= time && time < Number(part.dataset.end);
+// Before the panels listen, so that a jump to another shot takes away a form in which nothing has been typed.
+playhead.addEventListener("move", ({ detail: isJump }) => {
+  const form = find("#shot form.editing");
+  if (isJump && form && !hasChanges(form) && !covers(find("#shot"), playhead.time)) form.hidden = true;
+});
+const [shot, board, transcript] = ["shot", "board", "transcript"].map((name) => find(`#${name}`) && new Panel(name, key, playhead));
+for (const list of [board, transcript]) if (list) follow(playhead, list);
 
-// Replaces a panel with the one for time `t`. Only the latest request for a panel is shown.
-async function load(name, t) {
-  const request = (loading[name] = fetchFragment(withQuery(`/video/${name}`, { key, t })));
-  try {
-    const panel = await request;
-    if (loading[name] !== request) return;
-    const old = find(`#${name}`);
-    const focused = old.contains(document.activeElement) && document.activeElement;
-    old.replaceWith(panel);
-    markCurrent();
-    const nextFocus = focused && (document.getElementById(focused.id) ?? find("a[aria-current=true]", panel) ?? panel);
-    if (nextFocus) nextFocus.focus({ preventScroll: true });
-  } finally {
-    if (loading[name] === request) delete loading[name];
-  }
-}
+shot.addEventListener("change", () => {
+  const { start, end } = shot.element.dataset;
+  const index = cuts().indexOf(Number(start));
+  if (index < 0 || cuts()[index + 1] !== Number(end)) board.refresh().catch(showError); // the video has been cut anew
+});
 
-function markCurrent() {
-  for (const link of findAll("a[data-start]")) {
-    const isCurrent = covers(link, now);
-    const list = link.closest("#transcript ol");
-    if (isCurrent && !link.ariaCurrent && list && !list.matches(":hover")) {
-      list.scrollTop = link.offsetTop - list.clientHeight / 3;
-    }
-    link.ariaCurrent = isCurrent ? "true" : null;
-  }
-}
-
-// Updates the panels for a new time. A list that the user has paged away from stays put, and so does an open form.
-function moveTo(time, { byUser = false } = {}) {
-  const before = now;
-  now = Math.min(time, duration - 0.001);
-  markCurrent();
-  for (const panel of findAll("#shot, #board, #transcript")) {
-    const isHeld = panel.id === "shot" && (byUser ? hasUnsavedEdit() : find("form:not([hidden])", panel));
-    const follows = byUser || (panel.id === "shot" ? !loading.shot : covers(panel, before));
-    if (follows && !isHeld && (!covers(panel, now) || (byUser && loading[panel.id]))) load(panel.id, now).catch(showError);
-  }
-}
-
-function play(time) {
-  find(".player .start")?.remove();
-  player?.playFrom(time);
-  moveTo(time, { byUser: true });
-  history.replaceState(null, "", withQuery("/video", { key, t: time }));
-}
-
-function step(name) {
-  const time = find("#shot").dataset[name];
-  if (time) play(Number(time));
+// Presses a button of the playhead's shot, whose panel may still be on its way.
+async function pressInShot(selector) {
+  await shot.update().then(() => find(selector, shot.element)?.click(), showError);
 }
 
 const opensElsewhere = (event) => event.ctrlKey || event.metaKey || event.shiftKey;
@@ -71,38 +39,67 @@ const opensElsewhere = (event) => event.ctrlKey || event.metaKey || event.shiftK
 on("click", "a[data-start]", (link, event) => {
   if (opensElsewhere(event)) return;
   event.preventDefault();
-  play(Number(link.dataset.start));
+  playhead.seek(Number(link.dataset.start));
 });
 on("click", ":is(#board, #transcript) .pager a", async (link, event) => {
   if (opensElsewhere(event)) return;
   event.preventDefault();
-  const name = link.closest("#board, #transcript").id;
-  await load(name, new URL(link.href).searchParams.get("t"));
-  if (name === "board") scrollTo(0, 0);
+  const panel = link.closest("#board") ? board : transcript;
+  await panel.pageTo(Number(new URL(link.href).searchParams.get("t")));
+  if (panel === board) scrollTo(0, 0);
 });
-on("click", ".player .start", () => play(now));
-on("click", "[data-step]", (button) => step(button.dataset.step));
+on("click", ".player .start", () => playhead.seek(playhead.time));
+on("click", "[data-step]", (button) => playhead.step(Number(button.dataset.step)));
+
+on("submit", ".go-to", async (form, event) => {
+  event.preventDefault();
+  const [field, fault] = [form.timecode, find("[role=alert]", form)];
+  try {
+    const found = await callApi("GET", withQuery("/api/timecode", { key, timecode: field.value }));
+    [field.value, field.ariaInvalid, fault.textContent] = [found.timecode, null, ""];
+    playhead.seek(found.time_s, { playing: player?.video.paused === false });
+  } catch (error) {
+    [field.ariaInvalid, fault.textContent] = ["true", error.message];
+  }
+});
+
 on("click", "[data-edit]", () => {
-  player?.video.pause();
-  delete loading.shot; // it would take the form away
-  find("#shot form").hidden = false;
-  find("#shot [name=caption]").focus();
+  player?.pause();
+  openForm(find("form.editing", shot.element));
 });
-on("edit-closed", "#shot", async (panel, { detail: saved }) => {
-  const time = Number(find("form", panel).dataset.time);
-  await Promise.all([load("shot", time), saved && covers(find("#board"), time) && load("board", time)]);
-  find("[data-edit]").focus();
+on("click", "[data-edit-line]", (button) => {
+  const form = find("form.editing", transcript.element);
+  if (!hasChanges(form)) {
+    const line = find("a", button.parentElement);
+    Object.assign(form.dataset, { time: line.dataset.start, seen: button.dataset.editLine, opener: button.id });
+    form.text.defaultValue = find(".words", line).textContent;
+    form.text.placeholder = button.dataset.original;
+    form.text.lang = find(".words", line).lang;
+    find(".time", form).textContent = find(".time", line).textContent;
+    form.reset();
+  }
+  player?.pause();
+  openForm(form);
+});
+on("shot-edited", "#shot", async () => {
+  shot.element.focus({ preventScroll: true });
+  board.refresh().catch(showError);
+  await shot.refresh();
+  if (document.activeElement === shot.element) find("[data-edit]").focus();
+});
+on("line-edited", "#transcript", (panel) => {
+  document.getElementById(find("form", panel).dataset.opener).focus();
+  return transcript.refresh();
 });
 
 bindShortcuts({
-  j: () => step("previous"),
-  k: () => (find(".player .start") ? play(now) : player?.toggle()),
-  l: () => step("next"),
-  e: () => find("[data-edit]")?.click(),
-  a: () => find("#shot [data-add-to-deck]")?.click(),
+  j: () => playhead.step(-1),
+  k: () => (find(".player .start") ? playhead.seek(playhead.time) : player?.toggle()),
+  l: () => playhead.step(1),
+  g: () => find(".go-to input").select(),
+  e: () => pressInShot("[data-edit]"),
+  a: () => pressInShot("[data-add-to-deck]"),
   s: () => find("#saliency")?.click(),
 });
 
-player?.video.addEventListener("timeupdate", () => player.isLoaded && moveTo(player.time));
-if (new URLSearchParams(location.search).has("t")) play(now);
-else markCurrent();
+if (new URLSearchParams(location.search).has("t")) playhead.seek(playhead.time);
