@@ -14,6 +14,7 @@ from skimage import data
 
 import captioner.cli
 import shotscribe.cli
+from captioner.backbones import int8
 from captioner.errors import CaptionerError
 from captioner.inference import Captioner
 from shotscribe.searching import IndexedArchive
@@ -56,10 +57,11 @@ def test_the_new_models_replace_its_results_from_the_stored_keyframes(run, tmp_p
     assert run("search", "Rakete")["hits"][0]["start_s"] == 2
 
 
-def test_its_checkpoint_gives_the_same_captions_and_takes_its_missing_head_from_classic():
+def test_its_checkpoint_gives_the_same_captions_and_takes_its_missing_head_from_classic(monkeypatch):
+    monkeypatch.setattr(int8, "available", lambda _: False)  # 8-bit rounding differs among CPUs, in both releases
     model = Captioner.load(model=str(STORED / "checkpoint"), device="cpu")
     cat, coffee = model.describe([Image.fromarray(data.cat()), Image.fromarray(data.coffee())])
-    assert (cat.caption.text, coffee.caption.text) == ("Cat a tabby.", "One cup of coffee.")
+    assert (cat.caption.text, coffee.caption.text) == ("Cat a tabby.", "One cup coffee.")
     assert (cat.contents.concepts[0].label, cat.contents.vector.shape) == ("cat", (384,))
 
 

@@ -150,7 +150,7 @@ import sys, pathlib, ingest.errors, ingest.options, ingest.results
 assert not {{"av", "numpy"}} & sys.modules.keys()
 from ingest.video import ingest_video
 ingest_video(pathlib.Path({str(write(tmp_path / "a.mp4", take(CAT, 3)))!r}), pathlib.Path({str(tmp_path)!r}))
-assert not {{"torch", "cv2"}} & sys.modules.keys()
+assert not {{"torch", "scenedetect"}} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -44,7 +44,7 @@ def test_concepts_poster_and_crops_come_from_one_pass(context, stages, monkeypat
     blank, _, cat = shot.keyframes
     assert len(encoded) == 2
     assert (blank.concepts, shot.poster) == ([], 2)
-    assert "cat" in [concept.label for concept in cat.concepts[:3]]
+    assert cat.concepts[0].label in ("cat", "tabby")
     assert shot.size in ("close-up", "medium", "wide")
     assert [keyframe.vector_row for keyframe in shot.keyframes] == [None, 0, 1]
     assert (np.load(context.file(vectors.file)).shape, vectors.encoder) == ((2, 768), SIGLIP)

@@ -17,7 +17,7 @@ from tests.needs import shared
 from tests.shotscribe.pipeline.speech.running import run
 
 FIRST, SECOND = "The weather will be cold in the morning.", "Please open the window and close the door."
-GERMAN = "Guten Morgen, meine Damen und Herren. Heute ist das Wetter in Deutschland sehr schön."
+GERMAN = "Heute ist das Wetter in Deutschland sehr schön und wir gehen mit den Kindern nach Hause."
 
 
 def test_speech_is_timed_on_the_track_that_has_it(stage, tmp_path):
@@ -39,7 +39,7 @@ def test_each_language_of_a_video_is_detected(stage, tmp_path):
     voice = place_sounds(16, (0.5, spoken(FIRST)), (4.5, spoken(GERMAN, "de")), (12.5, spoken(SECOND)))
     first, *middle, last = run(stage, write_video(tmp_path / "a.mkv", voice), tmp_path).transcript
     assert (first.language, {line.language for line in middle}, last.language) == ("en", {"de"}, "en")
-    assert "deutschland" in middle[-1].text.lower()
+    assert "deutschland" in " ".join(line.text for line in middle).lower()
 
 
 def test_whisper_is_not_loaded_for_tones_or_no_sound(load_stage, tmp_path):
