@@ -17,7 +17,7 @@ from filelock import FileLock
 
 from archive.errors import Conflict, Forbidden, StoreError, UnusableObject
 from archive.stores.base import CHUNK_BYTES, Blob, Entry, Store, has_short_names
-from archive.stores.names import key_to_name, name_to_key
+from archive.stores.names import from_os, key_to_name, name_to_key, to_os
 
 LOCK_FILES = 64  # shared among all keys, because a lock file can never safely be deleted
 LOCK_TIMEOUT_S = 5
@@ -38,8 +38,7 @@ class FolderStore:
     def __init__(self, root: Path, housekeeping: str = ".shotscribe", *, escape_names: bool = True) -> None:
         self.root = root.resolve()
         self._housekeeping = self.root / housekeeping
-        self._to_key: Callable[[str], str] = name_to_key if escape_names else str
-        self._to_name: Callable[[str], str] = key_to_name if escape_names else str
+        self._escape_names = escape_names
         self._cleaned_at = 0.0
 
     def uri(self, key: str = "") -> str:
@@ -134,6 +133,12 @@ class FolderStore:
     def is_settled(self, entry: Entry, quiet_s: float) -> bool:
         return abs(time.time() - entry.changed_at) >= quiet_s  # a file server's clock may be ahead
 
+    def _to_key(self, name: str) -> str:
+        return name_to_key(from_os(name)) if self._escape_names else from_os(name)
+
+    def _to_name(self, key: str) -> str:
+        return to_os(key_to_name(key) if self._escape_names else key)
+
     def _path(self, key: str) -> Path:
         if "\0" in key or {"", ".", ".."} & set(key.split("/")):
             raise UnusableObject(f"{key!r} can't be a path in a folder: one of its parts is empty, '.' or '..'")
@@ -169,7 +174,7 @@ class FolderStore:
                 temporary.rename(path)
 
     def _lock(self, key: str) -> FileLock:
-        number = zlib.crc32(os.fsencode(key)) % LOCK_FILES
+        number = zlib.crc32(os.fsencode(to_os(key))) % LOCK_FILES
         return FileLock(self._housekeeping / "locks" / str(number), timeout=LOCK_TIMEOUT_S)
 
     @contextmanager

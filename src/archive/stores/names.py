@@ -4,7 +4,7 @@ A byte that isn't UTF-8 is written `%xNN`, so the Latin-1 file café.mp4 has the
 holds such an escape gets its `%` written as `%x25`, so two files never share a key. Every other name is its own key.
 """
 
-import os.path
+import os
 import re
 import unicodedata
 
@@ -13,8 +13,18 @@ _NEEDS_ESCAPE = re.compile(f"[\udc80-\udcff]|%(?={_ESCAPED_BYTE})")  # Python re
 _ESCAPE = re.compile(f"%{_ESCAPED_BYTE}".encode())
 
 
+def from_os(name: str) -> str:
+    """Read a name that `os` gave as UTF-8, so that no key depends on the locale."""
+    return os.fsencode(name).decode(errors="surrogateescape")
+
+
+def to_os(name: str) -> str:
+    """Undo `from_os`."""
+    return os.fsdecode(name.encode(errors="surrogateescape"))
+
+
 def name_to_key(name: str) -> str:
-    """Escape a file name or relative path, as `os` gives it."""
+    """Escape a file name or relative path, as `from_os` gives it."""
     return _NEEDS_ESCAPE.sub(lambda match: f"%x{ord(match[0]) & 0xFF:02X}", name)
 
 
@@ -26,7 +36,7 @@ def key_to_name(key: str) -> str:
 
 def input_to_key(text: str) -> str:
     """Read what a person typed as a key. It may be one already, or a raw file name that their shell completed."""
-    return name_to_key(text) if re.search("[\udc80-\udcff]", text) else text
+    return name_to_key(from_os(text)) if re.search("[\udc80-\udcff]", text) else text
 
 
 def compose(text: str) -> str:

@@ -1,5 +1,6 @@
 """The `shotscribe` command. To add a subcommand, write a function in a file of its own and list it here."""
 
+import io
 import logging
 import sys
 from importlib.metadata import version
@@ -76,6 +77,8 @@ def _shotscribe(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for letters that the locale lacks, as on standard error
     configure_logging("text", logging.WARNING)
     logging.getLogger("worker.runner").setLevel(logging.ERROR)  # commands report each video in their own words
     try:

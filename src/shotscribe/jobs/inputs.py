@@ -15,7 +15,7 @@ from archive.paths import expand_home
 from archive.sidecar import Source
 from archive.stores import S3_SCHEME, open_store, split_s3
 from archive.stores.base import Entry, Store
-from archive.stores.names import listing_prefix, name_to_key
+from archive.stores.names import from_os, listing_prefix, name_to_key
 from archive.subtitle_names import is_subtitle_file, match_subtitle_files, sibling_prefix, versions_by_name
 
 
@@ -37,7 +37,7 @@ def find_videos(location: str, archive: Archive) -> list[Input]:
         parent = open_store(f"{S3_SCHEME}{bucket}/{folder}")
     else:
         path = expand_home(location).absolute()
-        parent, name = open_store(str(path.parent)), "" if path.is_dir() else name_to_key(path.name)
+        parent, name = open_store(str(path.parent)), "" if path.is_dir() else name_to_key(from_os(path.name))
     if name and parent.stat(name):
         return [Input(parent, name, _subtitle_files_beside(parent, name, archive))]
     root = open_store(location)
