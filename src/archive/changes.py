@@ -6,6 +6,7 @@ So a change never appears behind a cursor that has been given out. Of a video, t
 
 import logging
 import re
+import threading
 import uuid
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -22,10 +23,11 @@ from archive.stores.base import Store
 PAGE_SIZE = 250  # part of the format: a change's cursor follows from its page and its place there
 MAX_LIMIT = 10_000
 
-Kind = Literal["annotated", "failed", "edited", "erased"]
+Kind = Literal["annotated", "failed", "edited", "erased", "removed"]
 
 logger = logging.getLogger(__name__)
 _last_page_written: WeakKeyDictionary[Store, int] = WeakKeyDictionary()  # spares a listing for each change
+_appending = threading.Lock()  # a process's own threads would only conflict
 
 
 class Change(Model):
@@ -34,7 +36,7 @@ class Change(Model):
     cursor: int
     """Its place in the feed, from 1."""
     kind: str
-    """annotated, failed, edited or erased. Later releases may add kinds."""
+    """annotated, failed, edited, erased, or removed: pruned, or left by a rename. Later releases may add kinds."""
     key: str
     made_at: datetime
 
@@ -79,7 +81,8 @@ def record_change(archive: Archive, kind: Kind, key: str) -> None:
         store.compare_and_swap(_page_path(number), page.model_dump_json().encode(), expected=version)
         return number
 
-    _last_page_written[store] = retry_on_conflict(append)
+    with _appending:
+        _last_page_written[store] = retry_on_conflict(append)
 
 
 def read_changes(

@@ -26,14 +26,10 @@ class Erasure(Model):
         return f"{layout.ERASED}{source.bytes}-{_key_digest(source.key)}-{layout.digest(source.version)}.json"
 
 
-class ErasedKeys:
-    """The keys that have been erased, as of one listing."""
-
-    def __init__(self, archive: Archive) -> None:
-        self._digests = {_key_digest_in(entry.key) for entry in archive.annotations.list(layout.ERASED)}
-
-    def __contains__(self, key: str) -> bool:
-        return bool(self._digests) and _key_digest(key) in self._digests
+def erased_keys(archive: Archive) -> set[str]:
+    """Return the composed keys that have been erased, with their videos' earlier keys."""
+    erasures = _read_all(archive, [entry.key for entry in archive.annotations.list(layout.ERASED)])
+    return {compose(key) for each in erasures for key in (each.source.key, *each.source.earlier_keys)}
 
 
 def record_erasure(archive: Archive, erasure: Erasure) -> None:

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from archive import layout
+from archive.changes import record_change
 from archive.errors import UnusableObject
 from archive.jobs.lease import Lease, LeaseLost
 from archive.jobs.record import Job
@@ -35,6 +36,7 @@ def remove(archive: Archive, key: str, videos: Store | None = None) -> bool:
                 return False
             delete_sidecar(archive, key)
             in_parallel(store.delete, assets)
+            record_change(archive, "removed", key)
             held = _still_held(lease)
     except Exception:
         lease.release()  # so that the next try needn't wait for it to expire

@@ -219,9 +219,14 @@ class Speech(Span):
     origin: str = "speech"
     """speech where a model heard it, and subtitles where the video or a file beside it carried it."""
     file: str | None = None
-    """The name of the subtitle file beside the video that it comes from."""
+    """The name of the subtitle file that it comes from, or its address if it lay beside the video's original."""
     words: list[SpokenWord] = []
     """Where their times are known."""
+
+    @property
+    def is_inherited(self) -> bool:
+        """Whether its subtitle file stayed behind when the video was renamed or copied."""
+        return "/" in (self.file or "")
 
 
 class Label(Span):

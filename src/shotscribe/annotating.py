@@ -12,7 +12,7 @@ from archive.sidecar import Sidecar
 from shotscribe.errors import AnnotationError
 from shotscribe.jobs.direct import annotate_videos
 from shotscribe.jobs.inputs import Input, find_videos
-from shotscribe.jobs.runner import Outcome
+from shotscribe.jobs.outcomes import Outcome
 from shotscribe.settings import Location, load_settings
 
 

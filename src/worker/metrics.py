@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
-from shotscribe.jobs.runner import Kind, Outcome
+from shotscribe.jobs.outcomes import Kind, Outcome
 
 STAGE_BUCKETS_S = (0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3000, 10000)
 STATES = ("done", "running", "waiting", "failed")

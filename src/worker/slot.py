@@ -10,8 +10,9 @@ from queue import Empty, SimpleQueue
 from archive.errors import ArchiveError
 from archive.library import Archive
 from shotscribe.errors import Interrupted, MachineFault
+from shotscribe.jobs.outcomes import Outcome
 from shotscribe.jobs.retry import Backoff
-from shotscribe.jobs.runner import Outcome, Runner
+from shotscribe.jobs.runner import Runner
 from shotscribe.pipeline.process.supervisor import ModelProcess
 from shotscribe.settings import Settings
 from worker.metrics import Metrics

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from archive import layout
-from archive.access import Accounts, Embargoes, Role, accounts, carry_embargo, embargoes, remove_embargo
+from archive.access import Accounts, Embargoes, Role, accounts, embargoes
 from archive.catalogue.store import shard_path
 from archive.errors import InvalidInput, UnusableObject
 from archive.identity import Identities
@@ -29,8 +29,8 @@ def test_copies_are_hidden_whenever_they_come_and_are_lifted_together(archive):
         add_copy(archive, key, content)
     Embargoes(archive).add_key("a.mp4")
     add_copy(archive, "later.mp4", "one")
-    carry_embargo(archive, "a.mp4", "later.mp4")
-    carry_embargo(archive, "a.mp4", "later.mp4")
+    Embargoes(archive).carry("a.mp4", "later.mp4")
+    Embargoes(archive).carry("a.mp4", "later.mp4")
     assert hidden(archive) == {"a.mp4", "earlier.mp4", "later.mp4"}
     assert [each.key for each in Embargoes(archive).lift_key("earlier.mp4")] == ["a.mp4", "later.mp4"]
     assert hidden(archive) == set()
@@ -71,16 +71,17 @@ def test_conditions_follow_the_catalogue_and_reach_copies_without_a_record(archi
 
 
 @pytest.mark.parametrize("by_record", [False, True])
-def test_erasing_a_video_leaves_its_copies_hidden_and_its_key_nowhere(archive, by_record):
+def test_erasing_a_video_leaves_its_name_and_its_copies_hidden(archive, by_record):
     erased = add_copy(archive, "erased.mp4", "one")
     add_copy(archive, "copy.mp4", "one")
     set_record(archive, "erased.mp4", rights="none")
     Embargoes(archive).add_where(["rights=none"]) if by_record else Embargoes(archive).add_key("erased.mp4")
-    remove_embargo(archive, "erased.mp4")
+    Embargoes(archive).forget(["erased.mp4"])
     Identities(archive.annotations).remove(erased.source)
     set_record(archive, "erased.mp4")
+    assert hidden(archive) == {"copy.mp4", "erased.mp4"}
+    Embargoes(archive).lift_key("erased.mp4")
     assert hidden(archive) == {"copy.mp4"}
-    assert b"erased" not in archive.annotations.read(embargoes.PATH).data
 
 
 def test_accents_match_however_each_part_of_a_key_is_stored(archive):

@@ -13,7 +13,7 @@ from archive import layout
 from archive.stores import open_store
 from shotscribe.errors import Interrupted, MachineFault
 from shotscribe.jobs.direct import annotate_videos
-from shotscribe.jobs.runner import Outcome
+from shotscribe.jobs.outcomes import Outcome
 from shotscribe.pipeline import registry
 from tests.clips import clip
 from tests.inline import InlineModels

@@ -2,9 +2,12 @@ import csv
 import io
 import json
 
+import openpyxl
 import pytest
 from iiif_prezi3 import Manifest
 
+from archive.access import Embargoes, hidden_videos
+from archive.catalogue import Catalogue
 from tests.sidecars import add_video
 from tests.sites import Site
 
@@ -34,6 +37,7 @@ def test_import_then_search(shotscribe, site):
     refused = shotscribe(site, "catalogue", "import", "sheet.csv")
     assert (refused.status, refused.out) == (1, "")
     assert "sheet.csv: line 2: '01/02/1987' in the column 'Date' is an ambiguous date" in refused.err
+    assert "ambiguous date" in shotscribe(site, "catalogue", "import", "sheet.csv", "--json").json["error"]
     dry = run_import(shotscribe, site, "--dry-run")
     assert "    Date: 1987-02-01\n" in dry.out
     assert dry.out.endswith("line 3: later.mp4\nWould import 2 rows: 2 records added, 0 updated, 0 unchanged.\n")
@@ -72,3 +76,31 @@ def test_fields_travel_into_exports(shotscribe, site):
     assert rights in manifest["metadata"]
     both = json.loads(export("iiif", "--all"))
     assert ([rights in canvas["metadata"] for canvas in both["items"]], "metadata" in both) == ([False, True], False)
+
+
+@pytest.mark.parametrize("name", ["again.csv", "again.xlsx"])
+def test_a_spreadsheets_error_leaves_its_field_as_it_was(shotscribe, site, name):
+    rows = [["key", "Rights", "Title"], ["b.mp4", "#N/A", ""], ["#REF!", "cleared", ""]]
+    (site.folder / "again.csv").write_text("\n".join(map(",".join, rows)))
+    workbook = openpyxl.Workbook()
+    for row in rows:
+        workbook.active.append(row)
+    assert workbook.active["B2"].data_type == "e"
+    workbook.save(site.folder / "again.xlsx")
+    run_import(shotscribe, site)
+    report = shotscribe(site, "catalogue", "import", name, "--json").json
+    record = Catalogue(site.archive.annotations).read("b.mp4")
+    assert (record["Rights"], "Title" in record, len(report["skipped"])) == (["cleared"], False, 1)
+    assert "2 has an error such as #N/A in the column 'Rights'" in report["warnings"][0]
+
+
+def test_an_import_says_which_videos_it_takes_out_of_an_embargo(shotscribe, site):
+    sheet = site.folder / "sheet.csv"
+    sheet.write_text("key,rights\na.mp4,restricted\nb.mp4,restricted\nlater.mp4,restricted")
+    run_import(shotscribe, site)
+    for where in ("rights=restricted", "rights=unknown"):
+        Embargoes(site.archive).add_where([where])
+    sheet.write_text("key,rights\na.mp4,unknown\nb.mp4,\nlater.mp4,cleared")
+    assert "this takes b.mp4 out of an embargo" in run_import(shotscribe, site, "--dry-run").err
+    assert run_import(shotscribe, site, "--json").json["released"] == ["b.mp4"]
+    assert hidden_videos(site.archive).keys == {"a.mp4"}

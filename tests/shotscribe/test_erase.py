@@ -11,10 +11,12 @@ from archive import erase, layout, status
 from archive.access import Embargoes
 from archive.changes import read_changes
 from archive.decks import read_deck
+from archive.erasure_plan import plan_erasure
 from archive.errors import StoreError
 from archive.identity import Identities
 from archive.identity.paths import REPLACED
 from archive.library import Archive
+from tests.archive.catalogue.helpers import import_csv
 from tests.clips import clip
 from tests.inline import runner_on
 from tests.renames import (
@@ -91,7 +93,8 @@ def test_it_lists_and_asks_first(site, shotscribe, monkeypatch, answer, exit_sta
 @pytest.mark.parametrize("arguments", [["typo.mp4", "--yes"], ["../a.mp4", "--yes"], ["", "--yes"], [KEY, "--undo"]])
 def test_an_unknown_key_changes_nothing(site, shotscribe, arguments):
     before = site.stored()
-    assert (shotscribe(site, "erase", *arguments).status, site.stored()) == (1, before)
+    ran = shotscribe(site, "erase", *arguments, "--json")
+    assert (ran.status, list(ran.json), site.stored()) == (1, ["error"], before)
 
 
 @pytest.mark.parametrize("first_release", [False, True])
@@ -114,6 +117,32 @@ def test_an_erased_source_is_not_annotated_again_until_that_is_undone(site, shot
 
     assert shotscribe(site, "erase", "b.mp4", "--undo", "--json").json["waiting"] == ["b.mp4"]
     assert (work(site), work_on(site, "b.mp4")) == ({"b.mp4": ["shots"]}, ("", ""))
+
+
+@pytest.mark.parametrize("by_record", [False, True])
+def test_the_feed_names_an_embargoed_video_neither_after_a_rename_nor_after_its_erasure(site, shotscribe, by_record):
+    def feed(*flags):
+        return [(each["kind"], each["key"]) for each in shotscribe(site, "changes", "--json", *flags).json["changes"]]
+
+    rename(site, KEY, "b.mp4")
+    work(site)
+    assert feed()[-2:] == [("removed", KEY), ("annotated", "b.mp4")]
+    shotscribe(site, "embargo", *(["--where", f"title={SECRET}"] if by_record else ["b.mp4"]))
+    assert {key for _, key in feed()} == {"kept.mp4"}
+    shotscribe(site, "erase", "b.mp4", "--yes")
+    assert {key for _, key in feed()} == {"kept.mp4"}
+    assert feed("--include-embargoed")[-2:] == [("erased", "b.mp4"), ("erased", KEY)]
+
+
+def test_no_import_brings_its_record_back_even_once_the_file_is_deleted(site, shotscribe):
+    rename(site, KEY, "b.mp4")
+    work(site)
+    shotscribe(site, "erase", "b.mp4", "--yes")
+    site.archive.videos.delete("b.mp4")
+    for by_name in (False, True):
+        report = import_csv(site.archive, f"key,title\n{KEY},{SECRET}\nb.mp4,{SECRET}", by_name=by_name)
+        assert len(report.skipped) == 2
+    assert_is_erased(site, KEY, "b.mp4")
 
 
 def test_another_video_may_take_an_erased_key(site, shotscribe):
@@ -160,10 +189,10 @@ def test_killed_after_any_write_it_is_finished_by_running_it_again(site):
     before = shutil.copytree(annotations, site.folder / "before")
     for writes in count():
         try:
-            erase.erase(failing_after(site, writes), erase.plan_erasure(site.archive, "b.mp4"))
+            erase.erase(failing_after(site, writes), plan_erasure(site.archive, "b.mp4"))
             break
         except StoreError:
-            erase.erase(site.archive, erase.plan_erasure(site.archive, "b.mp4"))
+            erase.erase(site.archive, plan_erasure(site.archive, "b.mp4"))
         assert_is_erased(site, KEY, "b.mp4")
         shutil.rmtree(annotations)
         shutil.copytree(before, annotations)
@@ -174,7 +203,7 @@ def test_killed_after_any_write_it_is_finished_by_running_it_again(site):
 def test_a_worker_that_has_the_video_in_hand_leaves_nothing(site, monkeypatch, method, prefix):
     monkeypatch.setattr(erase.time, "sleep", lambda _: None)
     rename(site, KEY, "b.mp4")
-    archive = rigged(site, method, prefix, lambda: erase.erase(site.archive, erase.plan_erasure(site.archive, "b.mp4")))
+    archive = rigged(site, method, prefix, lambda: erase.erase(site.archive, plan_erasure(site.archive, "b.mp4")))
     assert runner_on(site, archive).process_if_due("b.mp4").kind == "erased"
     assert site.stored(layout.SIDECARS) == {layout.sidecar("kept.mp4")}
     assert site.stored(layout.ASSETS) == site.stored(layout.assets("kept.mp4"))

@@ -10,6 +10,7 @@ from archive.transcript_edits import correct_line
 from shotscribe.jobs import subtitle_files
 from tests.clips import clip
 from tests.inline import runner_on
+from tests.renames import rename
 from tests.sidecars import write_sidecar
 
 VIDEO = clip(100)
@@ -166,3 +167,17 @@ def test_a_renamed_video_keeps_its_corrections(annotated):
     (outcome,) = work(annotated)
     assert (outcome.stages_run, [line.file for line in outcome.sidecar.transcript]) == ([], ["b.srt"])
     assert speech(annotated, "b.mp4") == [("Mr Gorbachev", None)]
+
+
+def test_a_video_renamed_without_its_subtitle_file_keeps_the_lines_until_it_has_another(annotated, shotscribe):
+    annotated.put("a.de.srt", srt("Guten Abend"))
+    work(annotated)
+    for key, new_key in (("a.mp4", "news/a.mp4"), ("news/a.mp4", "b.mp4")):
+        rename(annotated, key, new_key)
+        work(annotated)
+    assert shotscribe(annotated, "reannotate", "--force").status == 0
+    (line,) = annotated.archive.read_sidecar("b.mp4").transcript
+    assert (line.text, line.file) == ("Guten Abend", annotated.archive.videos.uri("a.de.srt"))
+    annotated.put("b.srt", srt("Hello"))
+    work(annotated)
+    assert speech(annotated, "b.mp4") == [("Hello", None)]

@@ -1,7 +1,7 @@
 """Who may see and change what: accounts with their roles and tokens, sign-ins, and embargoes."""
 
 from archive.access.accounts import TOKEN_PREFIX, Account, Accounts, Role, Token, digest_secret
-from archive.access.embargoes import Embargo, Embargoes, carry_embargo, embargoes_on, hidden_videos, remove_embargo
+from archive.access.embargoes import Embargo, Embargoes, hidden_videos
 from archive.access.hidden import HiddenVideos
 from archive.access.sign_ins import SignIn, SignIns
 
@@ -16,9 +16,6 @@ __all__ = [
     "SignIn",
     "SignIns",
     "Token",
-    "carry_embargo",
     "digest_secret",
-    "embargoes_on",
     "hidden_videos",
-    "remove_embargo",
 ]

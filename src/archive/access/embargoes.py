@@ -69,9 +69,9 @@ class Embargoes:
         identities = {embargo.identity for embargo in embargoes if embargo.identity}
         return self._with_copies(keys, identities)
 
-    def on(self, key: str) -> list[Embargo]:
+    def on(self, *keys: str) -> list[Embargo]:
         """Return the embargoes that hide a video now, be it by its key, its record, or a copy's."""
-        video = self._with_copies({key}, set())
+        video = self._with_copies(set(keys), set())
         return [each for each in self.read() if each.is_active and self._applies_to(each, video)]
 
     def add_key(self, key: str, until: datetime | None = None, reason: str = "", identity: str = "") -> Embargo:
@@ -120,23 +120,31 @@ class Embargoes:
         carried = [each.model_copy(update={"key": new_key, "identity": each.identity or identity}) for each in own]
         self._replace([], carried)
 
-    def forget(self, key: str) -> bool:
-        """Remove a video's key from the embargoes, and return whether it was there. Its copies stay hidden."""
-        own = [each for each in self.read() if compose(each.key) == compose(key)]
-        by_record = [each for each in self.read() if compose(key) in self._keys_by_record([each])]
-        passed_on = []
-        for embargo in filter(lambda each: each.is_active, own + by_record):
-            covered = self._keys_by_record([embargo]) | {compose(key)}
-            for identity in sorted({embargo.identity, self._identity_of(key)} - {""}):
-                copies = [each.key for each in self._identities.sources(identity) if compose(each.key) not in covered]
-                changes = [{"key": copy, "identity": identity, "where": []} for copy in copies]
-                passed_on += [embargo.model_copy(update=change) for change in changes]
-        return bool(self._replace(own, passed_on))
+    def forget(self, keys: list[str]) -> None:
+        """Keep a video that is being erased hidden by its keys alone, with no reason, and its copies by theirs.
+
+        Call it while the video still has its identity and its record.
+        """
+        composed = set(map(compose, keys))
+        own = [each for each in self.read() if compose(each.key) in composed]
+        new = []
+        for embargo in self.on(*keys):
+            by_record = self._keys_by_record([embargo])
+            new += [Embargo(key=key, until=embargo.until, made_at=embargo.made_at) for key in keys]
+            if embargo in own or by_record & composed:
+                for identity in sorted({embargo.identity, *map(self._identity_of, keys)} - {""}):
+                    copies = [each.key for each in self._identities.sources(identity)]
+                    change = {"identity": identity, "where": []}
+                    uncovered = [copy for copy in copies if compose(copy) not in by_record | composed]
+                    new += [embargo.model_copy(update=change | {"key": copy}) for copy in uncovered]
+        self._replace(own, new)
 
     def _replace(self, old: list[Embargo], new: list[Embargo]) -> list[Embargo]:
         def replace(stored: EmbargoList) -> None:
-            kept = [each for each in stored.embargoes if each not in old]
-            stored.embargoes = kept + [each for each in new if each not in kept]
+            stored.embargoes = [each for each in stored.embargoes if each not in old]
+            for each in new:
+                if each not in stored.embargoes:
+                    stored.embargoes.append(each)
 
         if old or new:
             self._file.update(replace)
@@ -159,11 +167,14 @@ class Embargoes:
         named = HiddenVideos(frozenset(keys), frozenset(identities))
         if not keys and not identities:
             return named
-        current = self._identities.pairs()
+        shards = self._identities.shard_pairs()
+        current = [pair for shard in shards for pair in shard.current]
         found = named.identities | {identity for key, identity in current if named.hides(key)}
-        copies = {key for key, identity in self._identities.pairs(former=True) if identity in found}
-        reused = {key for key, _ in current if key in copies} - {key for key, identity in current if identity in found}
-        return HiddenVideos(named.keys | (copies - reused), found)
+        copies = {key for key, identity in current if identity in found}
+        former = {key for shard in shards for key, identity in shard.former if identity in found}
+        renamed = {key for shard in shards for key, identity in shard.renamed if identity in found}
+        taken = {key for key, _ in current if key in former or key in renamed}
+        return HiddenVideos(named.keys | copies | (former - taken), found, frozenset(renamed - taken))
 
     def _identity_of(self, key: str) -> str:
         """Return a video's identity, or an empty string if none is recorded or its video is being replaced."""
@@ -174,21 +185,6 @@ class Embargoes:
 def hidden_videos(archive: Archive, include_embargoed: bool = False) -> HiddenVideos:
     """Return the videos that are hidden now, which are none for a caller who asks to include the embargoed."""
     return HiddenVideos() if include_embargoed else Embargoes(archive).hidden()
-
-
-def carry_embargo(archive: Archive, key: str, new_key: str) -> None:
-    """Do `Embargoes.carry` once."""
-    Embargoes(archive).carry(key, new_key)
-
-
-def remove_embargo(archive: Archive, key: str) -> bool:
-    """Do `Embargoes.forget` once. Call it while the video still has its identity and its record."""
-    return Embargoes(archive).forget(key)
-
-
-def embargoes_on(archive: Archive, key: str) -> list[Embargo]:
-    """Do `Embargoes.on` once."""
-    return Embargoes(archive).on(key)
 
 
 def _names(embargo: Embargo, video: HiddenVideos) -> bool:

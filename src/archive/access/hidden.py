@@ -19,6 +19,7 @@ class HiddenVideos:
 
     keys: frozenset[str] = frozenset()
     identities: frozenset[str] = frozenset()
+    earlier_keys: frozenset[str] = frozenset()  # that those videos were renamed from, and no other has taken
 
     @cached_property
     def composed_keys(self) -> frozenset[str]:
@@ -26,6 +27,10 @@ class HiddenVideos:
 
     def hides(self, key: str) -> bool:
         return (key if key.isascii() else compose(input_to_key(key))) in self.composed_keys
+
+    def hides_name(self, key: str) -> bool:
+        """Judge a key in a record of the past, such as the change feed."""
+        return self.hides(key) or key in self.earlier_keys
 
     def hides_source(self, source: Source) -> bool:
         """Judge by what a sidecar says of its video, since some stores answer to several spellings of one key."""

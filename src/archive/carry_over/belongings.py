@@ -44,6 +44,9 @@ class Belongings(Model):
             path.parent.mkdir(parents=True, exist_ok=True)
             (scratch / asset).replace(path)
         sidecar = Sidecar.model_validate_json(old_folder.sub(new_folder, self.sidecar.model_dump_json()))
+        for line in sidecar.transcript if source.key != sidecar.source.key else []:
+            if line.file and not line.is_inherited:
+                line.file = f"{sidecar.source.uri.rpartition('/')[0]}/{line.file}"
         sidecar.source = source
         for number, shot in enumerate(sidecar.shots):  # ids are unique in the archive, and the original may stay
             shot.id = source.shot_id(sidecar.fingerprints().get("shots", ""), number)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from archive.access import carry_embargo
+from archive.access import Embargoes
 from archive.carry_over.belongings import Belongings, find_belongings
 from archive.catalogue import Catalogue
 from archive.catalogue.store import shard_path
@@ -30,7 +30,7 @@ def carry_to(archive: Archive, original: Belongings, source: Source, *, replaces
     """
     if original.source.key == source.key:  # it has come back to its key, which has kept them all along
         return
-    carry_embargo(archive, original.source.key, source.key)
+    Embargoes(archive).carry(original.source.key, source.key)
     catalogue, key = Catalogue(archive.annotations), compose(source.key)
     if original.record and (replaces or not catalogue.read(key)):
         catalogue.change(shard_path(key), lambda shard: shard.records.update({key: original.record}))
@@ -80,7 +80,7 @@ def finish_move(archive: Archive, old: Source, new: Source, videos: Store, scrat
 def _leave_empty_key(archive: Archive, old: Source, new: Source, videos: Store) -> bool:
     """Remove what is stored under a key whose file is gone. Of a deleted copy, what is its own stays."""
     catalogue, was_renamed = Catalogue(archive.annotations), old.key in new.earlier_keys
-    carry_embargo(archive, old.key, new.key)
+    Embargoes(archive).carry(old.key, new.key)
     if was_renamed or catalogue.read(new.key) in ({}, catalogue.read(old.key)):
         catalogue.move(old.key, new.key)
     if not remove(archive, old.key, videos):

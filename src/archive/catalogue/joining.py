@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from archive.catalogue.records import fold
 from archive.catalogue.store import Snapshot, video_name
 from archive.catalogue.tables import Row
-from archive.erased import ErasedKeys
+from archive.erased import erased_keys
 from archive.library import Archive
 from archive.stores.names import compose
 
@@ -28,7 +28,8 @@ class Joiner:
         self._roots = (root, compose(unquote(root.removeprefix("file://"))))
         self._sources = {compose(entry.key) for entry in archive.list_videos()}
         self._annotated = {compose(key) for key, _ in archive.list_sidecars()}
-        self._videos, self._erased = self._sources | self._annotated, ErasedKeys(archive)
+        self._videos, self._erased = self._sources | self._annotated, erased_keys(archive)
+        self._erased_names = set(map(video_name, self._erased))
         self._keys_by_name: dict[str, list[str]] = {}
         for key in sorted(self._videos):
             self._keys_by_name.setdefault(video_name(key), []).append(key)
@@ -45,7 +46,9 @@ class Joiner:
 
     def is_erased(self, target: Target) -> bool:
         """Whether its video was erased, and no other has been annotated under that key since."""
-        return target.is_key and target.name not in self._annotated and target.name in self._erased
+        if not target.is_key:
+            return target.name in self._erased_names
+        return target.name not in self._annotated and target.name in self._erased
 
     def names_of(self, row: Row) -> list[str]:
         """Return those of the row's keys that are the names of videos, as `video_name` writes them."""

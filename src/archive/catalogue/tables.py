@@ -1,6 +1,7 @@
 """The rows of a catalogue file, in whichever format it came, and how a grid of cells becomes such rows."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -17,6 +18,11 @@ MAX_LEADING_ROWS = 50  # titles and notes above the headings
 
 Cells = tuple[str, list[str]]  # a row's place in its file, such as "line 3", and its cells
 
+# In English, and the commonest of them as other languages' Excel writes them in CSV.
+_SPREADSHEET_ERROR = re.compile(
+    r"#(N/[ABD]|NV|DIV/0!|(NAME|NOM|NOME|NAAM)\?|(VALUE|REF|NUM|NULL|SPILL|CALC|WERT|BEZUG|VALEUR)!)|Err:5\d\d"
+)
+
 
 class Row(NamedTuple):
     """What one row says of a video."""
@@ -24,11 +30,12 @@ class Row(NamedTuple):
     place: str
     keys: list[str]  # what it may call its video
     fields: Record
+    errors: Collection[str] = ()  # the columns in which it has a spreadsheet's error, such as #N/A
 
 
 @dataclass
 class Table:
-    """A file's rows. A row that has no value for one of the `columns` clears that field."""
+    """A file's rows. A row that has no value for one of the `columns` clears that field, but an error doesn't."""
 
     rows: list[Row] = field(default_factory=list)
     columns: dict[str, str] = field(default_factory=dict)  # each one's first spelling, by `field_id`
@@ -45,9 +52,11 @@ class Table:
     def add_row(self, place: str, keys: Iterable[str], values: Iterable[tuple[str, str]]) -> None:
         """Add a row from pairs of a column and a value. A column may come several times."""
         fields: dict[str, dict[str, None]] = {}
-        characters = 0
+        characters, errors = 0, []
         for name, text in values:
-            if text := sanitize_text(text):
+            if _is_error(text := sanitize_text(text)):
+                errors.append(name)
+            elif text:
                 fields.setdefault(name, {})[text] = None
                 characters += len(text)
         if characters > MAX_ROW_CHARACTERS:
@@ -56,8 +65,8 @@ class Table:
             )
         if len(self.rows) >= MAX_ROWS:
             raise InvalidInput(f"a file may have {MAX_ROWS:,} rows, and this has more. Import it in parts")
-        keys = [key for key in map(sanitize_text, keys) if key]
-        self.rows.append(Row(place, keys, {name: list(texts) for name, texts in fields.items()}))
+        keys = [key for key in map(sanitize_text, keys) if key and not _is_error(key)]
+        self.rows.append(Row(place, keys, {name: list(texts) for name, texts in fields.items()}, tuple(errors)))
 
     def add_grid(self, headings: list[str], rows: Iterable[Cells], key_column: str) -> None:
         """Add the rows below a row of headings."""
@@ -94,3 +103,7 @@ def missing_column(key_column: str, headings: Iterable[str]) -> InvalidInput:
         f"it needs a column called {key_column!r} that names the videos, and at least one other. "
         f"It seems to have {names or 'none'}. To join by another, give --key-column"
     )
+
+
+def _is_error(text: str) -> bool:
+    return _SPREADSHEET_ERROR.fullmatch(text) is not None

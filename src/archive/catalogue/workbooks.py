@@ -1,9 +1,12 @@
 """Reads a catalogue from an Excel or OpenDocument workbook."""
 
 import io
+import re
+import zlib
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import islice
+from zipfile import BadZipFile, ZipFile
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -11,13 +14,17 @@ from archive.catalogue.records import fold
 from archive.catalogue.tables import MAX_LEADING_ROWS, Cells, Table, find_headings, missing_column
 from archive.errors import InvalidInput
 
+# The start of a cell that holds an error in .xlsx and in .ods, and what makes it a cell of text.
+_XLSX_ERROR = re.compile(rb' t="e"(?=[^<>]*>)'), b' t="str"'
+_ODS_ERROR = re.compile(rb' office:string-value=""(?=[^<>]*value-type="error")| calcext:value-type="error"'), b""
+
 
 def read_workbook(data: bytes, key_column: str, sheet_names: Sequence[str] = ()) -> Table:
     """Read the named sheets, or else the one visible sheet that has the key's column. Raises `InvalidInput`."""
     try:
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(_with_errors_as_text(data)))
         sheets = [workbook.get_sheet_by_name(name) for name in _chosen_sheets(workbook, sheet_names)]
-    except CalamineError as error:
+    except (CalamineError, BadZipFile, zlib.error, RuntimeError) as error:
         raise InvalidInput(f"it can't be opened as a workbook ({error})") from error
     table, found = Table(), []
     for sheet in sheets:
@@ -34,6 +41,25 @@ def read_workbook(data: bytes, key_column: str, sheet_names: Sequence[str] = ())
     for _, headings, rows in found:
         table.add_grid(headings, rows, key_column)
     return table
+
+
+def _with_errors_as_text(data: bytes) -> bytes:
+    """Turn a zipped workbook's errors into their text, such as #N/A. calamine would give them as empty cells."""
+    if not data.startswith(b"PK"):
+        return data
+    with ZipFile(io.BytesIO(data)) as workbook:
+        changed = {}
+        for name in workbook.namelist():
+            if name == "content.xml" or re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
+                pattern, text_cell = _ODS_ERROR if name == "content.xml" else _XLSX_ERROR
+                xml, errors = pattern.subn(text_cell, workbook.read(name))
+                changed |= {name: xml} if errors else {}
+        if not changed:
+            return data
+        with ZipFile(copy := io.BytesIO(), "w") as rewritten:
+            for name in workbook.namelist():
+                rewritten.writestr(name, changed.get(name) or workbook.read(name))
+    return copy.getvalue()
 
 
 def _chosen_sheets(workbook: CalamineWorkbook, wanted: Sequence[str]) -> list[str]:

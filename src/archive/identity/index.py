@@ -1,7 +1,7 @@
 """Records which keys hold which content, in 256 shard files, so that one listing shows what has changed."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 from archive.documents import parse_document, retry_on_conflict
@@ -24,7 +24,18 @@ class Shard(Model):
 
 
 Pairs = list[tuple[str, str]]  # of a key and an identity
-_caches: WeakKeyDictionary[Store, dict[str, tuple[str, Pairs, Pairs]]] = WeakKeyDictionary()
+
+
+class ShardPairs(NamedTuple):
+    """What is cached of one version of a shard."""
+
+    version: str
+    current: Pairs
+    former: Pairs
+    renamed: Pairs  # the keys that its videos had before they were renamed
+
+
+_caches: WeakKeyDictionary[Store, dict[str, ShardPairs]] = WeakKeyDictionary()
 
 
 class Identities:
@@ -40,19 +51,22 @@ class Identities:
         return [each for each in shard.current + (shard.former if former else []) if each.identity == identity]
 
     def pairs(self, *, former: bool = False) -> Pairs:
-        """Return every key with its identity. It costs one listing, and a read of each shard that has changed.
+        """Return every key with its identity. A key has two identities while its video is being replaced."""
+        return [pair for each in self.shard_pairs() for pair in each.current + (each.former if former else [])]
 
-        A key has two identities while its video is being replaced.
-        """
+    def shard_pairs(self) -> list[ShardPairs]:
+        """Return the pairs of every shard. It costs one listing, and a read of each shard that has changed."""
 
-        def cached(path: str) -> tuple[str, Pairs, Pairs]:
-            if path not in self._cache or self._cache[path][0] != versions[path]:
+        def cached(path: str) -> ShardPairs:
+            if path not in self._cache or self._cache[path].version != versions[path]:
                 shard, version = self._read(path)
-                self._cache[path] = version or "", _pairs(shard.current), _pairs(shard.former)
+                sources = shard.current + shard.former
+                renamed = [(key, each.identity) for each in sources if each.identity for key in each.earlier_keys]
+                self._cache[path] = ShardPairs(version or "", _pairs(shard.current), _pairs(shard.former), renamed)
             return self._cache[path]
 
         versions = {entry.key: entry.version for entry in self._store.list(INDEX) if entry.key in SHARD_PATHS}
-        return [pair for _, now, before in in_parallel(cached, versions) for pair in (now + before if former else now)]
+        return in_parallel(cached, versions)
 
     def sources_at(self, key: str) -> list[Source]:
         """Return the current and former sources under a key."""

@@ -8,7 +8,7 @@ import typer
 from archive.errors import InvalidInput
 from archive.paths import expand_home
 from shotscribe.cli import flags
-from shotscribe.cli.terminal import count, note, plain, print_json, say
+from shotscribe.cli.terminal import count, note, plain, print_json, refusal_as_json, say
 from shotscribe.settings import load_settings
 
 if TYPE_CHECKING:
@@ -51,17 +51,20 @@ def import_file(
     json: flags.Json = False,
 ) -> None:
     """Join a catalogue's rows to videos, for search, filters and exports. Importing again updates them."""
+    from archive.access import Embargoes
     from archive.catalogue.columns import DateOptions
     from archive.catalogue.files import read_table
     from archive.catalogue.importing import import_table
 
     archive = load_settings(videos=videos, annotations=annotations).open_archive()
     dates = DateOptions(date_order, earliest_year, [key_column, *(text or ())])
-    try:
-        table = read_table(expand_home(file), key_column, sheets=sheet or (), encoding=encoding)
-        report = import_table(archive, table, dates, by_name=by_name, dry_run=dry_run)
-    except InvalidInput as error:
-        raise InvalidInput(plain(f"{file}: {error}. Nothing was imported")) from error
+    embargoes = [each.where for each in Embargoes(archive).read() if each.where and each.is_active]
+    with refusal_as_json(json):
+        try:
+            table = read_table(expand_home(file), key_column, sheets=sheet or (), encoding=encoding)
+            report = import_table(archive, table, dates, by_name=by_name, dry_run=dry_run, embargoes=embargoes)
+        except InvalidInput as error:
+            raise InvalidInput(plain(f"{file}: {error}. Nothing was imported")) from error
     for warning in report.warnings:
         note(f"warning: {warning}")
     if json:

@@ -19,9 +19,9 @@ def changes(
     annotations: flags.Annotations = None,
     json: flags.Json = False,
 ) -> None:
-    """List the videos that were annotated, failed, were edited or were erased, oldest first."""
+    """List the videos that failed, or were annotated, edited, removed or erased, oldest first."""
     archive = load_settings(videos=videos, annotations=annotations).open_archive()
-    found = read_changes(archive, cursor, limit, hides=hidden_videos(archive, include_embargoed).hides)
+    found = read_changes(archive, cursor, limit, hides=hidden_videos(archive, include_embargoed).hides_name)
     if json:
         print_json(found.model_dump(mode="json"))
         return

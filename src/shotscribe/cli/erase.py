@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 
 from archive import erase as erasure
+from archive.erasure_plan import ErasurePlan, plan_erasure
 from archive.library import Archive
 from shotscribe.cli import flags
-from shotscribe.cli.terminal import FAILED, WRONG_USAGE, complain, count, note, plain, print_json, say
+from shotscribe.cli.terminal import FAILED, WRONG_USAGE, complain, count, note, plain, print_json, refusal_as_json, say
 from shotscribe.jobs.scratch import sweep
 from shotscribe.searching import IndexedArchive
 from shotscribe.settings import load_settings
@@ -20,7 +21,7 @@ LABELS = {
     "edit_files": "Files of people's edits",
     "replaced_videos": "Results that were kept when a file was replaced",
     "catalogue_records": "Catalogue records",
-    "embargoes": "Embargoes",
+    "embargo_reasons": "Reasons given for embargoes",
     "slides": "Slides in decks",
     "playback_copies": "Playback copies and clips",
 }
@@ -40,10 +41,11 @@ def erase(
     source = IndexedArchive(settings := load_settings(videos=videos, annotations=annotations))
     archive = source.archive
     key = archive.resolve_key(key)
-    if undo:
-        _undo(archive, key, json)
-        return
-    plan = erasure.plan_erasure(archive, key)
+    with refusal_as_json(json):
+        if undo:
+            _undo(archive, key, json)
+            return
+        plan = plan_erasure(archive, key)
     copies = {path for each in plan.keys for path in cached_copies(settings.cache, archive, each)}
     contents = plan.contents | {"playback_copies": len(copies)}
     _list_contents(plan, contents, note if json else say)
@@ -68,7 +70,7 @@ def erase(
         raise typer.Exit(FAILED)
 
 
-def _list_contents(plan: erasure.ErasurePlan, contents: dict[str, int], show: Callable[[str], None]) -> None:
+def _list_contents(plan: ErasurePlan, contents: dict[str, int], show: Callable[[str], None]) -> None:
     earlier = f", and from its earlier names {', '.join(plan.earlier_keys)}" if plan.earlier_keys else ""
     show(f"This removes for good what is derived from {plan.key}{earlier}:")
     for name, number in contents.items():
@@ -102,4 +104,4 @@ def _undo(archive: Archive, key: str, json: bool) -> None:
     if json:
         print_json({"key": key, "waiting": waiting})
     else:
-        say(f"{key} may be annotated again. Its edits, catalogue record, slides and any embargo don't come back.")
+        say(f"{key} may be annotated again. Its edits, catalogue record and slides don't come back.")

@@ -11,7 +11,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from archive.errors import InvalidInput
+from archive.errors import InvalidInput, UnusableObject
 from archive.status import escape_invalid_utf8
 
 FAILED = 1
@@ -50,6 +50,17 @@ def as_wrong_usage(flag: str, kind: type[InvalidInput] = InvalidInput) -> Iterat
         yield
     except kind as error:
         raise typer.BadParameter(plain(str(error)), param_hint=flag) from error
+
+
+@contextmanager
+def refusal_as_json(json: bool) -> Iterator[None]:
+    """With `json`, print a document even if the block refuses the command's one input."""
+    try:
+        yield
+    except (InvalidInput, UnusableObject) as error:
+        if json:
+            print_json({"error": str(error)})
+        raise
 
 
 def print_json(document: Any) -> None:

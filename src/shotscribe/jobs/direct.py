@@ -15,7 +15,8 @@ from archive.stores.base import Entry, Store
 from archive.stores.folder import FolderStore
 from archive.subtitle_names import versions_by_name
 from shotscribe.jobs.inputs import Input, may_replace_sidecar
-from shotscribe.jobs.runner import Outcome, Runner
+from shotscribe.jobs.outcomes import Outcome
+from shotscribe.jobs.runner import Runner
 from shotscribe.jobs.subtitle_files import find_subtitle_files
 from shotscribe.pipeline import registry
 from shotscribe.pipeline.process.messages import Progress

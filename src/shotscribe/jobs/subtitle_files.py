@@ -31,7 +31,8 @@ def apply_subtitle_files(
 ) -> None:
     """Put the files' lines in the transcript, in place of those of any earlier files and of other speech.
 
-    A file that can't be read gives a warning, and keeps the lines that it has in the `earlier` transcript.
+    A file that can't be read gives a warning, and keeps the lines that it has in the `earlier` transcript. A renamed or
+    copied video keeps its original's subtitles until it has some of its own.
     """
     tracks, warnings = [], []
     for entry in files:
@@ -50,7 +51,8 @@ def apply_subtitle_files(
         else:
             chosen.append(track)
     sidecar.warnings = [text for text in sidecar.warnings if not text.startswith(WARNING)] + warnings
-    _replace_speech(sidecar, [line for track in chosen for line in track])
+    inherited = [line for line in earlier if line.is_inherited]
+    _replace_speech(sidecar, [line for track in chosen for line in track] or inherited)
 
 
 def _read(

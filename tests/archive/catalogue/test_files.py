@@ -140,7 +140,9 @@ def test_a_workbooks_typed_and_merged_cells(path):
 def test_an_opendocument_sheet(path):
     text = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'.format
     day = '<table:table-cell office:value-type="date" office:date-value="1987-02-01"/>'
-    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in (text("key") + text("date"), text("a") + day))
+    error = text("#N/A").replace(">", ' office:string-value="" calcext:value-type="error">', 1)
+    cells = (text("key") + text("date"), text("a") + day, text("b") + error)
+    body = "".join(f"<table:table-row>{row}</table:table-row>" for row in cells)
     spaces = " ".join(
         f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "table", "text")
     )
@@ -152,7 +154,7 @@ def test_an_opendocument_sheet(path):
             f'<office:document-content {spaces}><office:body><office:spreadsheet><table:table table:name="A">{body}'
             "</table:table></office:spreadsheet></office:body></office:document-content>",
         )
-    assert rows(path) == [(["a"], {"date": ["1987-02-01"]})]
+    assert [row[1:] for row in read_table(path).rows] == [(["a"], {"date": ["1987-02-01"]}, ()), (["b"], {}, ("date",))]
 
 
 def test_pbcore(path):

@@ -16,5 +16,5 @@ def list_changes(
     cursor: Annotated[int, Query(ge=0, description="The cursor of the last answer, or 0 for the beginning.")] = 0,
     limit: Annotated[int, Query(ge=1, le=MAX_LIMIT, description="The most changes to give.")] = 1000,
 ) -> Changes:
-    """Give the changes after a cursor, oldest first: the videos that were annotated, failed, edited or erased."""
-    return read_changes(guard.server.archive, cursor, limit, hides=guard.hides)
+    """Give the changes after a cursor, in order: videos that failed, or were annotated, edited, removed or erased."""
+    return read_changes(guard.server.archive, cursor, limit, hides=guard.hidden.hides_name)
