@@ -34,6 +34,8 @@ _keys_shown: WeakKeyDictionary[Store, dict[Entry, set[str]]] = WeakKeyDictionary
 
 
 class Slide(Model):
+    id: str = Field(default="", coerce_numbers_to_str=True)
+    """Unique in its deck. A slide that is saved without one, or with one that is taken, gets one."""
     key: str | None = None
     """None for a slide of text alone."""
     start_s: float = 0
@@ -100,14 +102,15 @@ def save_deck(archive: Archive, deck: Deck) -> Deck:
 
     def attempt() -> Deck:
         current, version = _read(archive, deck.id)
-        if current and (current.title, current.slides) == (validated.title, validated.slides):
+        if current and _has_contents_of(current, validated):
             return current  # as when a request is sent twice, or a write landed but lost its answer
         if deck.revision != (current.revision if current else ""):
             raise DeckConflict(current)
+        revision = uuid.uuid4().hex
         changes = {
             "title": validated.title,
-            "slides": validated.slides,
-            "revision": uuid.uuid4().hex,
+            "slides": _with_ids(validated.slides, revision),
+            "revision": revision,
             "saved_at": datetime.now(UTC),
         }
         saved = (current or validated).model_copy(update=changes)
@@ -174,7 +177,25 @@ def _read(archive: Archive, deck_id: str) -> tuple[Deck | None, str | None]:
     if blob is None:
         return None, None
     stored = parse_document(_StoredDeck, blob.data, archive.annotations.uri(_path(deck_id)))
-    return Deck(**dict(stored) | {"id": deck_id}), blob.version  # a copied file is a deck of its own
+    slides = _with_ids(stored.slides, stored.revision)  # the first release stored none
+    return Deck(**dict(stored) | {"id": deck_id, "slides": slides}), blob.version  # a copied file is a deck of its own
+
+
+def _with_ids(slides: list[Slide], revision: str) -> list[Slide]:
+    """Give an id to each slide that lacks one of its own. Every reader of one revision gives the same ids."""
+    by_id: dict[str, Slide] = {}
+    for place, slide in enumerate(slides):
+        slide_id = slide.id if slide.id and slide.id not in by_id else layout.digest(f"{revision} {place}")[:16]
+        by_id[slide_id] = slide.model_copy(update={"id": slide_id})
+    return list(by_id.values())
+
+
+def _has_contents_of(stored: Deck, revised: Deck) -> bool:
+    """Whether saving a revised deck would change nothing. Its slides may lack their ids."""
+    if (stored.title, len(stored.slides)) != (revised.title, len(revised.slides)):
+        return False
+    pairs = zip(stored.slides, revised.slides, strict=True)
+    return all(old == new.model_copy(update={"id": new.id or old.id}) for old, new in pairs)
 
 
 def _validated_deck(deck: Deck) -> Deck:

@@ -14,6 +14,9 @@ from archive.annotated import AnnotatedVideo
 from archive.errors import InvalidInput
 from archive.exports import bulk, coco, edl, iiif, otio, shot_list, subtitles
 from archive.exports.base import Export, IncompatibleVideos, Links
+from archive.exports.deck_edl import deck_as_edl
+from archive.exports.fcpxml import deck_as_fcpxml
+from archive.exports.hand_off import HandOff
 from archive.exports.otio import deck_as_otio
 from archive.exports.slides import deck_as_pptx
 
@@ -21,8 +24,11 @@ __all__ = [
     "FORMATS",
     "Export",
     "Format",
+    "HandOff",
     "IncompatibleVideos",
     "Links",
+    "deck_as_edl",
+    "deck_as_fcpxml",
     "deck_as_otio",
     "deck_as_pptx",
     "export",

@@ -32,10 +32,19 @@ def write(export: Export, file: BinaryIO) -> None:
         export.warn("the list runs for over 23 hours, so its record timecode passes midnight. otio has no limit")
     lines = [
         f"TITLE: {export_title(videos)[:MAX_TITLE_CHARACTERS]}",
-        f"FCM: {'DROP FRAME' if clock.drop_frame else 'NON-DROP FRAME'}",
+        frame_code_mode(clock),
         *_events(videos, clock, export.links, digits=max(len(str(events)), 3)),
     ]
     file.write("".join(f"{line}\r\n" for line in lines).encode())
+
+
+def frame_code_mode(clock: FrameClock) -> str:
+    return f"FCM: {'DROP FRAME' if clock.drop_frame else 'NON-DROP FRAME'}"
+
+
+def event_line(number: str, reel: str, channels: str, timecodes: list[str]) -> str:
+    """Return a cut. Its timecodes are the source's in and out points, and then the record's."""
+    return f"{number}  {reel:{MAX_REEL_CHARACTERS}} {channels:5} C        {' '.join(timecodes)}"
 
 
 def _shared_clock(videos: list[AnnotatedVideo]) -> FrameClock:
@@ -52,15 +61,15 @@ def _shared_clock(videos: list[AnnotatedVideo]) -> FrameClock:
 
 
 def _events(videos: list[AnnotatedVideo], clock: FrameClock, links: Links, digits: int) -> Iterator[str]:
-    record = round(RECORD_START_S * (round(clock.rate) * (0.999 if clock.drop_frame else 1)))  # 01:00:00:00
+    record = clock.parse("01:00:00:00")
     numbers, reels = count(1), set(RESERVED_REELS)
     for video in videos:
-        reels.add(reel := _reel_name(video.key, taken=reels))
+        reels.add(reel := reel_name(video.key, taken=reels))
         cuts = FrameClock.smpte(video.sidecar.video).frames(video.sidecar.shots)
         for view, (start, end) in zip(video.shots, cuts, strict=True):
-            points = " ".join(map(clock.timecode, (start, end, record, record + end - start)))
+            points = list(map(clock.timecode, (start, end, record, record + end - start)))
             record += end - start
-            yield f"{next(numbers):0{digits}}  {reel:{MAX_REEL_CHARACTERS}} V     C        {points}"
+            yield event_line(f"{next(numbers):0{digits}}", reel, "V", points)
             yield f"* FROM CLIP NAME: {file_name(video.key)}"
             yield f"* FROM CLIP: {links.media_url(video.sidecar.source)}"
             yield from _comments(video, view)
@@ -79,7 +88,7 @@ def _comments(video: AnnotatedVideo, view: ShotView) -> Iterator[str]:
             yield f"* {name}: {sanitize_line(text)}"
 
 
-def _reel_name(key: str, taken: set[str]) -> str:
+def reel_name(key: str, taken: set[str]) -> str:
     """Make a reel name from the file's name. A digest fills out one that would be empty or is taken."""
     name = re.sub("[^A-Z0-9_]", "", unicodedata.normalize("NFKD", PurePosixPath(key).stem).upper())
     reel, digest = name[:MAX_REEL_CHARACTERS], key

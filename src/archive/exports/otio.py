@@ -6,15 +6,13 @@ The JSON is written directly, because the OpenTimelineIO library has no wheel fo
 import json
 from typing import Any, BinaryIO
 
-from archive.annotated import AnnotatedVideo, ShotView, read_video_if_readable
-from archive.decks import Deck, Slide
+from archive.annotated import AnnotatedVideo, ShotView
+from archive.decks import Slide
 from archive.documents import sanitize_line
 from archive.exports.base import Export, Links, catalogue_fields, export_title, file_name, shot_title
-from archive.library import Archive
+from archive.exports.hand_off import TEXT_SLIDE_S, HandOff, clip_name
 from archive.sidecar import Span
 from archive.timecode import FALLBACK_RATE, FrameClock
-
-TEXT_SLIDE_S = 5
 
 Json = dict[str, Any]
 
@@ -32,31 +30,23 @@ def write(export: Export, file: BinaryIO) -> None:
     file.write(builder.to_bytes())
 
 
-def deck_as_otio(archive: Archive, deck: Deck, links: Links | None = None) -> bytes:
-    """Return a deck as a timeline. A text slide is a marked gap, and a slide whose video has gone is offline."""
-    keys = dict.fromkeys(slide.key for slide in deck.slides if slide.key)
-    videos = {key: video for key in keys if (video := read_video_if_readable(archive, key))}
-    clock = next((FrameClock.native(video.sidecar.video) for video in videos.values()), FrameClock(FALLBACK_RATE))
-    builder = _TimelineBuilder(deck.title, links or Links(archive), clock)
-    for slide in deck.slides:
-        _add_slide(builder, slide, videos.get(slide.key or ""))
+def deck_as_otio(hand_off: HandOff) -> bytes:
+    """Return a deck as a timeline. A text slide is a marked gap, and a slide without a video is offline."""
+    clocks = (FrameClock.native(each.video.sidecar.video) for each in hand_off.footage if each.video)
+    builder = _TimelineBuilder(hand_off.title, hand_off.links, next(clocks, FrameClock(FALLBACK_RATE)))
+    for footage in hand_off.footage:
+        slide, video = footage.slide, footage.video
+        metadata = {"key": slide.key, "heading": slide.heading, "text": slide.text, "state": footage.state}
+        if slide.key is None:
+            builder.add_gap(TEXT_SLIDE_S, slide.heading)
+        elif video is None:
+            builder.add_offline(slide, metadata)
+        else:
+            frames = footage.frames(FrameClock.native(video.sidecar.video), hand_off.handles_s)
+            builder.add_clip(video, frames, clip_name(footage), metadata)
         if slide.heading or slide.text:
             builder.mark(slide.heading, slide.text)
     return builder.to_bytes()
-
-
-def _add_slide(builder: "_TimelineBuilder", slide: Slide, video: AnnotatedVideo | None) -> None:
-    metadata = {"key": slide.key, "heading": slide.heading, "text": slide.text}
-    if slide.key is None:
-        builder.add_gap(TEXT_SLIDE_S, slide.heading)
-    elif video is None or slide.start_s >= video.sidecar.shots[-1].end_s:
-        builder.add_offline(slide, metadata)
-    else:
-        sidecar = video.sidecar
-        span = Span(start_s=slide.start_s, end_s=min(slide.end_s, sidecar.shots[-1].end_s))
-        (frames,) = FrameClock.native(sidecar.video).frames([span])
-        warning = " (video changed)" if slide.is_outdated(sidecar) else ""
-        builder.add_clip(video, frames, (slide.heading or file_name(slide.key)) + warning, metadata)
 
 
 def _shot_metadata(video: AnnotatedVideo, view: ShotView) -> dict[str, Any]:

@@ -4,16 +4,16 @@ import io
 import unicodedata
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from archive.annotated import AnnotatedVideo, read_video_if_readable
+from archive.annotated import AnnotatedVideo
 from archive.decks import MAX_HEADING_CHARACTERS, Deck, Slide
 from archive.documents import sanitize_line, sanitize_text
 from archive.exports.base import machine_credit
 from archive.exports.pictures import as_jpeg, read_picture
 from archive.exports.text_layout import fit_text
+from archive.footage import Footage, ReadVideo, find_footage
 from archive.library import Archive
 from archive.sidecar import Keyframe
 
@@ -50,11 +50,11 @@ HEADING_PT, TEXT_PT, CREDIT_PT = range(36, 9, -2), range(24, 13, -2), range(11, 
 Clip = Callable[[Slide], Path | None]
 
 
-def deck_as_pptx(archive: Archive, deck: Deck, clip: Clip | None = None) -> bytes:
+def deck_as_pptx(archive: Archive, deck: Deck, clip: Clip | None = None, read: ReadVideo | None = None) -> bytes:
     """Return a deck as PPTX. `clip` gives a slide's H.264 MP4 to embed, or None to show only its poster."""
     builder = _PresentationBuilder(archive, deck.title, clip)
-    for slide in deck.slides:
-        builder.add(slide)
+    for footage in find_footage(archive, deck, read):
+        builder.add(footage)
     builder.presentation.save(file := io.BytesIO())
     return file.getvalue()
 
@@ -63,13 +63,13 @@ class _PresentationBuilder:
     def __init__(self, archive: Archive, title: str, clip: Clip | None) -> None:
         self.presentation = _blank_presentation(title)
         self._archive, self._clip, self._clip_bytes = archive, clip, 0
-        self._video = cache(partial(read_video_if_readable, archive))
 
-    def add(self, slide: Slide) -> None:
+    def add(self, footage: Footage) -> None:
         """Add a slide. Text that doesn't fit at the smallest size continues on further pages."""
+        slide = footage.slide
         heading, text = sanitize_line(slide.heading), sanitize_text(slide.text)
         page = self._page(heading, HEADING if text or slide.key else CENTRED_HEADING)
-        shown = self._add_footage(page, slide, slide.key, PICTURE if text else BODY) if slide.key else False
+        shown = self._add_footage(page, footage, slide.key, PICTURE if text else BODY) if slide.key else False
         if text:
             text = _add_text(page, text, BESIDE_PICTURE if shown else BODY, TEXT_PT, centred=shown)
         while text:
@@ -85,13 +85,13 @@ class _PresentationBuilder:
             title.element.getparent().remove(title.element)
         return page
 
-    def _add_footage(self, page: Any, slide: Slide, key: str, area: Area) -> bool:
+    def _add_footage(self, page: Any, footage: Footage, key: str, area: Area) -> bool:
         """Add the slide's clip or poster and its credit line. Return whether a picture was added."""
-        video = self._video(key)
+        slide, video = footage.slide, footage.video
         keyframe = _poster(video, slide) if video else None
         picture = read_picture(self._archive, keyframe) if keyframe else None
         times = " to ".join(str(timedelta(seconds=round(time_s))) for time_s in (slide.start_s, slide.end_s))
-        credit = f"{times}{_source_warning(slide, video, keyframe, picture is not None)} in {sanitize_line(key)}"
+        credit = f"{times}{_source_warning(footage, picture is not None)} in {sanitize_line(key)}"
         _add_text(page, credit, CREDIT, CREDIT_PT)
         if not (video and keyframe and picture):
             return False
@@ -112,10 +112,10 @@ class _PresentationBuilder:
         return path if self._clip_bytes <= MAX_CLIP_BYTES else None
 
 
-def _source_warning(slide: Slide, video: AnnotatedVideo | None, keyframe: Keyframe | None, has_picture: bool) -> str:
-    if not (video and keyframe):
+def _source_warning(footage: Footage, has_picture: bool) -> str:
+    if footage.state == "gone":
         return " (no longer in the archive)"
-    if slide.is_outdated(video.sidecar):
+    if footage.state == "changed":
         return " (the video has changed since this shot was chosen)"
     return "" if has_picture else " (its picture is missing)"
 
@@ -142,10 +142,8 @@ def _blank_presentation(title: str) -> Any:
     return presentation
 
 
-def _poster(video: AnnotatedVideo, slide: Slide) -> Keyframe | None:
+def _poster(video: AnnotatedVideo, slide: Slide) -> Keyframe:
     """The poster of the shot in the middle of the slide, or a nearer keyframe if the slide leaves that out."""
-    if slide.start_s >= video.sidecar.shots[-1].end_s:
-        return None
     middle_s = (slide.start_s + slide.end_s) / 2
     view = video.shot_at(middle_s)
     if slide.start_s <= view.poster.time_s < slide.end_s:

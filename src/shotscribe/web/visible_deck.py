@@ -17,7 +17,7 @@ class VisibleDeck:
     @property
     def hidden_slides(self) -> dict[int, Slide]:
         """By their places in the stored deck."""
-        return {place: slide for place, slide in enumerate(self.stored.slides) if self._hides(slide)}
+        return {place: slide for place, slide in enumerate(self.stored.slides) if self.hides(slide)}
 
     @property
     def shown(self) -> Deck:
@@ -28,7 +28,7 @@ class VisibleDeck:
         """
         if not (places := list(self.hidden_slides)):
             return self.stored
-        slides = [slide for slide in self.stored.slides if not self._hides(slide)]
+        slides = [slide for slide in self.stored.slides if not self.hides(slide)]
         revision = layout.digest(f"{self.stored.revision} {places}")
         return self.stored.model_copy(update={"slides": slides, "revision": revision})
 
@@ -38,10 +38,10 @@ class VisibleDeck:
 
     def restore(self, revised: Deck) -> Deck:
         """Return the deck to store for the reader's revision of it, with the hidden slides in their old places."""
-        slides = [slide for slide in revised.slides if not self._hides(slide)]
+        slides = [slide for slide in revised.slides if not self.hides(slide)]
         for place, slide in self.hidden_slides.items():
             slides.insert(place, slide)
         return revised.model_copy(update={"slides": slides, "revision": self.stored_revision(revised.revision)})
 
-    def _hides(self, slide: Slide) -> bool:
+    def hides(self, slide: Slide) -> bool:
         return slide.key is not None and self.hidden.hides(slide.key)

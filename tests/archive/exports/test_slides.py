@@ -25,6 +25,7 @@ def paragraphs(page):
 
 def test_slides_hold_their_text_as_text_and_their_posters_in_shape(archive):
     add_video(archive, "tall.mp4", ["A tower."], width=360, height=640)
+    archive.videos.write(KEY, bytes(4096))
     planned = [
         Slide(heading="Ti\x01tle\ufffe"),
         Slide(key=KEY, start_s=2, end_s=5, heading="<Bus>", text=f"{TEXT}\x0bשלום"),
@@ -38,6 +39,7 @@ def test_slides_hold_their_text_as_text_and_their_posters_in_shape(archive):
     assert len(bus.findall(".//{*}pPr[@rtl='1']")) == 1
     size = tall.find(".//{*}pic//{*}xfrm/{*}ext")
     assert int(size.get("cx")) / int(size.get("cy")) == pytest.approx(9 / 16, abs=0.01)
+    assert paragraphs(tall) == ["0:00:00 to 0:00:02 (no longer in the archive) in tall.mp4"]
     assert paragraphs(gone) == ["0:00:00 to 0:01:01 (no longer in the archive) in gone.mp4", "Still here"]
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from archive.annotated import AnnotatedVideo
 from archive.decks import Deck, Slide
-from archive.exports import IncompatibleVideos, Links, deck_as_otio, export
+from archive.exports import HandOff, IncompatibleVideos, Links, deck_as_otio, export
 from tests.archive.exports.special_characters import KEY, TEXT
 from tests.sidecars import make_sidecar, shot
 
@@ -149,7 +149,9 @@ def test_a_deck_becomes_clips_gaps_and_offline_clips(archive):
         Slide(key=KEY, start_s=2, end_s=99, heading="Bus"),
         Slide(key="gone.mp4", start_s=1, end_s=3),
     ]
-    timeline = otio.adapters.read_from_string(deck_as_otio(archive, Deck(title="Lesson", slides=slides)).decode())
+    timeline = otio.adapters.read_from_string(
+        deck_as_otio(HandOff.of(archive, Deck(title="Lesson", slides=slides))).decode()
+    )
     gap, clip, offline = timeline.tracks[0]
     assert (timeline.name, gap.markers[0].comment, clip.name) == ("Lesson", TEXT, "Bus")
     assert [item.duration().to_seconds() for item in (gap, clip, offline)] == [5, 5, 2]
@@ -157,4 +159,4 @@ def test_a_deck_becomes_clips_gaps_and_offline_clips(archive):
         "10:00:02:00",
         True,
     )
-    assert not otio.adapters.read_from_string(deck_as_otio(archive, Deck()).decode()).find_clips()
+    assert not otio.adapters.read_from_string(deck_as_otio(HandOff.of(archive, Deck())).decode()).find_clips()

@@ -1,30 +1,28 @@
-"""API routes that list, edit and export slide decks."""
+"""API routes that list and edit slide decks."""
 
 import logging
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi import APIRouter, HTTPException, Query
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict
 
 from archive import decks
+from archive.annotated import AnnotatedVideo
+from archive.deck_operations import AddSlide, Draft, Operation, OperationConflict
 from archive.decks import Deck, Slide
-from archive.errors import ArchiveError, Forbidden, UnusableObject
-from archive.exports import deck_as_otio, deck_as_pptx
-from archive.sidecar import Sidecar
-from shotscribe.web import urls
-from shotscribe.web.api.media import rendition_for
+from archive.documents import retry_on_conflict
+from archive.errors import Forbidden, UnusableObject
+from archive.sidecar import Video
+from shotscribe.web.errors import ErrorAnswer
 from shotscribe.web.guard import Guard, Guarded
-from shotscribe.web.playback.original import Unplayable
 from shotscribe.web.users import EDITORS_ONLY
 from shotscribe.web.visible_deck import VisibleDeck
 
-PPTX = "application/vnd.openxmlformats-officedocument.presentationml.presentation"
-
-router = APIRouter(prefix="/api/decks", tags=["DeckList"])
+router = APIRouter(prefix="/api/decks", tags=["Decks"])
 logger = logging.getLogger(__name__)
 
 
@@ -49,6 +47,10 @@ class DeckSummary(BaseModel):
 
 class DeckList(BaseModel):
     decks: list[DeckSummary]
+
+
+class OperationRefused(ErrorAnswer):
+    current: Deck
 
 
 def find_deck(guard: Guard, deck_id: str) -> Deck:
@@ -83,7 +85,11 @@ def get_deck(guard: Guarded, deck_id: str) -> Deck:
     return find_deck(guard, deck_id)
 
 
-@router.put("/{deck_id}", dependencies=EDITORS_ONLY, responses={409: {"description": "Somebody else changed it first"}})
+@router.put(
+    "/{deck_id}",
+    dependencies=EDITORS_ONLY,
+    responses={409: {"model": ErrorAnswer, "description": "Somebody else changed it first"}},
+)
 def replace_deck(guard: Guarded, deck_id: str, revised: DeckUpdate) -> Deck:
     """Replace a deck's title and slides. Slides that an embargo hides from you are kept."""
     deck = Deck(
@@ -98,14 +104,22 @@ def replace_deck(guard: Guarded, deck_id: str, revised: DeckUpdate) -> Deck:
 @router.post("/{deck_id}/slides", dependencies=EDITORS_ONLY)
 def add_slide(guard: Guarded, deck_id: str, slide: Slide) -> Deck:
     """Add a slide at the end, whatever others have changed meanwhile."""
-    if slide.key and guard.hides(slide.key):
-        raise HTTPException(404, f"There is no annotated video called {slide.key}.")
-    dated = _with_source_version(guard, slide)
-    while True:
-        deck = _stored_deck(guard, deck_id)
-        deck.slides.append(dated)
-        with suppress(decks.DeckConflict):
-            return VisibleDeck(decks.save_deck(guard.server.archive, deck), guard.hidden).shown
+    return _apply(guard, deck_id, AddSlide(op="add", slide=slide.model_copy(update={"id": ""})))
+
+
+@router.post(
+    "/{deck_id}/operations",
+    dependencies=EDITORS_ONLY,
+    response_model=Deck,
+    responses={409: {"model": OperationRefused, "description": "The same text was changed, or the slide removed"}},
+)
+def apply_operation(guard: Guarded, deck_id: str, operation: Operation) -> Deck | JSONResponse:
+    """Add, remove, move, reword or trim one slide, whatever else has changed meanwhile. It is safe to send twice."""
+    try:
+        return _apply(guard, deck_id, operation)
+    except OperationConflict as conflict:
+        refusal = OperationRefused(detail=str(conflict), current=find_deck(guard, deck_id))
+        return JSONResponse(refusal.model_dump(mode="json"), 409)
 
 
 @router.delete("/{deck_id}", status_code=204, dependencies=EDITORS_ONLY)
@@ -119,28 +133,28 @@ def delete_deck(
         decks.delete_deck(guard.server.archive, deck_id, seen=stored.revision if seen is None else seen)
 
 
-@router.get("/{deck_id}/{format}", response_class=Response)
-def export_deck(
-    guard: Guarded,
-    deck_id: str,
-    format: Literal["pptx", "otio"],
-    clips: Annotated[bool, Query(description="Put playing clips in a PPTX, and not only pictures.")] = True,
-) -> Response:
-    """Download a deck for PowerPoint, or as a timeline for an editor."""
-    deck = find_deck(guard, deck_id)
-    deck.slides = [slide for slide in deck.slides if not _is_hidden_by_another_name(guard, slide)]
-    headers = urls.attachment(f"{deck.title or 'Untitled'}.{format}")
-    if format == "otio":
-        return Response(deck_as_otio(guard.server.archive, deck), headers=headers, media_type="application/json")
-    data = deck_as_pptx(guard.server.archive, deck, clip=(lambda slide: _clip(guard, slide)) if clips else None)
-    return Response(data, headers=headers, media_type=PPTX)
-
-
-def sidecar_of(guard: Guard, slide: Slide) -> Sidecar | None:
-    """Return the sidecar of a slide's video, or None if it has none that can be read."""
+def visible_video(guard: Guard, key: str | None) -> AnnotatedVideo | None:
+    """Return a slide's video, or None if it has none that the user can read."""
     with suppress(Forbidden, HTTPException, UnusableObject):
-        return guard.open(slide.key).video.sidecar if slide.key else None
+        return guard.open(key).video if key else None
     return None
+
+
+def _apply(guard: Guard, deck_id: str, operation: Operation) -> Deck:
+    if isinstance(operation, AddSlide):
+        if operation.slide.key and guard.hides(operation.slide.key):
+            raise HTTPException(404, f"There is no annotated video called {operation.slide.key}.")
+        operation.slide = _with_source_version(guard, operation.slide)
+
+    def facts(slide: Slide) -> Video | None:
+        return video.sidecar.video if (video := visible_video(guard, slide.key)) else None
+
+    def attempt() -> Deck:
+        view = VisibleDeck(_stored_deck(guard, deck_id), guard.hidden)
+        operation.apply(Draft(view.stored, lambda slide: not view.hides(slide), facts))
+        return VisibleDeck(decks.save_deck(guard.server.archive, view.stored), view.hidden).shown
+
+    return retry_on_conflict(attempt, unless=OperationConflict)
 
 
 def _stored_deck(guard: Guard, deck_id: str) -> Deck:
@@ -156,27 +170,8 @@ def _save(guard: Guard, stored: Deck | None, revised: Deck) -> Deck:
     return VisibleDeck(decks.save_deck(guard.server.archive, restored), hidden).shown
 
 
-def _is_hidden_by_another_name(guard: Guard, slide: Slide) -> bool:
-    """Return whether a slide's key leads to a hidden video's sidecar, as `A.MP4` does on a disk that ignores case."""
-    with suppress(Forbidden, UnusableObject):
-        sidecar = guard.server.archive.read_sidecar(slide.key) if slide.key and guard.hidden.keys else None
-        return sidecar is not None and guard.hidden.hides_source(sidecar.source)
-    return False
-
-
 def _with_source_version(guard: Guard, slide: Slide) -> Slide:
     """Record the video's current version on a new slide, so that a later change of the video can be shown."""
-    sidecar = None if slide.source_version else sidecar_of(guard, slide)
-    if sidecar is None:
+    if slide.source_version or (video := visible_video(guard, slide.key)) is None:
         return slide
-    return slide.model_copy(update={"key": sidecar.source.key, "source_version": sidecar.source.version})
-
-
-def _clip(guard: Guard, slide: Slide) -> Path | None:
-    """Cut a slide's clip. Return None if that fails, so that the slide keeps its picture."""
-    try:
-        original = guard.original(slide.key or "")
-        return guard.server.copies.wait_for(original, rendition_for(original, slide.start_s, slide.end_s))
-    except (ArchiveError, HTTPException, Unplayable) as error:
-        logger.warning("a slide of %r gets a picture and no clip: %s", slide.key, error)
-        return None
+    return slide.model_copy(update={"key": video.key, "source_version": video.sidecar.source.version})

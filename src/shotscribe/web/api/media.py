@@ -3,7 +3,7 @@
 import io
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import FileResponse
@@ -22,6 +22,7 @@ from shotscribe.web.playback.transcode import Rendition
 THUMBNAIL_SIDE = 640
 CLIP_WAIT_S = 1  # a short clip is ready within it, which saves asking twice
 _PICTURE = re.compile(rf"{layout.ASSETS}[0-9a-f]{{32}}(?:/[\w-][\w.-]*)+\.(jpg|png)", re.ASCII)
+_ANY_FILE = "application/octet-stream"
 _BRIEFLY = "private, max-age=15"  # so that an embargo reaches a browser's cache in time
 
 router = APIRouter(tags=["Media"])
@@ -52,6 +53,11 @@ class PlaybackStatus(BaseModel):
     progress: float = 1
 
 
+def file_answers(*media_types: str) -> dict[int | str, dict[str, Any]]:
+    """Return the `responses` of a route that gives a file."""
+    return {200: {"content": {name: {"schema": {"type": "string", "format": "binary"}} for name in media_types}}}
+
+
 def playable_url(guard: Guard, original: SourceVideo, *, convert: bool = False) -> str | None:
     """Return a URL at which a browser can play the whole video at once, or None if a copy must be made first."""
     if guard.server.copies.find(original, Rendition.whole(original.facts)):
@@ -80,12 +86,12 @@ def prepare_playback(guard: Guarded, request: PlaybackRequest) -> PlaybackStatus
 
 @router.post("/api/clips")
 def prepare_clip(guard: Guarded, request: ClipRequest) -> PlaybackStatus:
-    """Cut a part of a video to an MP4 of its own."""
+    """Cut a part of a video to an MP4 of its own, which carries the source timecode."""
     return _prepare(guard, guard.original(request.key), request)
 
 
 @router.head("/media", include_in_schema=False)
-@router.get("/media", response_class=Response)
+@router.get("/media", response_class=Response, responses=file_answers("video/mp4", "video/webm", _ANY_FILE))
 def get_media(request: Request, guard: Guarded, key: Key) -> Response:
     """Give an annotated video's own file. Takes Range."""
     try:
@@ -93,13 +99,13 @@ def get_media(request: Request, guard: Guarded, key: Key) -> Response:
     except Unplayable as error:
         raise HTTPException(404, str(error)) from error
     media_type = {"mov": "video/mp4", "matroska": "video/webm"}.get(original.facts.container)
-    response = ranged_response(request, original.store, original.entry, media_type or "application/octet-stream")
+    response = ranged_response(request, original.store, original.entry, media_type or _ANY_FILE)
     response.headers.update({} if media_type else urls.attachment(key.rpartition("/")[2]))
     return guard.while_visible(original.entry.key, response)
 
 
 @router.head("/media/copy", include_in_schema=False)
-@router.get("/media/copy", response_class=Response)
+@router.get("/media/copy", response_class=Response, responses=file_answers("video/mp4"))
 def get_copy(guard: Guarded, key: Key, start_s: Time = None, end_s: Time = None) -> Response:
     """Give a playback copy or a clip that has been prepared. Takes Range."""
     original = guard.original(key)
@@ -111,7 +117,7 @@ def get_copy(guard: Guarded, key: Key, start_s: Time = None, end_s: Time = None)
     return guard.while_visible(original.entry.key, response)
 
 
-@router.get("/assets/{path:path}", response_class=Response)
+@router.get("/assets/{path:path}", response_class=Response, responses=file_answers("image/jpeg", "image/png"))
 def get_asset(
     request: Request,
     guard: Guarded,

@@ -1,12 +1,19 @@
 """The pages that list, edit and present decks."""
 
+from functools import partial
+
 from fastapi import APIRouter, Request, Response
 
 from archive import decks
-from shotscribe.web.api.decks import find_deck, sidecar_of, visible_decks
+from archive.exports.hand_off import sequence_clock
+from archive.footage import Footage, find_footage
+from archive.timecode import FrameClock
+from shotscribe.web.api.decks import find_deck, visible_decks, visible_video
 from shotscribe.web.guard import Guard, Guarded
 from shotscribe.web.playback.transcode import has_ffmpeg
 from shotscribe.web.rendering import render
+
+LIMITS = {"heading": decks.MAX_HEADING_CHARACTERS, "text": decks.MAX_TEXT_CHARACTERS}
 
 router = APIRouter(prefix="/decks")
 
@@ -19,9 +26,13 @@ def decks_page(request: Request, guard: Guarded) -> Response:
 
 @router.get("/{deck_id}")
 def deck_page(request: Request, guard: Guarded, deck_id: str) -> Response:
-    limits = {"heading": decks.MAX_HEADING_CHARACTERS, "text": decks.MAX_TEXT_CHARACTERS}
-    context = {"blank": decks.Slide(), "limits": limits, "has_ffmpeg": has_ffmpeg()}
+    context = {"blank": Footage(decks.Slide()), "has_ffmpeg": has_ffmpeg()}
     return render(request, "deck.html", **_deck_context(guard, deck_id), **context)
+
+
+@router.get("/{deck_id}/slides")
+def slides_fragment(request: Request, guard: Guarded, deck_id: str) -> Response:
+    return render(request, "parts/slides.html", **_deck_context(guard, deck_id))
 
 
 @router.get("/{deck_id}/present")
@@ -31,5 +42,7 @@ def present_page(request: Request, guard: Guarded, deck_id: str) -> Response:
 
 def _deck_context(guard: Guard, deck_id: str) -> dict[str, object]:
     deck = find_deck(guard, deck_id)
-    outdated = [slide for slide in deck.slides if (sidecar := sidecar_of(guard, slide)) and slide.is_outdated(sidecar)]
-    return {"deck": deck, "outdated": outdated}
+    footage = find_footage(guard.server.archive, deck, partial(visible_video, guard))
+    rates = {FrameClock.smpte(each.video.sidecar.video).rate for each in footage if each.video}
+    clocks = {"clock_of": FrameClock.smpte, "sequence": sequence_clock(footage), "mixes_rates": len(rates) > 1}
+    return {"deck": deck, "footage": footage, "limits": LIMITS, **clocks}

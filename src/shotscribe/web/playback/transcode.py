@@ -15,10 +15,11 @@ from typing import Any
 import ffmpeg
 
 from archive.sidecar import Video
+from archive.timecode import FrameClock
 from shotscribe.web.playback.original import Crop, SourceVideo, Unplayable
 from shotscribe.web.playback.source import FfmpegInput, ffmpeg_input
 
-ENCODING_VERSION = 2  # part of each copy's name: raise it when the copies change
+ENCODING_VERSION = 3  # part of each copy's name: raise it when the copies change
 MAX_FRAME_RATE = 60
 PREROLL_S = 3  # a seek may land late, or among frames that refer to earlier ones
 POLL_INTERVAL_S = 0.5
@@ -85,6 +86,7 @@ def _encode(
         "force_key_frames": "expr:gte(t,2*n_forced)",
     }
     file = {"format": "mp4", "movflags": "+faststart", "map_metadata": -1, "map_chapters": -1}
+    file["timecode"] = _start_timecode(facts, rendition.start_s)
     output = ffmpeg.output(
         *streams, f"file:{target}", t=f"{rendition.length_s:.6f}", acodec="aac", ac=2, **picture, **file
     )
@@ -116,8 +118,18 @@ def _first_frame_s(original: SourceVideo, source: FfmpegInput, on_progress: Prog
 
 def _constant_rate(video: Any, facts: Video) -> Any:
     """Resample to a constant frame rate, so that a clip can start inside a frame that is held for minutes."""
-    rate = min(Fraction(facts.frame_rate), MAX_FRAME_RATE) or 25
-    return video.filter("fps", str(rate)).filter("trim", start=0)
+    return video.filter("fps", str(_output_rate(facts))).filter("trim", start=0)
+
+
+def _output_rate(facts: Video) -> Fraction:
+    return Fraction(min(Fraction(facts.frame_rate), MAX_FRAME_RATE) or 25)
+
+
+def _start_timecode(facts: Video, start_s: float) -> str:
+    """Return the source timecode of a time, with its frames counted at the output's rate if that is no SMPTE one."""
+    source, base = FrameClock.smpte(facts), FrameClock(_output_rate(facts)).base
+    timecode = source.timecode(source.frame_at(start_s))
+    return timecode if base == source.base else f"{timecode[:8]}:{int(timecode[9:]) * base // source.base:02}"
 
 
 def _as_displayed(video: Any, facts: Video, crop: Crop | None, long_side: int) -> Any:

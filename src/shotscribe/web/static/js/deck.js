@@ -1,109 +1,123 @@
-// Editing a deck. The page itself is the state: saving reads the slides back from it, a moment after each change.
+// Editing a deck. Each change shows at once, and is sent as an operation on a slide's id.
 
-import { createElement, find, findAll, on, warnOnLeaving } from "./dom.js";
+import { createElement, find, findAll, on } from "./dom.js";
 import { withQuery, callApi } from "./api.js";
+import { choice, deckUrl, enqueue, leave, refresh, saver, send } from "./deck_saving.js";
+import { fieldOf, list, slideOf, titleField } from "./deck_view.js";
 
-const SAVE_DELAY_MS = 800;
-const COPY_SUFFIX = " (copy)";
-const editor = find("#deck");
-const url = `/api/decks/${editor.dataset.id}`;
-let revision = editor.dataset.revision;
-let isDirty = false;
-let pendingSaves = 0;
-let saving = Promise.resolve(true);
-let timer;
+const DOUBLE_TAP_MS = 400;
+const conflicts = new WeakMap(); // a field's or a slide's notice
+const newId = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(16);
+const idAfter = (item) => item.nextElementSibling?.dataset.id ?? null;
 
-function contents() {
-  const slides = findAll(".slides > li").map((item) => ({
-    ...JSON.parse(item.dataset.shot),
-    heading: find("[name=heading]", item).value,
-    text: find("[name=text]", item).value,
-  }));
-  return { title: find(".deck-title").value.trim() || "Untitled", slides };
+// Handles a press that moves the slides. The second half of a double click would land on another slide's button.
+function onSinglePress(selector, handle) {
+  let tappedAt = -Infinity;
+  on("click", selector, (button, event) => {
+    if (event.detail > 1 || event.timeStamp - tappedAt < DOUBLE_TAP_MS) return;
+    if (event.pointerType === "touch") tappedAt = event.timeStamp; // not every browser counts taps
+    handle(button, button.closest(".slide"));
+  });
 }
 
-async function write() {
-  if (!isDirty) return true;
-  isDirty = false;
-  try {
-    ({ revision } = await callApi("PUT", url, { ...contents(), revision }));
-    find("#save-error").hidden = true;
-    if (!isDirty) find("#saved").textContent = "Saved";
-    return true;
-  } catch (error) {
-    isDirty = true;
-    find("#saved").textContent = "Not saved";
-    find("#save-error p").textContent = error.message;
-    find("#save-error").hidden = false;
-    return false;
-  }
+function add(item) {
+  const before = idAfter(item);
+  enqueue(() => send({ op: "add", slide: slideOf(item, "defaultValue"), before }));
 }
 
-// Queues a save. Saves run one at a time, because each needs the revision that the last one made.
-function save() {
-  clearTimeout(timer);
-  pendingSaves += 1;
-  return (saving = saving.then(write).finally(() => (pendingSaves -= 1)));
+function saveText(field) {
+  const item = field.closest(".slide");
+  const id = item?.dataset.id ?? "";
+  const task = async () => {
+    const { name, value, defaultValue } = field;
+    try {
+      await send({ op: "set", id, field: name, value, seen: defaultValue });
+      field.defaultValue = value;
+      conflicts.get(field)?.remove();
+    } catch (error) {
+      const current = error.answer?.current;
+      if (!current) throw error;
+      const theirs = item ? current.slides.find((slide) => slide.id === id) : current;
+      if (theirs) offerBothTexts(field, theirs[name]);
+      else offerToPutBack(item);
+    }
+  };
+  enqueue(task, `${id} ${field.name}`);
 }
 
-function markDirty() {
-  isDirty = true;
-  find("#saved").textContent = "Saving…";
-  clearTimeout(timer);
-  timer = setTimeout(save, SAVE_DELAY_MS);
+function offerBothTexts(field, theirs) {
+  const settle = (text) => () => {
+    field.defaultValue = theirs;
+    field.value = text ?? field.value;
+    field.focus();
+    saveText(field);
+  };
+  const quoted = createElement("blockquote", { dir: "auto" }, theirs || "(empty)");
+  const message = `Not saved. In another tab or by somebody else, this ${field.name} has been changed to:`;
+  showConflict(field, field.closest(".heading") ?? field, [message, quoted], { "Keep mine": settle(), "Take theirs": settle(theirs) });
 }
 
-function leave(href) {
-  isDirty = false;
-  location.assign(href);
+function offerToPutBack(item) {
+  const putBack = () => {
+    add(item);
+    for (const name of ["heading", "text"]) saveText(fieldOf(item, name));
+    fieldOf(item, "heading").focus();
+  };
+  const message = "Not saved. In another tab or by somebody else, this slide has been removed.";
+  showConflict(item, fieldOf(item, "text"), [message], { "Put it back": putBack, "Let it go": () => item.remove() });
 }
 
-on("input", "#deck", markDirty);
-on("click", "[data-move]", (button) => {
-  const item = button.closest("li");
+function showConflict(subject, place, content, actions) {
+  const notice = createElement("div", { className: "notice failed conflict" }, ...content);
+  const buttons = Object.entries(actions).map(([label, act]) => choice(label, () => (notice.remove(), act())));
+  notice.append(createElement("div", { className: "row" }, ...buttons));
+  notice.setAttribute("role", "alert");
+  conflicts.get(subject)?.remove();
+  conflicts.set(subject, notice);
+  place.after(notice);
+  notice.scrollIntoView({ block: "nearest" });
+}
+
+on("input", ".deck-title, .slide :is([name=heading], [name=text])", saveText);
+onSinglePress("[data-move]", (button, item) => {
   if (button.dataset.move === "up") item.previousElementSibling && item.after(item.previousElementSibling);
   else item.nextElementSibling && item.before(item.nextElementSibling);
   button.scrollIntoView({ block: "nearest" });
-  markDirty();
+  const before = idAfter(item);
+  enqueue(() => send({ op: "move", id: item.dataset.id, before }));
 });
-on("click", "[data-remove]", (button) => {
-  const item = button.closest("li");
-  const index = findAll(".slides > li").indexOf(item);
-  const undo = createElement("button", { className: "button", type: "button" }, "Undo the removal");
-  undo.onclick = () => {
-    find(".slides").insertBefore(item, findAll(".slides > li")[index] ?? null);
+onSinglePress("[data-remove]", (button, item) => {
+  const place = findAll(".slide").indexOf(item);
+  const undo = choice("Undo the removal", () => {
+    list.insertBefore(item, list.children[place] ?? null);
     undo.remove();
     button.focus();
-    markDirty();
-  };
+    add(item);
+  });
   item.remove();
   find("#undo").replaceChildren(undo);
   undo.focus({ preventScroll: true });
-  markDirty();
+  enqueue(() => send({ op: "remove", id: item.dataset.id }));
 });
-on("click", "[data-add-text]", () => {
-  find(".slides").append(find("#text-slide").content.cloneNode(true));
-  find(".slides > li:last-child input").focus();
-  markDirty();
+onSinglePress("[data-add-text]", () => {
+  const item = find("#text-slide").content.firstElementChild.cloneNode(true);
+  item.dataset.id = newId();
+  list.append(item);
+  fieldOf(item, "heading").focus();
+  add(item);
 });
 // Whatever a link leads to, a show or a download, has the latest changes.
 on("click", "a[href]:not([href^='#'])", async (link, event) => {
-  if (!(isDirty || pendingSaves) || event.ctrlKey || event.metaKey) return;
+  if (!saver.isPending || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
-  if (await save()) link.click();
+  if ((await saver.flush()) && !find(".conflict")) link.click();
 });
-on("click", "[data-retry]", save);
-on("click", "[data-reload]", () => leave(location.pathname));
-on("click", "[data-copy]", async () => {
-  const deck = contents();
-  const title = `${[...deck.title].slice(0, find(".deck-title").maxLength - COPY_SUFFIX.length).join("")}${COPY_SUFFIX}`;
-  leave(`/decks/${(await callApi("POST", "/api/decks", { ...deck, title })).id}`);
+on("click", "[data-delete]", async (button) => {
+  if (!confirm(`Delete “${titleField.value || "Untitled"}”? The videos are not touched.`)) return;
+  await saver.flush();
+  const answer = await saver.submit(button, () => callApi("DELETE", withQuery(deckUrl, { seen: list.dataset.revision })));
+  if (answer === undefined) refresh();
+  else leave("/decks");
 });
-on("click", "[data-delete]", async () => {
-  if (!confirm(`Delete “${contents().title}”? The videos are not touched.`)) return;
-  clearTimeout(timer);
-  await saving;
-  await callApi("DELETE", withQuery(url, { seen: revision }));
-  leave("/decks");
-});
-warnOnLeaving(() => isDirty || pendingSaves > 0);
+addEventListener("focus", refresh);
+document.addEventListener("visibilitychange", () => (document.hidden ? saver.flush() : refresh()));

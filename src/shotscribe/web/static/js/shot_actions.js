@@ -2,9 +2,12 @@
 
 import { createElement, find, on, toast, whileBusy } from "./dom.js";
 import { callApi, waitUntilPrepared } from "./api.js";
+import { clearFailure } from "./failures.js";
+import { Saver } from "./saving.js";
 
 const MAX_HEADING_CHARACTERS = 200;
 const dialog = find("#add-to-deck");
+const saver = new Saver();
 let slide;
 
 function shotOf(button) {
@@ -13,16 +16,17 @@ function shotOf(button) {
 }
 
 function deckButton(deck) {
-  const title = createElement("span", { className: "ellipsis" }, deck.title);
+  const title = createElement("span", { className: "ellipsis" }, deck.title || "Untitled");
   const size = createElement("span", { className: "muted small" }, `${deck.slides} slide${deck.slides === 1 ? "" : "s"}`);
   return createElement("button", { className: "button", type: "button", value: deck.id }, title, size);
 }
 
-async function add(saving) {
+async function add(button, url, body) {
+  const deck = await saver.submit(button, () => callApi("POST", url, body));
+  if (!deck) return;
   dialog.close();
-  const deck = await saving;
   localStorage.setItem("deck", deck.id);
-  toast(`Added to “${deck.title}”.`, createElement("a", { href: `/decks/${deck.id}` }, "Open"));
+  toast(`Added to “${deck.title || "Untitled"}”.`, createElement("a", { href: `/decks/${deck.id}` }, "Open"));
 }
 
 on("click", "[data-add-to-deck]", async (button) => {
@@ -31,14 +35,15 @@ on("click", "[data-add-to-deck]", async (button) => {
   const { decks } = await callApi("GET", "/api/decks");
   find(".choices", dialog).replaceChildren(...decks.sort((a, b) => isLatest(b) - isLatest(a)).map(deckButton));
   find("form", dialog).reset();
+  clearFailure(saver);
   dialog.showModal();
   find(".choices button, input", dialog).focus();
 });
-on("click", "#add-to-deck .choices button", (button) => add(callApi("POST", `/api/decks/${button.value}/slides`, slide)));
+on("click", "#add-to-deck .choices button", (button) => add(button, `/api/decks/${button.value}/slides`, slide));
 on("click", "#add-to-deck [data-cancel]", () => dialog.close());
 on("submit", "#add-to-deck form", (form, event) => {
   event.preventDefault();
-  return add(callApi("POST", "/api/decks", { title: form.elements.title.value, slides: [slide] }));
+  return add(find("button", form), "/api/decks", { title: form.elements.title.value, slides: [slide] });
 });
 
 on("click", "[data-clip]", (button) =>
