@@ -14,7 +14,7 @@ ENGLISH_STOP_WORDS = frozenset(
 # Stop words of some other language that people search for in English.
 ENGLISH_HOMOGRAPHS = frozenset(
     "asian bare bin bra car care cat dice dig dock dog door end era face fan fin force god ham hat hay hit hoe inn "  # noqa: SIM905
-    "man mare men mine mint nun pan point sale sea sedan sex sit son soy stare sub tan tin van vase war".split()
+    "man mare mayor men mine mint nun pan point sale sea sedan sex sit son soy stare sub tan tin van vase war".split()
 )
 MAX_STOP_WORD_LETTERS = 5  # the longer words in the package's lists are often nouns and verbs
 UNLISTED_LANGUAGES = ("english", "chinese", "japanese", "korean")  # the last three are matched by characters
