@@ -24,6 +24,9 @@ def test_a_conflict_shows_both_versions_and_only_a_choice_ends_it(web, page):
     for text in ("Ana changed this shot", "A fox.", "A wolf.", "Save mine over it", "Discard mine"):
         expect(conflict.get_by_text(text)).to_be_in_viewport(ratio=1)
     page.keyboard.press("Enter")
+    conflict.get_by_text("Discard mine").hover()
+    page.mouse.down(click_count=2)  # the end of a double click that began on Save
+    page.mouse.up(click_count=2)
     check_accessibility(page)
     press(page, "Keep editing")
     expect(page.locator("#shot [type=submit]")).to_have_attribute("aria-busy", "false")

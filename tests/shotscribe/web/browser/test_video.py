@@ -53,7 +53,7 @@ def test_quick_seeks_all_count_and_saving_a_form_does_not_move_the_page(web, pag
     page.add_init_script("sessionStorage.hold = true")
     release_film, release_panels = hold_requests(page, "**/media?*"), hold_requests(page, "**/video/shot?*")
     page.goto(f"{web.listen()}/video?key=a.mp4&t=2", wait_until="domcontentloaded")
-    expect(page.locator("#board [aria-current]")).to_contain_text("Wall 2.")
+    expect(page.locator("#board a[aria-current]")).to_contain_text("Wall 2.")
 
     for key in "llle":
         page.keyboard.press(key)
@@ -71,7 +71,7 @@ def test_quick_seeks_all_count_and_saving_a_form_does_not_move_the_page(web, pag
     press(page, "Save")
     expect(page.locator("#board a[data-start='8.0']")).to_contain_text("A blue wall.")
     expect(page.locator("#shot h2")).to_have_text("Shot 3")
-    expect(page.locator("#board [aria-current]")).to_contain_text("Wall 3.")
+    expect(page.locator("#board a[aria-current]")).to_contain_text("Wall 3.")
 
 
 def test_the_storyboard_and_the_transcript_follow_the_video_even_after_a_tap(web, page, screen, tmp_path):
@@ -79,7 +79,7 @@ def test_the_storyboard_and_the_transcript_follow_the_video_even_after_a_tap(web
     store_film(web, tmp_path / "a.mp4", [shot(f"Wall {n}.", seconds=1, speech=f"Line {n}.") for n in range(70)])
     page.add_init_script("sessionStorage.hold = true")
     page.goto(f"{web.listen()}/video?key=a.mp4&t=40.5")
-    expect_in_view(page, "#board [aria-current]", "Wall 4")
+    expect_in_view(page, "#board a[aria-current]", "Wall 4")
 
     line = page.get_by_role("link", name="Line 41.")
     line.tap() if screen == "phone" else line.click()
@@ -89,7 +89,9 @@ def test_the_storyboard_and_the_transcript_follow_the_video_even_after_a_tap(web
     )
     expect_in_view(page, "#transcript [aria-current]", "Line 69.")
     expect(page.locator("#shot h2")).to_have_text("Shot 70")
-    expect_in_view(page, "#board [aria-current]", "Wall 69.")
+    if screen == "phone":  # where the storyboard scrolls by itself, above the transcript
+        page.evaluate("scrollTo(0, 0)")
+    expect_in_view(page, "#board a[aria-current]", "Wall 69.")
 
 
 def test_a_shot_shows_its_timecode_labels_doubt_and_record(web, page, tmp_path):

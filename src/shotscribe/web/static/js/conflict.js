@@ -1,6 +1,9 @@
 // Shows two versions of a text side by side, and makes the user choose. No key that saved the form chooses either.
 
-import { createElement, find } from "./dom.js";
+import { createElement, find, on } from "./dom.js";
+
+// The second click of a double click on Save may land on a choice that has just appeared under the pointer.
+on("click", "#conflict button", (_, event) => event.detail > 1 && event.preventDefault());
 
 function entries(version, other) {
   return Object.entries(version)
