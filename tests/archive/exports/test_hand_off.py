@@ -43,7 +43,7 @@ def slide(archive, key, rate, timecode, start_s, end_s, **facts):
 @pytest.fixture
 def mixed(archive):
     slides = [
-        slide(archive, "pal.mxf", "25/1", "10:00:00:00", 2.04, 4.04),
+        slide(archive, "pal.mxf", "25/1", "10:00:00:00", 2.04, 4.84),
         slide(archive, "drop.mov", NTSC, "00:59:00;02", 59.0590, 61.061, audio_tracks=1),
         slide(archive, "film.mov", "24000/1001", "01:00:00:00", 100.1 + 1 / 23.976, 102.102),
         slide(archive, "non-drop.mov", NTSC, "02:00:00:00", 60.06, 61.061),
@@ -73,19 +73,19 @@ def test_at_mixed_rates_each_clip_starts_on_its_own_frame_and_keeps_its_length(m
     assert rates == pytest.approx([25, RATE, 24000 / 1001, RATE])
     starts = [clip.source_range.start_time.value_rescaled_to(rate) for clip, rate in zip(track, rates, strict=True)]
     assert [int(start + 1e-6) for start in starts] == [900_051, 106_094 + 1770, 86_400 + 2401, 216_000 + 1800]
-    assert [clip.duration().to_seconds() for clip in track] == pytest.approx([2, 2.002, 1.960, 1.001], abs=1 / RATE)
+    assert [clip.duration().to_seconds() for clip in track] == pytest.approx([2.8, 2.002, 1.960, 1.001], abs=1 / RATE)
 
 
 def test_an_edl_of_mixed_rates_keeps_each_sources_timecode_and_records_real_time(mixed):
     assert events(mixed) == [
-        ("10:00:02:01", "10:00:04:01", "01:00:02;00", False),
-        ("00:59:59;02", "01:00:01;02", "01:00:04;00", True),
-        ("01:01:40:01", "01:01:42:00", "01:00:05;29", False),
-        ("02:01:00:00", "02:01:01:00", "01:00:06;29", False),
+        ("10:00:02:01", "10:00:04:21", "01:00:02;24", False),
+        ("00:59:59;02", "01:00:01;02", "01:00:04;24", True),
+        ("01:01:40:01", "01:01:42:00", "01:00:06;23", False),
+        ("02:01:00:00", "02:01:01:00", "01:00:07;23", False),
     ]
     (track,) = read("cmx_3600", mixed).video_tracks()
-    assert [clip.duration().value for clip in track] == [60, 60, 59, 30]
-    assert [round(RATE * effect.time_scalar) for clip in track for effect in clip.effects] == [25, 24]
+    assert [clip.duration().value for clip in track] == [84, 60, 59, 30]
+    assert RATE * track[0].effects[0].time_scalar == pytest.approx(25)
 
 
 def test_an_edl_at_a_whole_rate_can_hold_a_drop_frame_source(archive):

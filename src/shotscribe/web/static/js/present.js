@@ -31,6 +31,7 @@ function showSlide(wanted) {
   slides.forEach((slide, index) => (slide.hidden = index !== current));
   if (!document.activeElement.matches("nav :focus-visible")) slides[current].focus({ preventScroll: true });
   fitText();
+  slides[current].scrollTop = 0;
   find("[data-play]").disabled = !players[current];
   find("#slide-number").textContent = `${current + 1} / ${slides.length}`;
   history.replaceState(null, "", `#${current + 1}`);
