@@ -17,10 +17,11 @@ LEASE_S = 30
 
 def remove(archive: Archive, key: str, videos: Store | None = None) -> bool:
     """Remove a deleted video's sidecar, assets and record, under a lease. False if it is held, or is back."""
-    root = videos or archive.videos
+    root, had_job = videos or archive.videos, False
 
     def if_still_deleted(job: Job | None) -> Job | None:
-        uri = root.uri(key)
+        nonlocal had_job
+        uri, had_job = root.uri(key), job is not None
         if (job and job.uri != uri) or root.stat(key):
             return None
         return Job(key=key, uri=uri, version=NO_VERSION)
@@ -36,7 +37,8 @@ def remove(archive: Archive, key: str, videos: Store | None = None) -> bool:
                 return False
             delete_sidecar(archive, key)
             in_parallel(store.delete, assets)
-            record_change(archive, "removed", key)
+            if had_job or assets:
+                record_change(archive, "removed", key)
             held = _still_held(lease)
     except Exception:
         lease.release()  # so that the next try needn't wait for it to expire

@@ -173,3 +173,14 @@ def test_the_results_of_a_replaced_video_go_unless_a_waiting_file_may_be_that_vi
     work(edited)
     assert shotscribe(edited, "prune", "--json").json["replaced_videos"] == 1
     assert not edited.stored(REPLACED)
+
+
+def test_the_feed_tells_once_of_each_key_that_is_gone(folder_site, shotscribe):
+    for key, letter in (("a.mp4", "a"), ("copy.mp4", "a"), ("b.mp4", "b")):
+        folder_site.put(key, twin(letter))
+        work(folder_site)
+    for key in ("a.mp4", "b.mp4"):
+        folder_site.archive.videos.delete(key)
+    assert shotscribe(folder_site, "prune").status == 0
+    changes = shotscribe(folder_site, "changes", "--cursor", 3, "--json").json["changes"]
+    assert sorted((each["kind"], each["key"]) for each in changes) == [("removed", "a.mp4"), ("removed", "b.mp4")]
