@@ -10,7 +10,7 @@ from archive.catalogue.records import descriptions, titles
 from archive.search.uncertainty import caption_uncertainty
 from archive.search.words import tokens
 from archive.sidecar import SIGNATURE_SUFFIX, Box, Shot, Signature
-from archive.timecode import format_timecode
+from archive.timecode import FrameClock
 
 MAX_FOLLOWING_TERMS = 24  # how far past a cut a spoken phrase may run
 MAX_SHARED_CHARACTERS = 1000  # of a video's descriptions belong to every shot, and the rest to its first
@@ -80,6 +80,7 @@ def documents(video: AnnotatedVideo) -> Iterator[Document]:
     other_titles = [text for text in all_titles if text and text != video.title]
     whole = descriptions(video.catalogue)
     shared = _shorten(whole)
+    clock = FrameClock.smpte(video.sidecar.video)
     for view in video.shots:
         uncertainty = None if view.reviewed else caption_uncertainty(view.poster)
         yield Document(
@@ -88,8 +89,8 @@ def documents(video: AnnotatedVideo) -> Iterator[Document]:
             number=view.number,
             start_s=view.shot.start_s,
             end_s=view.shot.end_s,
-            timecode=format_timecode(video.sidecar.video, view.shot.start_s),
-            end_timecode=format_timecode(video.sidecar.video, view.shot.end_s),
+            timecode=clock.timecode(clock.frame_at(view.shot.start_s)),
+            end_timecode=clock.timecode(clock.frame_at(view.shot.end_s)),
             image=view.poster.image,
             scene=view.scene.title if view.scene else "",
             caption=view.caption,

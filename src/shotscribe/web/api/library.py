@@ -108,6 +108,7 @@ def _check_name(guard: Guard, name: str) -> None:
 def _is_free(guard: Guard, name: str) -> bool:
     """A deleted video's name is free. That of one from elsewhere isn't, as a worker would replace its sidecar."""
     archive = guard.server.archive
+    guard.server.hidden.expire()  # an upload can't be taken back, so even the newest embargo must count
     if guard.hides(name) or archive.videos.stat(name):
         return False
     if (sidecar := archive.read_sidecar(name)) is None:
