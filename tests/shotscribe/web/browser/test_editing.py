@@ -97,3 +97,16 @@ def test_next_skips_nothing_as_approvals_shrink_the_review_list(web, page, monke
     assert [(view.approved, view.corrected) for view in stored(web).shots[:2]] == [(True, False), (False, False)]
     page.goto(f"{address}/video?key=a.mp4")
     expect(page.locator("#shot .details")).to_contain_text("A kennel.")
+
+
+def test_the_review_list_shows_whichever_version_was_chosen(web, page):
+    add_video(web.archive, "a.mp4", ["A dog."])
+    page.goto(f"{web.listen()}/review")
+    for theirs, choice, kept in (("A fox.", "Discard mine", "A fox."), ("A jackal.", "Save mine over it", "A wolf.")):
+        press(page, "Correct")
+        page.get_by_role("textbox", name="Caption").fill("A wolf.")
+        edit(web.archive, "a.mp4", 0, caption=theirs)
+        press(page, "Save")
+        press(page, choice)
+        expect(page.locator(".review-item .caption")).to_have_text(kept)
+        expect(page.get_by_text("Reviewed")).to_be_visible()
