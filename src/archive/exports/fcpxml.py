@@ -82,8 +82,8 @@ class _SequenceBuilder:
         A point between two of those frames is rounded up, as rounding down would show the end of the shot before.
         """
         if footage.video is None:
-            start, end = footage.frames(self._clock)
-            return start, end, end
+            first, last = footage.frames(self._clock)
+            return first, last, last
         own = FrameClock.smpte(footage.video.sidecar.video)
         frames = *footage.frames(own, self._hand_off.handles_s), own.frame_at(footage.video.sidecar.shots[-1].end_s)
         start, end, whole = ((frame - own.first_frame) * self._clock.rate / own.rate for frame in frames)

@@ -122,7 +122,7 @@ def _constant_rate(video: Any, facts: Video) -> Any:
 
 
 def _output_rate(facts: Video) -> Fraction:
-    return Fraction(min(Fraction(facts.frame_rate), MAX_FRAME_RATE) or 25)
+    return min(Fraction(facts.frame_rate), Fraction(MAX_FRAME_RATE)) or Fraction(25)
 
 
 def _start_timecode(facts: Video, start_s: float) -> str:
