@@ -96,7 +96,7 @@ def test_search_play_correct_reannotate_and_present(any_web, page, shotscribe, t
     assert 8 <= next_played(page)["time"] < 12
     page.keyboard.press("ArrowRight")
     expect(page.locator(".slide-view:visible h2")).to_have_text("Chelsea <i>dozing</i>")
-    assert 4 <= next_played(page)["time"] < 8
+    wait_for(lambda: 4 <= next_played(page)["time"] < 8)  # the first slide may have stalled, and played again
     wait_for(
         lambda: page.locator(".slide-view:visible video").evaluate("v => v.paused && v.currentTime > 7.9"), every_s=1
     )
