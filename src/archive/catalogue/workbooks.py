@@ -48,7 +48,7 @@ def _with_errors_as_text(data: bytes) -> bytes:
     if not data.startswith(b"PK"):
         return data
     with ZipFile(io.BytesIO(data)) as workbook:
-        changed = {}
+        changed: dict[str, bytes] = {}
         for name in workbook.namelist():
             if name == "content.xml" or re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
                 pattern, text_cell = _ODS_ERROR if name == "content.xml" else _XLSX_ERROR
