@@ -57,7 +57,7 @@ def test_a_video_whose_embargo_went_with_its_sidecar_stays_hidden_until_the_inde
     client = web.client()
     assert found(client) == []
     web.archive.annotations.delete(web.archive.sidecar_path("erased.mp4"))
-    Embargoes(web.archive).forget("erased.mp4")
+    Embargoes(web.archive).lift_key("erased.mp4")
     Embargoes(web.archive).lift_key("lifted.mp4")
     assert found(client) == ["lifted.mp4"]
     web.server.index.update(web.archive)
