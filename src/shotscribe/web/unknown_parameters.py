@@ -82,8 +82,9 @@ def _unknown_in_query(route: APIRoute, request: Request) -> list[str]:
 def _unknown_in_body(route: APIRoute, body: bytearray) -> list[str]:
     if not (route.body_field and body):
         return []
+    annotation: Any = route.body_field.field_info.annotation
     try:
-        _adapter(route.body_field.field_info.annotation).validate_json(body, extra="forbid")
+        _adapter(annotation).validate_json(body, extra="forbid")
     except ValidationError as error:
         unknown = [fault for fault in error.errors() if fault["type"] == "extra_forbidden"]
         return [".".join(map(str, fault["loc"])) for fault in unknown]

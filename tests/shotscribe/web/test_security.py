@@ -5,7 +5,7 @@ import pytest
 from archive import layout
 from shotscribe.web.state import Limits
 from tests.shotscribe.web.helpers import AS_BROWSER, Page
-from tests.sidecars import add_video, write_sidecar
+from tests.sidecars import add_video, make_sidecar, write_sidecar
 
 TOKEN = "a long and secret tökén"
 DECK = {"title": "Dogs"}
@@ -117,7 +117,7 @@ def test_uploads_are_off_until_turned_on(web):
 
 
 def test_an_upload_is_limited_and_replaces_nothing(any_web):
-    add_video(any_web.archive, "elsewhere.mp4", ["A dog."])
+    write_sidecar(any_web.archive, make_sidecar("elsewhere.mp4", ["A dog."], uri="file:///other/elsewhere.mp4"))
     client = any_web.client(uploads=True, limits=Limits(upload_bytes=10))
 
     def upload(name, content=b"film"):
