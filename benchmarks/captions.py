@@ -3,11 +3,12 @@
 python benchmarks/captions.py meaning ../shared/data/msrvtt/test.json
 python benchmarks/captions.py saliency ../shared/data/msrvtt/test.json
 python benchmarks/captions.py cost ../shared/data/msrvtt/val.json
-python benchmarks/captions.py words ../shared/data/coco/val.json
+python benchmarks/captions.py words benchmarks/word_ratings.csv FRAMES
 
-Each file's pictures are in `images` beside it.
+Each JSON file's pictures are in `images` beside it.
 """
 
+import csv
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -32,7 +33,6 @@ from captioner.hub import model_folder
 from captioner.images import open_image, resize_pixels
 from captioner.inference import Captioner
 from captioner.paths import cache_folder
-from captioner.vocabulary import FUNCTION_WORDS, tokenise
 
 app = typer.Typer()
 
@@ -99,27 +99,24 @@ def saliency(references: Path, model: str = "default", cache: Cache = None, devi
 
 
 @app.command()
-def words(references: Path, model: str = "default", cache: Cache = None) -> None:
-    """Fit `word_weights` to whether a reference has a word with the same first four letters.
-
-    The third weight stays 0: references leave out general words whether they are true or not.
-    """
-    images, bridge = read_captions(references, "val"), load_bridge(model)
-    predictor = ImageSource([references.parent / "images"], cache_folder(cache), "cpu").predictor(
-        [i.file_name for i in images]
+def words(ratings: Path, frames: Path, model: str = "default", cache: Cache = None) -> None:
+    """Fit `word_weights` to model-labelled ratings of the words of FRAMES' candidate captions."""
+    with ratings.open(newline="", encoding="utf-8") as file:
+        rated = list(csv.DictReader(file))
+    images = ImageSource([frames], cache_folder(cache), "cpu").predictor([row["image"] for row in rated]).images
+    bridge = load_bridge(model)
+    rows = images.decoder_inputs(bridge.spec, load_saliency(model))
+    candidates, _ = BridgeCaptioner(bridge.spec, bridge.network, images.device).candidates(
+        DecoderInput(*rows.gather(range(len(rated)), DecoderInput._fields, images.device))
     )
-    rows, cpu = predictor.images.decoder_inputs(bridge.spec, load_saliency(model)), torch.device("cpu")
-    candidates, _ = BridgeCaptioner(bridge.spec, bridge.network, cpu).candidates(
-        DecoderInput(*rows.gather(range(len(images)), DecoderInput._fields, cpu))
-    )
-    examples = []  # each one's features, negated if its word is in a reference
-    for image, beams in zip(images, candidates, strict=True):
-        stems = {word[:4] for caption in image.captions for word in tokenise(caption)}
+    examples = []  # each rated word's features, negated if it is true
+    for row, beams in zip(rated, candidates, strict=True):
+        signs = dict.fromkeys(row["true"].split(), -1) | dict.fromkeys(row["false"].split(), 1)
         for word, features in (pair for beam in beams for pair in zip(beam.words, beam.word_features, strict=True)):
-            if word not in FUNCTION_WORDS:
-                examples.append(-features if word[:4] in stems else features)
-    signed = np.array(examples, np.float64) * [1, 1, 0, 1, 1]
-    print(minimize(lambda weights: np.logaddexp(0, signed @ weights).mean(), np.zeros(5)).x.round(2))
+            if word in signs:
+                examples.append(signs[word] * features)
+    signed = np.array(examples, np.float64)
+    print(minimize(lambda weights: np.logaddexp(0, signed @ weights).mean(), np.zeros(signed.shape[1])).x.round(2))
 
 
 @app.command()

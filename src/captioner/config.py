@@ -128,11 +128,11 @@ class BridgeConfig(ConfigBase):
     beam_width: int = 4
     max_tokens: int = 22
     match_weight: float = 20.0  # a beam's score is its mean log-probability plus this times its cosine with the picture
-    # See bridge/selection.py. `benchmarks/captions.py words` fits all but the third weight, which was chosen by eye.
-    word_weights: tuple[float, float, float, float, float] = (0.55, 13.56, 15.0, -0.19, -0.77)
-    word_reward: float = 0.45  # lower gives shorter and safer captions
+    # See bridge/selection.py. `benchmarks/captions.py words` fits them.
+    word_weights: tuple[float, float, float, float, float, float] = (0.64, 9.76, 16.64, -0.16, -1.34, 1.32)
+    word_reward: float = 0.1  # lower gives shorter and safer captions
     beam_weight: float = 0.7  # of a beam's score, beside its words'
-    min_confidence: float = 0.72  # below it, a caption is marked as unsure
+    min_confidence: float = 0.7  # below it, a caption is marked as unsure
 
     inner_layers: ClassVar[bool] = False  # only the last layer lies in the space that is shared with text
 

@@ -99,12 +99,14 @@ def test_the_saliency_map_chooses_between_the_two_paths_of_attention(decoder, in
         ("a man in a hat holding a phone", "", "a man in a hat holding a phone"),
         ("a black and white dog and a cat", "cat", "a black and white dog"),
         ("a gray cat looking at a bird", "bird", "a gray cat looking at a bird"),
+        ("a man in a coat is standing in a cave", "cave", "a man in a coat"),
+        ("a statue stands in a cave", "cave", "a statue stands in a cave"),
         ("a table covered with food", "food", "a table covered with food"),
     ],
 )
 def test_a_last_phrase_without_support_is_cut_where_the_rest_is_a_sentence(text, unsupported, kept):
-    features = np.array([[-4 if word == unsupported else 4] * 5 for word in text.split()])
-    config = BridgeConfig(word_weights=(1, 0, 0, 0, 0))
+    features = np.array([[-4 if word == unsupported else 4] * 6 for word in text.split()])
+    config = BridgeConfig(word_weights=(1, 0, 0, 0, 0, 0))
     words, confidence = select_caption([Candidate(text.split(), features, 0, True)], config)
     assert " ".join(words) == kept
     assert (confidence < config.min_confidence) == (unsupported in words)

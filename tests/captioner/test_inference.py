@@ -34,7 +34,7 @@ def test_saliency_and_attention_follow_the_subject(captioner, photographs):
     for picture, left in zip(pictures, (20, 380), strict=True):
         picture.paste(photographs["cat"].resize((240, 160)), (left, 100))
     for description, side in zip(captioner.describe(pictures), (0, 1), strict=True):
-        (word,) = [word for word in description.caption.words if word.text == "cat"]
+        (word,) = [word for word in description.caption.words if word.text in ("cat", "cat's")]
         for x, _, width, _ in (description.saliency.regions[0].box, word.box):
             assert round(x + width / 2) == side
 

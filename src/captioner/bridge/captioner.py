@@ -20,6 +20,8 @@ from captioner.vocabulary import FUNCTION_WORDS
 
 EVIDENCE_TEMPERATURE = 0.04  # of the cosine between a word and a region
 MAX_CACHED_WORDS = 20_000
+# The encoder sees a colour but often not what has it, so these words are more often false than others.
+COLOURS = frozenset("black blond blue brown gold gray green grey orange pink purple red tan white yellow".split())  # noqa: SIM905
 
 
 class BridgeCaptioner:
@@ -65,6 +67,7 @@ class BridgeCaptioner:
                 (vectors @ F.normalize(inputs.regions[row], dim=1).T).amax(dim=1),
                 vectors @ self._mean_image,
                 vectors.new_tensor(range(len(words))),
+                vectors.new_tensor([word in COLOURS for word in words]),
                 vectors.new_ones(len(words)),
             ]
             features = torch.stack(columns, dim=1).cpu().numpy()

@@ -3,6 +3,7 @@
 A language model likes to end a caption with something plausible, such as "holding a cell phone".
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -19,6 +20,7 @@ PHRASE_STARTS = frozenset(
     "through under wearing while with".split()
 )
 NEVER_LAST = FUNCTION_WORDS | PHRASE_STARTS | {"up", "out", "look", "looks", "looking"}
+POSTURES = re.compile(r"( is| are)? (stands?|standing|sits?|sitting|lies?|lying|rests?|resting)$")
 
 
 @dataclass(frozen=True)
@@ -27,17 +29,17 @@ class Candidate:
 
     words: Sequence[str]
     # For each word: its log-probability, its best cosine with a region, its cosine with an average picture (high for
-    # a general word such as "standing"), its position, and 1.
+    # a general word such as "standing"), its position, whether it is a colour, and 1.
     word_features: NDArray[np.float32]
     score: float  # of the whole caption, from its likelihood and its match with the picture
     finished: bool  # the language model ended it
 
 
 def select_caption(candidates: Sequence[Candidate], config: BridgeConfig) -> tuple[Sequence[str], float]:
-    """Return the words of the best candidate or beginning of one, and the geometric mean of their support.
+    """Return the words of the best candidate or beginning of one, and the chance that all of them are true.
 
-    A word's support is a logistic score of its features. Each content word earns `word_reward` plus the logarithm of
-    its support, so a phrase is kept only if it is likely enough to be true.
+    A word's support, the chance that it is true, is a logistic score of its features. Each content word earns
+    `word_reward` plus the logarithm of its support, so a phrase is kept only if it is likely enough to be true.
     """
     options = []
     for candidate in candidates:
@@ -46,7 +48,7 @@ def select_caption(candidates: Sequence[Candidate], config: BridgeConfig) -> tup
         for length in _endings(candidate):
             kept = log_support[:length][is_content[:length]]
             value = (kept + config.word_reward).sum() + config.beam_weight * candidate.score
-            options.append((value, candidate.words[:length], float(np.exp(kept.mean())) if len(kept) else 0.0))
+            options.append((value, candidate.words[:length], float(np.exp(kept.sum())) if len(kept) else 0.0))
     _, words, confidence = max(options)
     return words, confidence
 
@@ -61,5 +63,9 @@ def _endings(candidate: Candidate) -> list[int]:
     def may_end(word: str) -> bool:
         return word not in NEVER_LAST and not word.endswith("ed")  # as in "a table covered"
 
-    lengths = [place for place in range(MIN_WORDS, len(words)) if starts_phrase(place) and may_end(words[place - 1])]
+    def without_posture(length: int) -> int:
+        return len(POSTURES.sub("", " ".join(words[:length])).split())  # "a statue stands" needs its place
+
+    cuts = [without_posture(place) for place in range(len(words)) if starts_phrase(place)]
+    lengths = [length for length in cuts if length >= MIN_WORDS and may_end(words[length - 1])]
     return [*lengths, len(words)] if candidate.finished or not lengths else lengths
