@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from archive import layout
 from archive.access import Embargoes
+from archive.carry_over import withdraw_from
 from archive.catalogue import Catalogue
 from archive.catalogue.store import shard_path
 from archive.changes import record_change
@@ -30,6 +31,9 @@ def erase(archive: Archive, plan: ErasurePlan) -> None:
     for source in plan.sources:
         source = source.model_copy(update={"earlier_keys": plan.earlier_keys, "earlier_versions": []})
         record_erasure(archive, Erasure(schema_version=1, source=source, erased_at=datetime.now(UTC)))
+    for source in plan.sources:
+        for key in set(source.earlier_keys).difference(plan.keys, plan.copies):
+            withdraw_from(archive, key, source)
     time.sleep(max(_take_job(archive, key) for key in plan.keys))
     for key in plan.keys:
         delete_sidecar(archive, key)

@@ -96,8 +96,9 @@ def source_of_file(archive: Archive, key: str, known: list[Source]) -> Source | 
 
 
 def _holds_nothing_else(archive: Archive, key: str, sources: list[Source]) -> bool:
-    """Whether a key has no file, and no sidecar of another video."""
-    if archive.videos.stat(key):
+    """Whether a key has no file, and no sidecar or edits of another video."""
+    held = Identities(archive.annotations).sources_at(key)
+    if archive.videos.stat(key) or not all(any(map(each.has_content_of, sources)) for each in held):
         return False
     with suppress(UnusableObject):
         if sidecar := archive.read_sidecar(key):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from archive import layout
 from archive.carry_over import finish_move
+from archive.catalogue import Catalogue
 from archive.documents import parse_document
 from archive.edits import Edits
 from archive.errors import UnsafeOperation, UnusableObject
@@ -97,12 +98,13 @@ def remove_orphans(archive: Archive, orphans: Orphans, scratch: Path) -> None:
 
 
 def _update_index(archive: Archive, source: Source) -> None:
-    """Forget a source that has left nothing. One whose edits stay is remembered, so that they find it if it returns."""
+    """Forget a source that has left nothing. One whose edits or record stay is remembered, in case it returns."""
     store, identities = archive.annotations, Identities(archive.annotations)
     job, sidecar = archive.jobs.read(source.key), _source_of(archive, source.key)
     if (job and not job.is_finished) or (sidecar and sidecar.has_content_of(source)):
         return
-    if store.stat(replaced_path(source)) or (sidecar is None and any(store.list(layout.edits(source.key)))):
+    has_work = any(store.list(layout.edits(source.key))) or Catalogue(store).read(source.key)
+    if store.stat(replaced_path(source)) or (sidecar is None and has_work):
         identities.retire(source)
     else:
         identities.remove(source)

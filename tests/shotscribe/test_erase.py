@@ -225,3 +225,24 @@ def test_it_says_what_a_versioned_bucket_still_holds(folder_site, moto, shotscri
     out = shotscribe(folder_site, "erase", KEY, "--yes").out
     for path in (layout.sidecar(KEY), layout.edits(KEY), f"edits/decks/{SECRET}.json"):
         assert f"{root}/{path}: 1 old version\n" in out
+
+
+def test_nothing_stays_under_an_earlier_key_that_a_new_video_has_taken(site):
+    rename(site, KEY, "renamed.mp4")
+    site.put(KEY, twin("n"))
+    work(site)
+    erase.erase(site.archive, plan_erasure(site.archive, "renamed.mp4"))
+    assert [path.stem for path in files_holding(site.folder / "annotations", SECRET)] == [SECRET]
+    site.valid_sidecar(KEY)
+
+
+def test_the_work_on_a_later_video_of_an_earlier_key_stays(site, shotscribe):
+    rename(site, KEY, "renamed.mp4")
+    work(site)
+    add_worked_on(site, KEY, twin("n"), "later")
+    site.archive.videos.delete(KEY)
+    shotscribe(site, "prune")
+    erase.erase(site.archive, plan_erasure(site.archive, "renamed.mp4"))
+    site.put(KEY, twin("n"))
+    work(site)
+    assert work_on(site, KEY)[:2] == ("later", "later")

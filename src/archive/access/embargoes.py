@@ -169,7 +169,8 @@ class Embargoes:
             return named
         shards = self._identities.shard_pairs()
         current = [pair for shard in shards for pair in shard.current]
-        found = named.identities | {identity for key, identity in current if named.hides(key)}
+        known = current + [pair for shard in shards for pair in shard.former]
+        found = named.identities | {identity for key, identity in known if named.hides(key)}
         copies = {key for key, identity in current if identity in found}
         former = {key for shard in shards for key, identity in shard.former if identity in found}
         renamed = {key for shard in shards for key, identity in shard.renamed if identity in found}

@@ -73,8 +73,25 @@ def finish_move(archive: Archive, old: Source, new: Source, videos: Store, scrat
             return False
     elif belongings and not (is_gone and _leave_empty_key(archive, old, new, videos)):
         return False  # the worker of the key's new video finishes this, or else `prune`
-    Identities(archive.annotations).remove(old)
+    identities = Identities(archive.annotations)
+    if is_gone and Catalogue(archive.annotations).read(old.key):  # its record may put the content under embargo
+        identities.retire(old)
+    else:
+        identities.remove(old)
     return True
+
+
+def withdraw_from(archive: Archive, key: str, source: Source) -> None:
+    """Remove the edits and record that a video left under an earlier key, which another video has taken since."""
+
+    def withdraw(edits: Edits) -> None:
+        edits.edits = [item for item in edits.edits if item.source_version not in source.versions]
+        edits.corrections = [item for item in edits.corrections if item.source_version not in source.versions]
+
+    _change_edits(archive, key, withdraw)
+    catalogue = Catalogue(archive.annotations)
+    if (record := catalogue.read(key)) and record == catalogue.read(source.key):
+        catalogue.remove(key)
 
 
 def _leave_empty_key(archive: Archive, old: Source, new: Source, videos: Store) -> bool:

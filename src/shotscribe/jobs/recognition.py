@@ -76,9 +76,11 @@ class Recognition:
         archive = self._archive
         if self._is_new_here and self._stored:
             keep_replaced(archive, self._stored, self._scratch)
-        Identities(archive.annotations).add(self.source)
+        identities = Identities(archive.annotations)
+        identities.add(self.source)
         if self._original:
-            carry_to(archive, self._original, self.source, replaces=self._stored is not None)
+            had_another = any(each.identity != self.source.identity for each in identities.sources_at(self.source.key))
+            carry_to(archive, self._original, self.source, replaces=had_another or self._stored is not None)
         if self._stored is None:
             Catalogue(archive.annotations).claim(self.source.key)
 

@@ -10,7 +10,18 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 from starlette.middleware.sessions import SessionMiddleware
 
-from shotscribe.web.api import changes, deck_exports, decks, edits, embargoes, library, media, search, transcript, videos
+from shotscribe.web.api import (
+    changes,
+    deck_exports,
+    decks,
+    edits,
+    embargoes,
+    library,
+    media,
+    search,
+    transcript,
+    videos,
+)
 from shotscribe.web.errors import ERROR_ANSWERS, add_error_handlers
 from shotscribe.web.pages import auth, lists, reference, review, video
 from shotscribe.web.pages import decks as deck_pages

@@ -13,7 +13,7 @@ from archive.catalogue import Catalogue
 from archive.errors import UnusableObject
 from archive.search import FieldValues, Hit, IndexCounts, Query, ReviewHit
 from shotscribe.web.library_snapshot import LibrarySnapshot
-from shotscribe.web.playback.original import SourceVideo, find_source_video
+from shotscribe.web.playback.original import SourceVideo, Unplayable, find_source_video
 from shotscribe.web.state import Server, ServerState, VideoWithEditsError
 from shotscribe.web.users import User, current_user
 
@@ -52,7 +52,10 @@ class Guard:
 
     def original(self, key: str) -> SourceVideo:
         """Find a video's own file. Raises `Unplayable` if it is missing or outside the videos root."""
-        return find_source_video(self.server.archive, self.open(key).video.sidecar)
+        original = find_source_video(self.server.archive, self.open(key).video.sidecar)
+        if original.has_changed and self.hidden.keys:  # it may be a hidden video now
+            raise Unplayable("The file has been replaced, and will play once it is annotated again.")
+        return original
 
     def search(self, query: Query, limit: int, offset: int, image: bytes | None = None) -> list[Hit]:
         """Return a page of hits from the index as it stands. The server refreshes the index in the background."""

@@ -29,6 +29,7 @@ from tests.renames import (
     work,
     work_on,
 )
+from tests.rights import set_record
 from tests.sidecars import edit
 
 ALPHA, BETA = ("alpha",) * 3, ("beta",) * 3
@@ -190,3 +191,22 @@ def test_one_function_says_same_changed_or_gone(site):
     site.put("b.mp4", twin("a"))
     work(site)
     assert answer() == ("gone", "b.mp4")
+
+
+def test_an_embargo_by_record_covers_a_copy_after_the_original_is_replaced(site):
+    site.put("copy.mp4", twin("a"))
+    work(site)
+    set_record(site.archive, "a.mp4", rights="restricted")
+    Embargoes(site.archive).add_where(["rights=restricted"])
+    site.put("a.mp4", twin("b"))
+    work(site)
+    assert is_hidden(site, "copy.mp4")
+
+
+def test_a_video_keeps_its_record_when_it_takes_a_pruned_videos_key(site, shotscribe):
+    add_worked_on(site, "b.mp4", twin("b"), "beta")
+    site.archive.videos.delete("b.mp4")
+    shotscribe(site, "prune", "--edits")
+    rename(site, "a.mp4", "b.mp4")
+    work(site)
+    assert work_on(site, "b.mp4")[:2] == ALPHA[:2]

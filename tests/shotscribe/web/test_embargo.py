@@ -199,3 +199,14 @@ def test_a_file_is_judged_by_its_content(web):
     assert client.get("/media?key=a.mp4").status_code == 404
     annotate("renamed.mp4")
     assert client.get("/media?key=a.mp4").content == b"film"
+
+
+def test_a_replaced_file_is_not_served_while_it_may_be_an_embargoed_one(web, at_once, tmp_path):
+    (tmp_path / "public.mp4").write_bytes(clip(10))
+    store_video(web.archive, "public.mp4", tmp_path / "public.mp4")
+    add_video(web.archive, "secret.mp4", ["A dog."])
+    web.archive.videos.write("public.mp4", clip(20))
+    client = web.client()
+    assert client.get("/media?key=public.mp4").status_code == 200
+    Embargoes(web.archive).add_key("secret.mp4")
+    assert client.get("/media?key=public.mp4").status_code == 409

@@ -3,7 +3,7 @@
 import re
 import tempfile
 from dataclasses import asdict
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import IO, Annotated, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request
@@ -13,6 +13,7 @@ from starlette.requests import ClientDisconnect
 
 from archive.errors import Conflict, InvalidInput
 from archive.search import VideoSummary
+from archive.stores.names import compose
 from shotscribe.web.api.search import FIRST_BUILD_TIMEOUT_S, Offset
 from shotscribe.web.guard import Guard, Guarded
 from shotscribe.web.library_snapshot import LibraryItem
@@ -109,7 +110,9 @@ def _is_free(guard: Guard, name: str) -> bool:
     """A deleted video's name is free. That of one from elsewhere isn't, as a worker would replace its sidecar."""
     archive = guard.server.archive
     guard.server.hidden.expire()  # an upload can't be taken back, so even the newest embargo must count
-    if guard.hides(name) or archive.videos.stat(name):
+    stem = PurePosixPath(compose(name)).stem
+    shares_subtitles = any(key.rpartition(".")[0] == stem for key in guard.hidden.composed_keys)
+    if guard.hides(name) or shares_subtitles or archive.videos.stat(name):
         return False
     if (sidecar := archive.read_sidecar(name)) is None:
         return True
