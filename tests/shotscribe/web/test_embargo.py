@@ -209,4 +209,4 @@ def test_a_replaced_file_is_not_served_while_it_may_be_an_embargoed_one(web, at_
     client = web.client()
     assert client.get("/media?key=public.mp4").status_code == 200
     Embargoes(web.archive).add_key("secret.mp4")
-    assert client.get("/media?key=public.mp4").status_code == 409
+    assert client.get("/media?key=public.mp4").status_code == 404
