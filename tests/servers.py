@@ -107,7 +107,9 @@ class S3Server(Server):
         client = self.client()
         with suppress(client.exceptions.BucketAlreadyExists, client.exceptions.BucketAlreadyOwnedByYou):
             client.create_bucket(Bucket=self.bucket)
-        client.put_object(Bucket=self.bucket, Key="ready", Body=b"ready")
+        # A new SeaweedFS can hold an early write for 20 s. A test's client would retry, and the first try land late.
+        for _ in range(5):
+            client.put_object(Bucket=self.bucket, Key="ready", Body=b"ready")
 
 
 class Seaweed(S3Server):
