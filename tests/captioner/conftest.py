@@ -40,6 +40,13 @@ def data_set(photographs, tmp_path_factory):
 
 
 @pytest.fixture
+def float32(monkeypatch):
+    """Turns off reduced precision, in which the last bit of a sum can decide between two close captions."""
+    monkeypatch.setattr("captioner.backbones.precision.has_bfloat16", lambda _: False)
+    monkeypatch.setattr("captioner.backbones.int8.available", lambda _: False)
+
+
+@pytest.fixture
 def command(data_set, monkeypatch, capsys):
     """Runs `captioner` in this process; gives its exit status, output and error output."""
     from captioner.cli import main

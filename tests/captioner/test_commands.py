@@ -44,7 +44,8 @@ def test_saliency_overwrites_neither_a_map_nor_an_image(command, photographs, tm
     assert (status, "would replace that image" in errors) == (2, True)
 
 
-def test_eval_scores_the_captions_that_caption_gives(command, data_set, tmp_path, monkeypatch):
+def test_eval_scores_the_captions_that_caption_gives(command, data_set, tmp_path, monkeypatch, float32):
+    monkeypatch.setenv("CAPTIONER_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("PATH", "")  # METEOR is slow to start
     files = [f"images/{image['file_name']}" for image in json.loads((data_set / "captions.json").read_text())["images"]]
     said = json.loads(command("caption", *files, "--json")[1])

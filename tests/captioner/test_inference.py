@@ -6,7 +6,6 @@ import pytest
 import torch
 from PIL import Image
 
-from captioner.backbones import int8, precision
 from captioner.checkpoint import PRESETS, fingerprint
 from captioner.errors import DeviceError, ModelError
 from captioner.images import open_image, resize_pixels
@@ -50,10 +49,7 @@ def test_blank_frames_get_no_caption_and_dark_ones_do(captioner, photographs):
 
 
 @pytest.mark.parametrize("model", ["default", "classic"])
-def test_a_caption_is_the_same_alone_and_in_a_batch(model, photographs, monkeypatch):
-    # In reduced precision, the last bit of a sum can change a rounding, and so decide between two close captions.
-    monkeypatch.setattr(precision, "has_bfloat16", lambda _: False)
-    monkeypatch.setattr(int8, "available", lambda _: False)
+def test_a_caption_is_the_same_alone_and_in_a_batch(model, photographs, float32):
     captioner = Captioner.load(model, "cpu", contents=False)
     together = captioner.describe(list(photographs.values()))
     alone = [captioner.describe([photograph])[0] for photograph in photographs.values()]
