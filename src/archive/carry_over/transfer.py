@@ -83,12 +83,7 @@ def finish_move(archive: Archive, old: Source, new: Source, videos: Store, scrat
 
 def withdraw_from(archive: Archive, key: str, source: Source) -> None:
     """Remove the edits and record that a video left under an earlier key, which another video has taken since."""
-
-    def withdraw(edits: Edits) -> None:
-        edits.edits = [item for item in edits.edits if item.source_version not in source.versions]
-        edits.corrections = [item for item in edits.corrections if item.source_version not in source.versions]
-
-    _change_edits(archive, key, withdraw)
+    _remove_edits(archive, key, lambda item: item.source_version in source.versions)
     catalogue = Catalogue(archive.annotations)
     if (record := catalogue.read(key)) and record == catalogue.read(source.key):
         catalogue.remove(key)
@@ -119,12 +114,7 @@ def _leave_replaced_key(archive: Archive, old: Source, belongings: Belongings | 
         return False
     if sidecar and sidecar.source.earlier_keys and belongings and belongings.edits:
         leaving = {item.id for item in belongings.edits.edits} | {item.id for item in belongings.edits.corrections}
-
-        def withdraw(edits: Edits) -> None:
-            edits.edits = [item for item in edits.edits if item.id not in leaving]
-            edits.corrections = [item for item in edits.corrections if item.id not in leaving]
-
-        _change_edits(archive, old.key, withdraw)
+        _remove_edits(archive, old.key, lambda item: item.id in leaving)
     archive.annotations.delete(replaced_path(old))
     return True
 
@@ -151,6 +141,14 @@ def _add_edits(archive: Archive, added: Edits | None, old: Source, new: Source) 
 
     if added:
         _change_edits(archive, new.key, add)
+
+
+def _remove_edits(archive: Archive, key: str, is_leaving: Callable[[Edit | Correction], bool]) -> None:
+    def withdraw(edits: Edits) -> None:
+        edits.edits = [item for item in edits.edits if not is_leaving(item)]
+        edits.corrections = [item for item in edits.corrections if not is_leaving(item)]
+
+    _change_edits(archive, key, withdraw)
 
 
 def _change_edits(archive: Archive, key: str, change: Callable[[Edits], None]) -> None:

@@ -12,6 +12,11 @@ DARK = {"black": "#080808", "blue": "#14286e", "red": "#821414", "green": "#1450
 WIDTH, HEIGHT = 480, 360
 
 
+def choose_font(rng: random.Random) -> Path:
+    """Return the file of one of matplotlib's fonts."""
+    return Path(matplotlib.get_data_path(), "fonts", "ttf", f"{rng.choice(FONTS)}.ttf")
+
+
 def draw_card(sentences: Sequence[str], rng: random.Random) -> tuple[Image.Image, str]:
     """Return a card and its caption. Its text is from `sentences`, and the caption ignores what that says."""
     kind = rng.choice(["title", "title", "title", "credits", "slide"])
@@ -21,7 +26,7 @@ def draw_card(sentences: Sequence[str], rng: random.Random) -> tuple[Image.Image
     shade = "light" if is_light else "dark"  # the encoder often confuses the colours of ink and paper
     card = Image.new("RGB", (WIDTH, HEIGHT), DARK.get(paper, paper))
     draw, colour = ImageDraw.Draw(card), DARK.get(ink, ink)
-    font_file = Path(matplotlib.get_data_path(), "fonts", "ttf", f"{rng.choice(FONTS)}.ttf")
+    font_file = choose_font(rng)
     change_case = rng.choice([str.upper, str.title, str.capitalize])
 
     def write(place: tuple[float, float], lines: int, words: int, size: int, centred: bool = True) -> None:

@@ -5,12 +5,10 @@ What is left is often hard to make out. Captions that were written for the resul
 
 import random
 from collections.abc import Sequence
-from pathlib import Path
 
-import matplotlib
 from PIL import Image, ImageChops, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
 
-from captioner.training.synthetic.cards import FONTS
+from captioner.training.synthetic.cards import choose_font
 from captioner.training.synthetic.degrade import degrade
 
 WIDTH = 384
@@ -61,7 +59,7 @@ def _draw(picture: Image.Image, rng: random.Random) -> Image.Image:
 
 
 def _letter(picture: Image.Image, text: str, rng: random.Random) -> None:
-    font_file = Path(matplotlib.get_data_path(), "fonts", "ttf", f"{rng.choice(FONTS)}.ttf")
+    font_file = choose_font(rng)
     draw, font = ImageDraw.Draw(picture), ImageFont.truetype(font_file, rng.randint(15, 30))
     place = picture.width * rng.uniform(0.3, 0.7), picture.height * rng.choice([0.1, 0.75, 0.88])
     text = rng.choice([str.upper, str.title])(text)
