@@ -23,7 +23,7 @@ from archive.stores.base import Store
 PAGE_SIZE = 250  # part of the format: a change's cursor follows from its page and its place there
 MAX_LIMIT = 10_000
 
-Kind = Literal["annotated", "failed", "edited", "erased", "removed"]
+Kind = Literal["partial", "annotated", "failed", "edited", "erased", "removed"]
 
 logger = logging.getLogger(__name__)
 _last_page_written: WeakKeyDictionary[Store, int] = WeakKeyDictionary()  # spares a listing for each change
@@ -36,7 +36,10 @@ class Change(Model):
     cursor: int
     """Its place in the feed, from 1."""
     kind: str
-    """annotated, failed, edited, erased, or removed: pruned, or left by a rename. Later releases may add kinds."""
+    """partial (stages are still to come), annotated, failed, edited, erased, or removed (pruned, or left by a rename).
+
+    Later releases may add kinds.
+    """
     key: str
     made_at: datetime
 

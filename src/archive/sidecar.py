@@ -252,6 +252,8 @@ class Sidecar(Model):
     source: Source
     video: Video
     provenance: Provenance
+    pending_stages: list[str] = []
+    """The stages still to come, in order. Empty once the video is annotated."""
     warnings: list[str]
     shots: list[Shot] = Field(min_length=1)
     """In order, with no gap or overlap."""

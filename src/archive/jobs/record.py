@@ -26,6 +26,9 @@ class Job(BaseModel):
     pause_s: float = 0  # how long a waiting video is left alone
     requested: dict[str, str] = {}  # stages to bring up to date, with the fingerprints asked for
     fingerprints: dict[str, str] = {}  # of the stages in its sidecar
+    pending_stages: tuple[str, ...] = ()  # those still to come after the results that were stored last
+    draft: str = ""  # the asset that holds those results, where they mustn't replace a fuller sidecar yet
+    handed_over: bool = False  # a worker that only decodes has left the rest to one that runs models
     subtitle_files: dict[str, str] = {}  # the versions of those that its sidecar was made with, by name
     identified_version: str = ""  # the last version whose sidecar was known to hold an identity
     erased: bool = False  # on a done job, which the first release leaves alone too: this version is to have no sidecar
@@ -39,6 +42,8 @@ class Job(BaseModel):
             job = cls.model_validate_json(data)
         except ValidationError:
             return None
+        if job.state == "done" and job.pending_stages:  # an earlier release took a partial sidecar for a whole one
+            job = job.reset()
         return job.replace(age_s=age_s) if age_s else job
 
     def replace(self, **changes: Any) -> "Job":
@@ -48,7 +53,7 @@ class Job(BaseModel):
     def reset(self, **changes: Any) -> "Job":
         """Copy the job as waiting, with no tries used and no holder."""
         fresh = {"state": "waiting", "reason": "", "tries": (), "attempt": "", "faults": 0, "pause_s": 0}
-        return self.replace(**fresh, erased=False, **changes)
+        return self.replace(**fresh | {"erased": False, "draft": "", "handed_over": False} | changes)
 
     def as_erased(self) -> "Job":
         """Copy the job as finished, with nothing that was learnt from its video."""
