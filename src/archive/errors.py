@@ -25,6 +25,18 @@ class ColdStorage(UnusableObject):
     """The object is archived, as in Glacier, and must be restored before it can be read."""
 
 
+class DamagedSidecar(UnusableObject):
+    """A sidecar can't be parsed, and may be made again. One from a later release is only an `UnusableObject`."""
+
+
+class DamagedAsset(UnusableObject):
+    """An asset that a sidecar names is damaged, or without a `cause` is missing."""
+
+    def __init__(self, asset: str, cause: object = None) -> None:
+        super().__init__(f"{asset} is damaged ({cause})" if cause else f"{asset} is missing")
+        self.asset = asset
+
+
 class UnsafeOperation(ArchiveError):
     """An operation was refused because it would put stored work at risk. The message says how to mend that."""
 

@@ -1,6 +1,5 @@
 """Makes the 8-bit vectors that search compares: a query's, from its sentence or its still, and each keyframe's."""
 
-import io
 import logging
 import threading
 import time
@@ -12,7 +11,8 @@ import regex
 from numpy.typing import NDArray
 
 from archive.annotated import AnnotatedVideo
-from archive.errors import UnusableObject
+from archive.assets import parse_vectors
+from archive.errors import DamagedAsset, UnusableObject
 from archive.library import Archive
 from archive.search.weights import VectorScale
 
@@ -92,19 +92,17 @@ class QueryEncoder:
 
 
 def keyframe_vectors(archive: Archive, video: AnnotatedVideo, width: int) -> list[Vectors]:
-    """Return each shot's vectors, a row a keyframe. Raises `UnusableObject` if their file is bad."""
+    """Return each shot's vectors, a row a keyframe. Raises `DamagedAsset` if their file is missing or bad."""
     assert video.sidecar.vectors
     name = video.sidecar.vectors.file
-    blob = archive.annotations.read(name)
-    if blob is None:
-        raise UnusableObject(f"{name} is missing")
-    shots = [[k.vector_row for k in view.shot.keyframes if k.vector_row is not None] for view in video.shots]
+    if (blob := archive.annotations.read(name)) is None:
+        raise DamagedAsset(name)
     try:
-        stored = np.lib.format.read_array(io.BytesIO(blob.data)).astype(np.float32)
-        matrix = quantise(stored.reshape(len(stored), width))
-        return [matrix[rows] for rows in shots]
-    except (ValueError, IndexError, TypeError) as error:
-        raise UnusableObject(f"{name} is damaged ({error})") from error
+        matrix = quantise(parse_vectors(blob.data, video.sidecar, width))
+    except ValueError as error:
+        raise DamagedAsset(name, error) from error
+    shots = [[k.vector_row for k in view.shot.keyframes if k.vector_row is not None] for view in video.shots]
+    return [matrix[rows] for rows in shots]
 
 
 def quantise(vectors: Floats) -> Vectors:
