@@ -1,6 +1,9 @@
+import gc
 import os
 
 import pytest
+
+gc.set_threshold(50_000)  # the default spends a third of import time on collections
 
 # Set before anything is imported, and inherited by every process that a test starts.
 for name in [name for name in os.environ if name.startswith(("AWS_", "CELERY_", "SHOTSCRIBE_"))]:
@@ -18,7 +21,7 @@ os.environ.update(
 
 pytest.register_assert_rewrite("tests.archive.search.contract")
 
-pytest_plugins = ["tests.servers", "tests.sites"]
+pytest_plugins = ["tests.order", "tests.servers", "tests.sites"]
 
 
 @pytest.fixture(autouse=True)

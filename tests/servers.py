@@ -1,15 +1,18 @@
 """Real servers on loopback, and their fixtures."""
 
 import os
+import pwd
 import random
 import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 import uuid
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 
@@ -46,6 +49,16 @@ def make_certificate(folder):
     server += f" -addext subjectAltName=IP:{HOST} -addext basicConstraints=CA:FALSE"
     for options in (authority, server):
         subprocess.run([*new, *options.split()], cwd=folder, check=True, capture_output=True)
+
+
+def unprivileged(folder):
+    """Return the start of a command for a server that refuses to run as root, and give that user its folder."""
+    if os.geteuid() != 0:
+        return []
+    nobody = pwd.getpwnam("nobody")
+    for path in (folder, *folder.rglob("*")):
+        os.chown(path, nobody.pw_uid, nobody.pw_gid)
+    return ["setpriv", f"--reuid={nobody.pw_uid}", f"--regid={nobody.pw_gid}", "--clear-groups"]
 
 
 class Server:
@@ -157,12 +170,43 @@ class RabbitMQ(Server):
         env = os.environ | {f"RABBITMQ_{name}": str(folder / place) for name, place in places.items()}
         env |= {"HOME": str(folder), "RABBITMQ_NODENAME": "test@localhost", "RABBITMQ_DIST_PORT": str(distribution)}
         env |= {"ERL_EPMD_ADDRESS": HOST, "ERL_EPMD_PORT": str(mapper)}
+        env |= {"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": "+S 1:1 +sbwt none +sbwtdcpu none +sbwtdio none"}  # no spinning
         # Debian's command on the PATH is a wrapper for the system's service, with that service's user and folders.
         server = shutil.which("/usr/lib/rabbitmq/bin/rabbitmq-server") or needs.program("rabbitmq-server")
         # Erlang would start its port mapper as a daemon, out of reach of `stop`.
         script = f'"{needs.program("epmd")}" & sleep 1; exec "{server}"'
         super().__init__(folder, ["sh", "-c", script], port, env)
         self.url = f"amqp://guest:guest@{HOST}:{port}//"
+
+
+class Postgres(Server):
+    """PostgreSQL with pgvector. Its collation is a language's, as most servers' is, and not the order of bytes."""
+
+    PASSWORD = "s3cret"
+
+    def __init__(self, folder, *settings):
+        (port,) = free_ports(1)
+        program = needs.postgres_with_pgvector()
+        (folder / "password").write_text(self.PASSWORD)
+        as_user = unprivileged(folder)
+        options = "-D data -U admin --pwfile password -A password -E UTF8 --no-sync --locale C --locale-provider icu"
+        create = [*as_user, program.with_name("initdb"), *options.split(), "--icu-locale", "en"]
+        subprocess.run(create, cwd=folder, check=True, capture_output=True)
+        settings = [f"listen_addresses={HOST}", f"port={port}", "unix_socket_directories=", "fsync=off", *settings]
+        super().__init__(folder, [*as_user, program, "-D", "data", *(f"--{each}" for each in settings)], port)
+        self.url = f"postgresql://admin:{self.PASSWORD}@{HOST}:{port}/postgres"
+
+    def connect(self):
+        import psycopg
+
+        return psycopg.connect(self.url, autocommit=True)
+
+    def probe(self):
+        self.connect().close()
+
+    def stop(self):
+        self.process.send_signal(signal.SIGQUIT)  # its children are outside its process group, so it must end them
+        self.process.wait()
 
 
 class Nginx(Server):
@@ -223,6 +267,12 @@ def redis_server(tmp_path_factory):
 @pytest.fixture(scope="module")
 def rabbitmq(tmp_path_factory):
     with RabbitMQ(tmp_path_factory.mktemp("rabbitmq")).running() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with tempfile.TemporaryDirectory() as folder, Postgres(Path(folder)).running() as server:
         yield server
 
 

@@ -97,6 +97,7 @@ class Address:
                 return cls(server, name or DEFAULT_NAME, "knn" in options, credentials, None if login else region)
         raise InvalidInput(
             "give OpenSearch's address as http[s]://[user:password@]host:port[/lower-case-name][?knn&aws_region=REGION]"
+            ", or PostgreSQL's as postgresql://[user:password@]host[:port]/database"
         )
 
     def __str__(self) -> str:

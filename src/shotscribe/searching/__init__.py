@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,7 +30,7 @@ class IndexedArchive:
 
     @cached_property
     def index(self) -> "Index":
-        """The index in OpenSearch if the settings give its address, or else the embedded one."""
+        """The index in PostgreSQL or OpenSearch if the settings give an address, or else the embedded one."""
         from archive.search import Index
 
         return Index(self._open_backend(), self._encoders, self.archive.annotations)
@@ -39,9 +40,9 @@ class IndexedArchive:
         return self.index.update(self.archive, progress)
 
     def prepare_for_search(self, progress: "Progress" = lambda done, total: None) -> "IndexReport | None":
-        """Refresh the embedded index, or rebuild an OpenSearch index that an earlier release made.
+        """Refresh the embedded index, or rebuild a server's index that an earlier release made.
 
-        Any other OpenSearch index is left as it stands, and the result is None: a large archive takes long to list.
+        Any other server's index is left as it stands, and the result is None: a large archive takes long to list.
         """
         from archive.search.backend import IndexOutdated
 
@@ -52,7 +53,7 @@ class IndexedArchive:
         return self.refresh(progress)
 
     def erase_from_indexes(self, key: str) -> None:
-        """Remove a video whose sidecar is gone from this machine's embedded index, and from OpenSearch if it is used.
+        """Remove a video whose sidecar is gone from this machine's embedded index, and from a server's if one is used.
 
         The embedded index of another machine purges the video on its next update.
         """
@@ -77,15 +78,27 @@ class IndexedArchive:
 
     def _open_backend(self) -> "Backend":
         if url := self.settings.opensearch_url:
-            from archive.search.opensearch import OpenSearchBackend
-
             try:
-                return OpenSearchBackend(url, self.archive.annotations.uri())
+                return _server_backend(url, self.archive.annotations.uri())
             except InvalidInput as error:
                 raise SettingsError(str(error)) from error
         from archive.search.embedded import EmbeddedBackend
 
         return EmbeddedBackend(self._embedded_path)
+
+
+def _server_backend(url: str, root: str) -> "Backend":
+    if not url.lower().startswith(("postgresql://", "postgres://")):
+        from archive.search.opensearch import OpenSearchBackend
+
+        return OpenSearchBackend(url, root)
+    try:
+        import_module("psycopg")
+    except ImportError as error:
+        raise SettingsError("an index in PostgreSQL needs its driver: pip install 'shotscribe[postgres]'") from error
+    from archive.search.postgres import PostgresBackend
+
+    return PostgresBackend(url, root)
 
 
 def download_encoder(settings: Settings) -> None:

@@ -3,7 +3,6 @@
 import base64
 import hmac
 import os
-import pwd
 import re
 import shutil
 import tempfile
@@ -35,7 +34,7 @@ from tests.archive.search.contract import (
     search_ids,
     shot_with_vector,
 )
-from tests.servers import HOST, Server, free_ports
+from tests.servers import HOST, Server, free_ports, unprivileged
 from tests.shotscribe.conftest import shotscribe  # noqa: F401
 from tests.shotscribe.web.conftest import at_once, web  # noqa: F401
 from tests.sidecars import add_video, folder_archive, shot, write_sidecar
@@ -85,13 +84,7 @@ def configured(program, folder):
     env = os.environ | {"OPENSEARCH_PATH_CONF": str(config), "OPENSEARCH_TMPDIR": str(folder)}
     if (java := program.with_name("java")).exists():  # conda-forge's, which is newer than the system's may be
         env["OPENSEARCH_JAVA_HOME"] = str(java.resolve().parent.parent)
-    if os.geteuid() != 0:
-        return Node(folder, [launcher], port, env)
-    nobody = pwd.getpwnam("nobody")  # OpenSearch is not for root to run, so this user must be able to run its Java
-    for path in (folder, *folder.rglob("*")):
-        os.chown(path, nobody.pw_uid, nobody.pw_gid)
-    as_nobody = ["setpriv", f"--reuid={nobody.pw_uid}", f"--regid={nobody.pw_gid}", "--clear-groups"]
-    return Node(folder, [*as_nobody, launcher], port, env)
+    return Node(folder, [*unprivileged(folder), launcher], port, env)
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,92 @@
+"""Addresses, connections and privileges, and the commands on PostgreSQL."""
+
+import sys
+
+import pytest
+
+from archive.errors import InvalidInput, StoreError
+from archive.search.postgres import PostgresBackend
+from archive.search.postgres.server import Address
+from tests.archive.search.contract import (
+    add,
+    encoder,
+    search_ids,
+    shot_with_vector,
+)
+from tests.servers import HOST, free_ports
+from tests.shotscribe.conftest import shotscribe  # noqa: F401
+from tests.shotscribe.web.conftest import at_once, web  # noqa: F401
+from tests.sidecars import add_video, shot
+from tests.sites import Site
+
+
+def test_an_ended_connection_is_replaced(archive, open_index, url, name, sql):
+    index = open_index(encoder(), url=f"{url}&application_name={name}")
+    index.update(archive)
+    ended = sql.execute(
+        "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE application_name = %s", [name]
+    )
+    assert (ended.fetchall(), index.counts().videos) == ([(True,)], 0)
+
+
+def test_an_ordinary_user_needs_only_the_extension_and_a_schema(archive, open_index, postgres, sql, name):
+    sql.execute(f"CREATE USER {name} PASSWORD 'a@b/c'")
+    sql.execute(f"CREATE DATABASE {name}")
+    add(archive, "a", [shot_with_vector("A dog.")])
+    index = open_index(encoder(), url=f"postgres://{name}:a@b/c@{HOST}:{postgres.port}/{name}")
+    with pytest.raises(StoreError, match=r"permission denied.* superuser run CREATE EXTENSION vector"):
+        index.update(archive)
+    with type(sql).connect(postgres.url, dbname=name) as admin:
+        admin.execute("CREATE SCHEMA extensions; CREATE EXTENSION vector SCHEMA extensions")
+        admin.execute(f"GRANT USAGE ON SCHEMA extensions TO {name}; CREATE SCHEMA shotscribe AUTHORIZATION {name}")
+    index.update(archive)
+    assert search_ids(index, "puppy") == ["a#0"]
+
+
+def test_failures_to_connect_say_why_and_show_no_password(postgres, caplog):
+    causes = {
+        postgres.url.replace("s3cret", "wrong-s3cret"): "password authentication failed",
+        postgres.url.replace(str(postgres.port), str(*free_ports(1))): "Connection refused",
+        f"postgresql://{HOST}:{postgres.port}/films?user=admin&password=s3cret": '"films" does not exist',
+    }
+    for url, cause in causes.items():
+        with pytest.raises(StoreError, match=f"can't connect to PostgreSQL at postgresql://{HOST}.*{cause}") as failure:
+            PostgresBackend(url, "root").stamps()
+        assert "s3cret" not in f"{failure.value} {failure.value.__cause__} {caplog.text} {Address.parse(url)!r}"
+
+
+@pytest.mark.parametrize(
+    "rest",
+    ["me:s3cret", "me:s3cret@h/d?schema=a%22b", "me:s3cret@h/d?knn", "h:1/d?password=a@s3cret", "h/d?password=s3cret%"],
+)
+def test_a_bad_address_is_not_quoted(rest):
+    with pytest.raises(InvalidInput, match="give PostgreSQL's address") as refusal:
+        Address.parse(f"postgresql://{rest}")
+    assert "s3cret" not in str(refusal.value)
+
+
+def test_a_missing_driver_is_named(shotscribe, tmp_path, monkeypatch):  # noqa: F811
+    monkeypatch.setitem(sys.modules, "psycopg", None)
+    ran = shotscribe(Site(tmp_path, tmp_path), "index", "--opensearch", f"postgresql://{HOST}:9/films")
+    assert (ran.status, "pip install 'shotscribe[postgres]'" in ran.err) == (2, True)
+
+
+def test_the_commands_and_the_server(shotscribe, web, at_once, url):  # noqa: F811
+    def found(path):
+        return [hit["key"] for hit in client.get(path).json()["hits"]]
+
+    site = Site(web.folder / "root", web.folder)
+    for key, caption in (("cow.mp4", "A cow grazes."), ("okapi.mp4", "An okapi grazes.")):
+        add_video(web.archive, key, [shot(caption, attributes={"motion": "pan"})])
+    early = shotscribe(site, "search", "cow", "--opensearch", url)
+    assert (early.status, "run `shotscribe index" in early.err, "s3cret" in early.err) == (1, True, False)
+    assert shotscribe(site, "index", "--opensearch", url, "--json").json["shots"] == 2
+    ran = shotscribe(site, "search", "cow", "--json", SHOTSCRIBE_OPENSEARCH_URL=url)
+    assert [hit["caption"] for hit in ran.json["hits"]] == ["A cow grazes."]
+
+    client = web.client(opensearch_url=url)
+    seen = client.get("/api/shot?key=okapi.mp4&time_s=0").json()["revision"]
+    client.post("/api/edits", json={"key": "okapi.mp4", "time_s": 0, "seen": seen, "tags": ["Ituri"]})
+    assert (found("/api/search?q=ituri"), "okapi.mp4" in client.get("/?q=grazes").text) == (["okapi.mp4"], True)
+    assert shotscribe(site, "erase", "okapi.mp4", "--yes", SHOTSCRIBE_OPENSEARCH_URL=url).status == 0
+    assert found("/api/search?q=grazes") == found("/api/review") == ["cow.mp4"]
