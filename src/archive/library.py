@@ -8,7 +8,7 @@ from itertools import chain
 from pydantic import ValidationError
 
 from archive import layout
-from archive.errors import Conflict, Forbidden, UnsafeOperation, UnusableObject
+from archive.errors import Conflict, DamagedSidecar, Forbidden, UnsafeOperation, UnusableObject
 from archive.jobs.store import JobStore
 from archive.sidecar import Sidecar
 from archive.stores import names, open_store
@@ -98,15 +98,21 @@ class Archive:
         return matches.pop() if len(matches) == 1 else key
 
     def read_sidecar(self, key: str) -> Sidecar | None:
-        """The video's sidecar, or None if it has none. Raises `UnusableObject` if the sidecar is damaged."""
+        """The video's sidecar, or None if it has none.
+
+        Raises `DamagedSidecar`, or a plain `UnusableObject` for one from a later release.
+        """
         path = self.sidecar_path(key)
         blob = self.annotations.read(path)
         try:
             return Sidecar.model_validate_json(blob.data) if blob else None
         except ValidationError as error:
             problem = error.errors()[0]
+            if problem["loc"] == ("schema_version",) and isinstance(problem["input"], int) and problem["input"] > 1:
+                cause = f"is in format {problem['input']}, from a later release. Upgrade shotscribe to open it"
+                raise UnusableObject(f"{path} {cause}") from error
             where = ".".join(map(str, problem["loc"])) or "the file"
-            raise UnusableObject(f"{path} is no version 1 sidecar ({where}: {problem['msg']})") from error
+            raise DamagedSidecar(f"{path} is no version 1 sidecar ({where}: {problem['msg']})") from error
 
     def bind_root(self) -> None:
         """Record which videos root these annotations belong to. Raises `UnsafeOperation` if they belong to another."""

@@ -30,6 +30,11 @@ class Job(BaseModel):
     draft: str = ""  # the asset that holds those results, where they mustn't replace a fuller sidecar yet
     handed_over: bool = False  # a worker that only decodes has left the rest to one that runs models
     subtitle_files: dict[str, str] = {}  # the versions of those that its sidecar was made with, by name
+    sidecar_version: str = ""  # of the sidecar that was written last, which a listing can check without reading it
+    damaged: dict[str, str] = {}  # what is wrong with each file that is to be made again, by its path
+    repairs: int = 0  # how often this version has been marked as damaged
+    started_at: float = 0  # Unix time of the first claim since the job was last due anew
+    finished_at: float = 0  # Unix time at which it was done, if any stage ran
     identified_version: str = ""  # the last version whose sidecar was known to hold an identity
     erased: bool = False  # on a done job, which the first release leaves alone too: this version is to have no sidecar
     nonce: str = ""  # fresh in every write, because an ETag is a hash of the content
@@ -53,7 +58,8 @@ class Job(BaseModel):
     def reset(self, **changes: Any) -> "Job":
         """Copy the job as waiting, with no tries used and no holder."""
         fresh = {"state": "waiting", "reason": "", "tries": (), "attempt": "", "faults": 0, "pause_s": 0}
-        return self.replace(**fresh | {"erased": False, "draft": "", "handed_over": False} | changes)
+        progress = {"draft": "", "handed_over": False, "started_at": 0, "finished_at": 0}
+        return self.replace(**fresh | progress | changes, erased=False)
 
     def as_erased(self) -> "Job":
         """Copy the job as finished, with nothing that was learnt from its video."""

@@ -56,8 +56,8 @@ class Store(Protocol):
     def write(self, key: str, data: bytes) -> None:
         """Create or replace the object. Readers see the old object or the new one, never a part."""
 
-    def compare_and_swap(self, key: str, data: bytes, *, expected: str | None) -> None:
-        """Write only if the object is at version `expected` (None: absent), else raise `Conflict`.
+    def compare_and_swap(self, key: str, data: bytes, *, expected: str | None) -> str:
+        """Write only if the object is at version `expected` (None: absent), else raise `Conflict`. Returns the new one.
 
         A write whose answer was lost is sent again and conflicts with itself, so read the object after a conflict.
         S3's versions hash the content, so two writes must differ to be told apart.

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import AcquireReturnProxy, FileLock
 
 from archive.errors import Conflict, Forbidden, StoreError, UnusableObject
 from archive.stores.base import CHUNK_BYTES, Blob, Entry, Store, has_short_names
@@ -21,6 +21,7 @@ from archive.stores.names import from_os, key_to_name, name_to_key, to_os
 
 LOCK_FILES = 64  # shared among all keys, because a lock file can never safely be deleted
 LOCK_TIMEOUT_S = 5
+LOCK_POLL_S = 0.005  # a lock is held only for a rename
 MAX_PATH_BYTES = 4095
 STALE_FILE_AGE_S = 3600
 _NOT_FOUND_ERRORS = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
@@ -78,12 +79,12 @@ class FolderStore:
         with self._translating_errors(key), self._temporary_file(data) as temporary, self._lock(key):
             _replace(temporary, self._path_in_root(key))
 
-    def compare_and_swap(self, key: str, data: bytes, *, expected: str | None) -> None:
+    def compare_and_swap(self, key: str, data: bytes, *, expected: str | None) -> str:
         with self._translating_errors(key), self._temporary_file(data) as temporary, self._lock(key):
             current = self.read(key)  # opening, unlike stat, gets past NFS's attribute cache
             if (current.version if current else None) != expected:
                 raise Conflict(f"{self.uri(key)} was changed by somebody else")
-            _replace(temporary, self._path(key))
+            return _entry(key, _replace(temporary, self._path(key))).version
 
     def add(self, key: str, file: Path) -> None:
         with self._translating_errors(key):
@@ -173,9 +174,9 @@ class FolderStore:
                 _raise_if_exists(path)
                 temporary.rename(path)
 
-    def _lock(self, key: str) -> FileLock:
+    def _lock(self, key: str) -> AcquireReturnProxy:
         number = zlib.crc32(os.fsencode(to_os(key))) % LOCK_FILES
-        return FileLock(self._housekeeping / "locks" / str(number), timeout=LOCK_TIMEOUT_S)
+        return FileLock(self._housekeeping / "locks" / str(number)).acquire(LOCK_TIMEOUT_S, LOCK_POLL_S)
 
     @contextmanager
     def _temporary_file(self, data: bytes) -> Iterator[Path]:
@@ -252,14 +253,15 @@ def _raise_if_exists(path: Path) -> None:
         raise FileExistsError
 
 
-def _replace(temporary: Path, path: Path) -> None:
-    """Rename the temporary file to `path`, creating its folders."""
+def _replace(temporary: Path, path: Path) -> os.stat_result:
+    """Rename the temporary file to `path`, creating its folders, and return its status."""
     _make_newer_than(path, temporary)
+    status = temporary.stat()
     while True:
         with suppress(FileNotFoundError):  # a delete took the empty folder away between these two steps
             path.parent.mkdir(parents=True, exist_ok=True)
             temporary.replace(path)
-            return
+            return status
         temporary.stat()  # raises if it is the temporary file that has gone
 
 

@@ -107,11 +107,10 @@ class S3Store:
     def write(self, key: str, data: bytes) -> None:
         self._put(key, data)
 
-    def compare_and_swap(self, key: str, data: bytes, *, expected: str | None) -> None:
+    def compare_and_swap(self, key: str, data: bytes, *, expected: str | None) -> str:
         if expected is None:
-            self._put(key, data, IfNoneMatch="*")
-        else:
-            self._if_match(key, expected, partial(self._put, key, data))
+            return self._put(key, data, IfNoneMatch="*")
+        return self._if_match(key, expected, partial(self._put, key, data))
 
     def add(self, key: str, file: Path) -> None:
         self._object_in_root(key)
@@ -224,9 +223,10 @@ class S3Store:
         get = partial(self.client.get_object, **self._object(entry.key), Range=f"bytes={start}-{end - 1}")
         return self._chunks(entry.key, self._if_match(entry.key, entry.version, get)["Body"])
 
-    def _put(self, key: str, data: bytes, **condition: Any) -> None:
+    def _put(self, key: str, data: bytes, **condition: Any) -> str:
         with self._translating_errors(key):
-            self.client.put_object(**self._object_in_root(key), Body=data, ContentType=_content_type(key), **condition)
+            request = self._object_in_root(key) | condition
+            return self.client.put_object(**request, Body=data, ContentType=_content_type(key))["ETag"].strip('"')
 
     def _object(self, key: str) -> dict[str, Any]:
         if not _is_within_limit(self.prefix + key):

@@ -29,6 +29,7 @@ class StageContext:
     sidecar: Sidecar = field(init=False)  # made by the shots stage, changed in place by the others
     stage: str = field(init=False)  # the running stage's name
     received: Mapping[str, Any] = field(default_factory=dict)  # see `Stage.receives`
+    announce: Callable[[list[Keyframe]], None] = lambda _: None  # the shots stage gives it each shot's keyframes
 
     def picture(self, keyframe: Keyframe) -> "Image":
         """Open a stored keyframe as an RGB image, without any black bars. This also reports progress."""
