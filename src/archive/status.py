@@ -135,8 +135,3 @@ def _state_and_reason(entry: Entry, job: Job | None) -> tuple[VideoState, str]:
 
 def _reported_state(job: Job) -> State:
     return "failed" if job.has_failed else job.state
-
-
-def escape_invalid_utf8(name: str) -> str:
-    """Spell out the bytes of a file name that aren't UTF-8 as `\\xNN`, for messages. It is not the file's key."""
-    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")

@@ -1,75 +1,57 @@
 """The `shotscribe` command. To add a subcommand, write a function in a file of its own and list it here."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
-from importlib.metadata import version
+from collections.abc import Iterable
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from archive.errors import ArchiveError
-from shotscribe.cli import (
-    account,
-    annotate,
-    catalogue,
-    changes,
-    doctor,
-    download,
-    embargo,
-    erase,
-    export,
-    identify,
-    index,
-    prune,
-    reannotate,
-    retry,
-    review,
-    sample,
-    search,
-    serve,
-    status,
-    token,
-)
 from shotscribe.cli.terminal import FAILED, WRONG_USAGE, complain
 from shotscribe.errors import SettingsError
 from shotscribe.logs import configure_logging
 
+# Each names a module here, with a function of that name or, for a group of commands, an `app`.
 COMMANDS = (
-    annotate.annotate,
-    sample.sample,
-    search.search,
-    serve.serve,
-    export.export,
-    review.review,
-    index.index,
-    status.status,
-    retry.retry,
-    reannotate.reannotate,
-    identify.identify,
-    prune.prune,
-    embargo.embargo,
-    erase.erase,
-    changes.changes,
-    download.download,
-    doctor.doctor,
+    *("annotate", "sample", "search", "serve", "export", "review", "index", "status", "retry", "reannotate"),
+    *("identify", "prune", "embargo", "erase", "changes", "download", "doctor", "catalogue", "account", "token"),
 )
-COMMAND_GROUPS = {"catalogue": catalogue.app, "account": account.app, "token": token.app}
+COLLECT_AFTER_OBJECTS = 50_000  # at Python's 700, the cycle collector takes a third of the time of the imports
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in COMMANDS:
-    app.command()(command)
-for name, group in COMMAND_GROUPS.items():
-    app.add_typer(group, name=name, no_args_is_help=True)
+
+def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
+    """Build the program with these commands, importing no others."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(_shotscribe)
+    for name in names:
+        module = import_module(f"{__name__}.{name}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name, no_args_is_help=True)
+        else:
+            app.command()(getattr(module, name))
+    return app
+
+
+def __getattr__(name: str) -> typer.Typer:
+    """Give `app`, the whole program, when it is asked for."""
+    if name != "app":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return build_app()
 
 
 def _show_version(asked: bool) -> None:
     if asked:
+        from importlib.metadata import version
+
         print(f"shotscribe {version('shotscribe')}")
         raise typer.Exit
 
 
-@app.callback()
 def _shotscribe(
     _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
 ) -> None:
@@ -77,12 +59,14 @@ def _shotscribe(
 
 
 def main() -> None:
+    gc.set_threshold(COLLECT_AFTER_OBJECTS)
+    atexit.register(gc.freeze)  # which spares the collections at exit
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for letters that the locale lacks, as on standard error
     configure_logging("text", logging.WARNING)
     logging.getLogger("worker.runner").setLevel(logging.ERROR)  # commands report each video in their own words
     try:
-        app()
+        build_app([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)()
     except SettingsError as error:
         complain(str(error))
         sys.exit(WRONG_USAGE)

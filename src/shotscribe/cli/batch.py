@@ -9,7 +9,7 @@ from typing import Any
 import typer
 from rich.text import Text
 
-from archive.status import escape_invalid_utf8
+from archive.paths import escape_invalid_utf8
 from shotscribe import AnnotationResult
 from shotscribe.cli.terminal import FAILED, complain, err, plain, print_json
 

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Table
 
 from archive.errors import InvalidInput, UnusableObject
-from archive.status import escape_invalid_utf8
+from archive.paths import escape_invalid_utf8
 
 FAILED = 1
 WRONG_USAGE = 2
