@@ -12,13 +12,13 @@ from av.video.stream import VideoStream
 from archive.errors import ArchiveError, UnusableObject
 from archive.identity import compare
 from archive.library import Archive
+from archive.object_files import open_object
 from archive.sidecar import Sidecar, Video
 from archive.stores.base import Entry, Store
 from ingest.errors import UnreadableVideo
 from ingest.reading.container import TAG_OPTIONS, choose_video
 from ingest.reading.headers import read_track_header
 from ingest.reading.headers.track import Rectangle
-from shotscribe.web.playback.source import open_object
 
 MAX_START_OFFSET_S = 0.02
 # By container: the media type, and the video and audio codecs that current browsers decode in it.

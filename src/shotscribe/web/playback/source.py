@@ -1,25 +1,21 @@
-"""Gives PyAV and FFmpeg a video's bytes from any store.
+"""Gives FFmpeg a video's bytes from any store.
 
-Neither gets a presigned URL. Such a URL expires with a role's session, perhaps in the middle of a transcode, and
+It gets no presigned URL. Such a URL expires with a role's session, perhaps in the middle of a transcode, and
 whether FFmpeg checks a certificate depends on its build. Reading through the store leaves TLS, AWS_CA_BUNDLE and the
 renewal of credentials to boto3.
 """
 
-import io
 import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from archive.errors import ArchiveError
-from archive.stores.base import CHUNK_BYTES, Entry, Store
+from archive.stores.base import Entry, Store
 from shotscribe.web.playback.ranges import requested_range
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
 
 LOOPBACK = "127.0.0.1"
 READ_TIMEOUT_S = 90  # longer than the store takes to give up, so that its error is the one reported
@@ -30,11 +26,6 @@ class FfmpegInput(NamedTuple):
 
     address: str
     options: dict[str, str]
-
-
-def open_object(store: Store, entry: Entry) -> BinaryIO:
-    """Open one version of a stored object as a seekable file that reads it by ranges."""
-    return io.BufferedReader(_RangeReader(store, entry), CHUNK_BYTES)
 
 
 @contextmanager
@@ -57,31 +48,6 @@ def ffmpeg_input(store: Store, entry: Entry) -> Iterator[FfmpegInput]:
             relay.shutdown()
             if relay.error:
                 raise relay.error
-
-
-class _RangeReader(io.RawIOBase):
-    def __init__(self, store: Store, entry: Entry) -> None:
-        self._store, self._entry, self._position = store, entry, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = max((0, self._position, self._entry.size)[whence] + offset, 0)
-        return self._position
-
-    def readinto(self, buffer: "WriteableBuffer") -> int:
-        view = memoryview(buffer)
-        start, end = self._position, min(self._position + len(view), self._entry.size)
-        if start >= end:
-            return 0
-        data = b"".join(self._store.stream(self._entry.key, start, end, version=self._entry.version))
-        view[: len(data)] = data
-        self._position += len(data)
-        return len(data)
 
 
 class _Relay(ThreadingTCPServer):
