@@ -52,6 +52,16 @@ def match_subtitle_files(videos: Iterable[str], files: Iterable[Entry]) -> dict[
     return dict(matched)
 
 
+def may_share_subtitle_files(one: str, other: str) -> bool:
+    """Whether some subtitle file's name would fit both videos, as `a.de.srt` fits `a.mp4` and `a.de.mov`."""
+
+    def fits(video: str, named_after: str) -> bool:
+        files = [Entry(f"{name}.srt", "", 0, 0) for name in (_stem(named_after), named_after)]
+        return bool(match_subtitle_files([video], files))
+
+    return compose(sibling_prefix(one)) == compose(sibling_prefix(other)) and (fits(one, other) or fits(other, one))
+
+
 def language_of(video: str, file: str) -> str | None:
     """Return the language that the name of a video's subtitle file gives, as a BCP 47 tag."""
     names = (compose(_stem(video)).lower(), compose(video).lower())

@@ -1,7 +1,7 @@
 import pytest
 
 from archive.stores.base import Entry
-from archive.subtitle_names import is_subtitle_file, language_of, match_subtitle_files
+from archive.subtitle_names import is_subtitle_file, language_of, match_subtitle_files, may_share_subtitle_files
 
 
 def match(videos, files):
@@ -53,3 +53,11 @@ def test_the_longest_name_wins_and_copies_share():
 def test_accents_match_composed_or_not():
     assert match(["cafe\u0301.mp4"], ["caf\xe9.fr.srt"]) == {"cafe\u0301.mp4": ["caf\xe9.fr.srt"]}
     assert language_of("cafe\u0301.mp4", "caf\xe9.fr.srt") == "fr"
+
+
+def test_two_videos_may_share_subtitle_files_if_one_name_could_fit_both():
+    for other in ("a.mov", "a.de.mov", "a.en.sdh.mxf", "a.mp4.mov", "a.MP4.de.mkv"):
+        assert may_share_subtitle_files("a.mp4", other)
+        assert may_share_subtitle_files(other, "a.mp4")
+    assert may_share_subtitle_files("cafe\u0301.mp4", "caf\xe9.fr.mov")
+    assert not any(may_share_subtitle_files("a.mp4", other) for other in ("a.old.mp4", "ab.mp4", "news/a.mp4"))

@@ -191,4 +191,5 @@ def test_an_upload_does_not_say_what_holds_a_name(site):
     hidden, visible = (site.client.put(f"/api/upload?name={name}.mp4", content=b"a") for name in ("taken", "public"))
     assert (hidden.status_code, hidden.text) == (409, visible.text)
     assert "video" not in hidden.text
-    assert site.client.put("/api/upload?name=taken.mov", content=b"a").status_code == 409  # it would get taken.srt
+    for name, status in ("taken.mov", 409), ("taken.de.mov", 409), ("taken.old.mov", 201):  # taken.srt, taken.de.srt
+        assert site.client.put(f"/api/upload?name={name}", content=b"a").status_code == status

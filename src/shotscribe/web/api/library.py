@@ -3,7 +3,7 @@
 import re
 import tempfile
 from dataclasses import asdict
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO, Annotated, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request
@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 
 from archive.errors import Conflict, InvalidInput
 from archive.search import VideoSummary
-from archive.stores.names import compose
+from archive.subtitle_names import may_share_subtitle_files
 from shotscribe.web.api.search import FIRST_BUILD_TIMEOUT_S, Offset
 from shotscribe.web.guard import Guard, Guarded
 from shotscribe.web.library_snapshot import LibraryItem
@@ -110,8 +110,7 @@ def _is_free(guard: Guard, name: str) -> bool:
     """A deleted video's name is free. That of one from elsewhere isn't, as a worker would replace its sidecar."""
     archive = guard.server.archive
     guard.server.hidden.expire()  # an upload can't be taken back, so even the newest embargo must count
-    stem = PurePosixPath(compose(name)).stem
-    shares_subtitles = any(key.rpartition(".")[0] == stem for key in guard.hidden.composed_keys)
+    shares_subtitles = any(may_share_subtitle_files(name, key) for key in guard.hidden.keys)
     if guard.hides(name) or shares_subtitles or archive.videos.stat(name):
         return False
     if (sidecar := archive.read_sidecar(name)) is None:
