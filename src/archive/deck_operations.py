@@ -9,8 +9,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from archive.decks import MAX_TIME_S, Deck, Slide
-from archive.documents import sanitize_line, sanitize_text
+from archive.decks import MAX_HEADING_CHARACTERS, MAX_TEXT_CHARACTERS, MAX_TIME_S, Deck, Slide
+from archive.documents import check_length, refuse_unread, sanitize_line, sanitize_text
 from archive.errors import Conflict, InvalidInput
 from archive.sidecar import Video
 from archive.timecode import FrameClock, format_timecode, parse_timecode
@@ -98,6 +98,9 @@ class SetText(_Operation):
     """The text that this replaces. If the field holds any other, the answer is 409."""
 
     def apply(self, draft: Draft) -> None:
+        limit = MAX_TEXT_CHARACTERS if self.field == "text" else MAX_HEADING_CHARACTERS
+        for text in self.value, self.seen or "":
+            refuse_unread(text, f"A {self.field}", limit)
         owner = draft.deck if self.field == "title" else draft.require(self.id)
         clean = sanitize_text if self.field == "text" else sanitize_line
         if self.seen is not None and clean(getattr(owner, self.field)) not in (clean(self.seen), clean(self.value)):
@@ -134,6 +137,7 @@ Operation = Annotated[AddSlide | RemoveSlide | MoveSlide | SetText | TrimSlide, 
 def _frame_time(video: Video, point: float | str) -> float:
     """Return the time at which the frame nearest to a point starts."""
     if isinstance(point, str):
+        check_length(point, "A timecode")
         return parse_timecode(video, point)
     rate = FrameClock.smpte(video).rate
     return min(round(float(round(point * rate) / rate), 6), video.duration_s)

@@ -13,7 +13,7 @@ from pydantic import Field
 from pydantic_core import PydanticSerializationError
 
 from archive import layout
-from archive.documents import parse_document, retry_on_conflict, sanitize_line, sanitize_text
+from archive.documents import check_length, parse_document, retry_on_conflict, sanitize_line, sanitize_text
 from archive.errors import Conflict, Forbidden, InvalidInput, UnusableObject
 from archive.library import Archive
 from archive.parallel import in_parallel
@@ -25,6 +25,7 @@ FOLDER = f"{layout.EDITS}decks/"
 MAX_SLIDES = 500
 MAX_HEADING_CHARACTERS = 200
 MAX_TEXT_CHARACTERS = 2000
+MAX_KEY_CHARACTERS = 16_384  # the longest path, with each of its bytes escaped
 MAX_TIME_S = 10_000_000
 MAX_DOCUMENT_BYTES = 8 << 20
 _ID = re.compile("[a-z0-9][a-z0-9_-]{0,63}")
@@ -198,12 +199,16 @@ def _has_contents_of(stored: Deck, revised: Deck) -> bool:
     return all(old == new.model_copy(update={"id": new.id or old.id}) for old, new in pairs)
 
 
+def check_slide_count(count: int) -> None:
+    if count > MAX_SLIDES:
+        raise InvalidInput(f"A deck may have {MAX_SLIDES} slides, and this has {count:,}")
+
+
 def _validated_deck(deck: Deck) -> Deck:
     """Check a deck against the limits, and return it with its text sanitised."""
     if not _ID.fullmatch(deck.id):
         raise InvalidInput("A deck's id is up to 64 small letters, digits, - and _")
-    if len(deck.slides) > MAX_SLIDES:
-        raise InvalidInput(f"A deck may have {MAX_SLIDES} slides, and this has {len(deck.slides):,}")
+    check_slide_count(len(deck.slides))
     slides = [_validated_slide(slide, number) for number, slide in enumerate(deck.slides, start=1)]
     return deck.model_copy(
         update={"title": sanitize_line(deck.title, "A title", MAX_HEADING_CHARACTERS), "slides": slides}
@@ -211,6 +216,8 @@ def _validated_deck(deck: Deck) -> Deck:
 
 
 def _validated_slide(slide: Slide, number: int) -> Slide:
+    for name in ("id", "key", "source_version"):
+        check_length(getattr(slide, name) or "", f"The {name} of slide {number}", MAX_KEY_CHARACTERS)
     if slide.key is not None:
         if {"", ".", ".."} & set(slide.key.split("/")) or re.search("[\0\ud800-\udfff]", slide.key):
             raise InvalidInput(f"Slide {number} needs a video's path below the videos root")

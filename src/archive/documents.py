@@ -12,6 +12,7 @@ from archive.errors import Conflict, InvalidInput, StoreError, UnusableObject
 
 RETRY_TIMEOUT_S = 30
 MAX_PAUSE_S = 0.5
+MAX_INPUT_CHARACTERS = 100_000  # a longer text is refused unread, whatever tidying would leave of it
 
 # No XML document may hold these, and the lone surrogates among them can't be written as UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -20,20 +21,34 @@ Document = TypeVar("Document", bound=BaseModel)
 Result = TypeVar("Result")
 
 
+def check_length(text: str, subject: str, limit: int = MAX_INPUT_CHARACTERS) -> None:
+    """Raise `InvalidInput`, naming the `subject`, if the text has over `limit` characters."""
+    if len(text) > limit:
+        raise InvalidInput(f"{subject} may have {limit:,} characters, and this has {len(text):,}")
+
+
 def sanitize_text(text: str, subject: str = "", limit: int | None = None) -> str:
     """Strip text, normalise its line ends and remove control characters other than tabs.
 
     Raises `InvalidInput`, naming the `subject`, if over `limit` characters remain.
     """
+    refuse_unread(text, subject, limit)
     text = _UNPRINTABLE.sub("", "\n".join(text.splitlines())).strip()
-    if limit is not None and len(text) > limit:
-        raise InvalidInput(f"{subject} may have {limit:,} characters, and this has {len(text):,}")
+    if limit is not None:
+        check_length(text, subject, limit)
     return text
 
 
 def sanitize_line(text: str, subject: str = "", limit: int | None = None) -> str:
     """Sanitise text as `sanitize_text` does, and collapse it to one line."""
+    refuse_unread(text, subject, limit)
     return sanitize_text(re.sub("[ \t\n]+", " ", sanitize_text(text)), subject, limit)
+
+
+def refuse_unread(text: str, subject: str, limit: int | None) -> None:
+    """Raise `InvalidInput` for a text that is so far over its `limit` that it isn't worth sanitising."""
+    if limit is not None and len(text) > MAX_INPUT_CHARACTERS:
+        check_length(text, subject, limit)
 
 
 def parse_document(model: type[Document], data: bytes, name: str) -> Document:

@@ -78,7 +78,7 @@ def test_only_a_shot_can_be_edited(archive, key, time_s):
 
 
 def test_a_full_document_refuses_more_and_still_opens(archive, monkeypatch):
-    monkeypatch.setattr(edits, "MAX_DOCUMENT_BYTES", 600)
+    monkeypatch.setattr(edits.files, "MAX_DOCUMENT_BYTES", 600)
     edit(archive, KEY, 0, note="short")
     with pytest.raises(UnusableObject, match="limit"):
         edit(archive, KEY, 0, note="long " * 100)

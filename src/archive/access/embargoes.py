@@ -10,7 +10,7 @@ from archive import layout
 from archive.access.files import SharedFile
 from archive.access.hidden import HiddenVideos
 from archive.catalogue import Catalogue, parse_condition
-from archive.documents import sanitize_line
+from archive.documents import MAX_INPUT_CHARACTERS, sanitize_line
 from archive.errors import InvalidInput, UnusableObject
 from archive.identity import Identities
 from archive.library import Archive
@@ -94,7 +94,9 @@ class Embargoes:
 
     def add_where(self, where: list[str], until: datetime | None = None, reason: str = "") -> Embargo:
         """Embargo the videos whose records meet all the conditions, now or later."""
-        new = Embargo(where=[sanitize_line(text) for text in where], **_terms(until, reason))
+        new = Embargo(
+            where=[sanitize_line(text, "A condition", MAX_INPUT_CHARACTERS) for text in where], **_terms(until, reason)
+        )
         meaning = _meaning(where)
 
         def add(stored: EmbargoList) -> None:

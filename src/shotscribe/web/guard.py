@@ -10,6 +10,7 @@ from starlette.types import Message, Receive, Scope, Send
 from archive.access import HiddenVideos, Role
 from archive.annotated import AnnotatedVideo
 from archive.catalogue import Catalogue
+from archive.documents import check_length
 from archive.errors import UnusableObject
 from archive.search import FieldValues, Hit, IndexCounts, Query, ReviewHit
 from shotscribe.web.library_snapshot import LibrarySnapshot
@@ -33,6 +34,7 @@ class Guard:
 
     def open(self, key: str) -> VideoWithEditsError:
         """Load a video, or answer 404."""
+        check_length(key, "A key")
         opened = None if self.hides(key) else self.server.load(key)
         if opened is None or self.hidden.hides_source(opened.recorded_source):
             raise HTTPException(404, f"There is no annotated video called {key}.")

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, field_validator
 
 from archive import decks
 from archive.annotated import AnnotatedVideo
@@ -31,6 +31,14 @@ class DeckContents(BaseModel):
 
     title: str = ""
     slides: list[Slide] = []
+
+    @field_validator("slides", mode="before")
+    @classmethod
+    def _refuse_too_many(cls, slides: object) -> object:
+        """Count the slides before any is parsed, or has its video looked up."""
+        if isinstance(slides, list):
+            decks.check_slide_count(len(slides))
+        return slides
 
 
 class DeckUpdate(DeckContents):

@@ -5,7 +5,7 @@ import logging
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, ConfigDict, field_validator
 
-from archive.edits import EditConflict, save_edit
+from archive.edits import EditConflict, check_tags_size, save_edit
 from archive.errors import ArchiveError
 from shotscribe.web.api.videos import ShotDetails, get_shot
 from shotscribe.web.errors import error_response
@@ -40,6 +40,7 @@ class EditRequest(BaseModel):
     @classmethod
     def _split_tags_at_commas(cls, tags: list[str] | None) -> list[str] | None:
         """Split tags at commas as the form does, because it couldn't show a tag that has one."""
+        check_tags_size(tags or [])
         return None if tags is None else ",".join(tags).split(",")
 
 
