@@ -35,7 +35,7 @@ class SentenceEncoder:
         self.width: int = config["hidden_size"]
         self._depth, self._heads = config["num_hidden_layers"], config["num_attention_heads"]
         self._weights: dict[str, Floats] = load_file(folder / "model.safetensors")
-        self._tokenizer = Tokenizer.from_str((folder / "tokenizer.json").read_text("utf-8"))
+        self._tokenizer = Tokenizer.from_buffer((folder / "tokenizer.json").read_bytes())
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(MAX_TOKENS)
 

@@ -32,7 +32,7 @@ class TextEncoder:
         self._table = safe_open(folder / "model.safetensors", "pt").get_tensor(TOKEN_TABLE)  # type: ignore[no-untyped-call]
         # The model was trained on lower-case text padded to its full length. Other input gives wrong vectors.
         length = self._tower.position_embedding.num_embeddings
-        self._tokenizer = Tokenizer.from_str((folder / "tokenizer.json").read_text("utf-8"))
+        self._tokenizer = Tokenizer.from_buffer((folder / "tokenizer.json").read_bytes())
         self._tokenizer.enable_truncation(length)
         self._tokenizer.enable_padding(length=length, pad_id=self._tokenizer.token_to_id("<pad>"))
 

@@ -21,18 +21,23 @@ class Int8Linear(nn.Module):
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
         # Seven bits, as AVX2 sums pairs of products in 16 bits and would saturate with eight.
-        self.scale = linear.weight.abs().amax(dim=1).clamp_min(1e-12) / 63
+        self.scale = _largest_magnitude(linear.weight)[:, 0] / 63
         self.zero = torch.zeros(linear.out_features, dtype=torch.long)
-        self.packed = torch.ops.onednn.qlinear_prepack((linear.weight / self.scale[:, None]).round().char(), None)
+        self.packed = torch.ops.onednn.qlinear_prepack((linear.weight / self.scale[:, None]).round_().char(), None)
         self.bias = torch.zeros(linear.out_features) if linear.bias is None else linear.bias
 
     def forward(self, tokens: Tensor) -> Tensor:
-        step = torch.maximum(-tokens.amin(-1, keepdim=True), tokens.amax(-1, keepdim=True)).clamp_min_(1e-12) / 127
+        step = _largest_magnitude(tokens) / 127
         levels = (tokens / step).add_(128.5).byte()
         product = torch.ops.onednn.qlinear_pointwise(
             levels, 1.0, 128, self.packed, self.scale, self.zero, None, 1.0, 0, torch.float32, "none", [], ""
         )
         return torch.addcmul(self.bias, product, step, out=product)
+
+
+def _largest_magnitude(rows: Tensor) -> Tensor:
+    """Return [..., 1]. `abs` would copy every value."""
+    return torch.maximum(-rows.amin(-1, keepdim=True), rows.amax(-1, keepdim=True)).clamp_min_(1e-12)
 
 
 def available(device: torch.device) -> bool:

@@ -136,7 +136,8 @@ class SiglipTextTower(nn.Module):
     def __init__(self, config: Config) -> None:
         super().__init__()
         width = config["hidden_size"]
-        self.position_embedding = nn.Embedding(config["max_position_embeddings"], width)
+        # A new `nn.Embedding` on the meta device would import torch's compiler, which takes seconds.
+        self.position_embedding = nn.Embedding.from_pretrained(torch.zeros(config["max_position_embeddings"], width))
         self.blocks = nn.Sequential(*(Block(config) for _ in range(config["num_hidden_layers"])))
         self.final_layer_norm = nn.LayerNorm(width, NORM_EPSILON)
         self.head = nn.Linear(width, config.get("projection_size") or width)

@@ -26,7 +26,7 @@ class CaptionTokenizer:
     def __init__(self, source: str) -> None:
         file = language_model_folder(source) / "tokenizer.json"
         try:
-            self._tokenizer = Tokenizer.from_str(file.read_text("utf-8"))
+            self._tokenizer = Tokenizer.from_buffer(file.read_bytes())
         except Exception as error:  # tokenizers raises nothing more precise
             raise ModelError(f"can't read {file}: {error}") from error
 

@@ -115,7 +115,8 @@ class LanguageModel(nn.Module):
     def __init__(self, config: Config, token_count: int) -> None:
         super().__init__()
         self.config = config
-        self.embed_tokens = nn.Embedding(token_count, config["hidden_size"])
+        # A new `nn.Embedding` on the meta device would import torch's compiler, which takes seconds.
+        self.embed_tokens = nn.Embedding.from_pretrained(torch.zeros(token_count, config["hidden_size"]))
         self.layers = nn.ModuleList(Block(config) for _ in range(config["num_hidden_layers"]))
         self.norm = nn.RMSNorm(config["hidden_size"], config["rms_norm_eps"])
         self.lm_head = nn.Linear(config["hidden_size"], token_count, bias=False)
