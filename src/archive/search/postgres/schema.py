@@ -46,6 +46,7 @@ CREATE INDEX documents_by_id ON documents (id);
 CREATE TABLE vectors (
     shot bigint, keyframe integer, encoder text NOT NULL, embedding halfvec NOT NULL, PRIMARY KEY (shot, keyframe)
 );
+CREATE INDEX vectors_by_encoder ON vectors (encoder);
 CREATE TABLE totals (kind text COLLATE "C", name text COLLATE "C", total bigint NOT NULL, PRIMARY KEY (kind, name))
     WITH (fillfactor = 70);
 """

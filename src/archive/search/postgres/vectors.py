@@ -61,7 +61,8 @@ def build_graphs(schema: Schema, keyframes_by_encoder: Mapping[str, int]) -> Non
             )
             ((is_ours,),) = session.execute("SELECT pg_try_advisory_lock(%s)", [lock_number(schema.name, "", encoder)])
             if is_ours and not _has_graph(Statements(session), encoder):
-                session.execute(f"DROP INDEX IF EXISTS {schema.qualified(graph_name(encoder))}")  # one left unfinished
+                unfinished = schema.qualified(graph_name(encoder))
+                session.execute(f"DROP INDEX CONCURRENTLY IF EXISTS {unfinished}")
                 session.execute(
                     f"CREATE INDEX CONCURRENTLY {graph_name(encoder)} ON vectors "
                     f"USING hnsw ((embedding::halfvec({width})) halfvec_cosine_ops) WHERE encoder = {quote(encoder)}"
@@ -117,7 +118,7 @@ def _search_graph(sql: Statements, query: VectorQuery, vector: str, allowed: str
             step = cursor.fetchmany(GRAPH_STEP)
             near = [(distance, shot) for distance, shot in step if distance < 1 - query.floor]
             found += _keep_allowed(sql, near, allowed)
-            if len(found) >= MAX_NEIGHBOURS or (step and not near):
+            if len(found) >= MAX_NEIGHBOURS or not near:
                 break
         else:
             if len(found) < least:

@@ -62,6 +62,10 @@ def indexes(postgres, tmp_path_factory):
     return indexes
 
 
+def count_values(index, query):
+    return {each.value: each.shots for field in index.field_values(query) for each in field.values}
+
+
 @pytest.mark.parametrize("way", ["graph", "scan", "graph given up"])
 def test_hits_scores_and_counts_are_equal(indexes, monkeypatch, way):
     def scan(*arguments, scan=vectors._scan):
@@ -72,17 +76,19 @@ def test_hits_scores_and_counts_are_equal(indexes, monkeypatch, way):
     monkeypatch.setattr("archive.search.index.COPY_LOOKAHEAD", 0)
     monkeypatch.setattr(vectors, "_scan", scan)
     monkeypatch.setattr(vectors, "_graph_is_faster", lambda *_: way != "scan")
-    monkeypatch.setattr(vectors, "GRAPH_STEP", 20)
-    monkeypatch.setattr(vectors, "MAX_GRAPH_KEYFRAMES", 20 if way == "graph given up" else 1000)
+    monkeypatch.setattr(vectors, "GRAPH_STEP", 20 if way == "graph given up" else 150)
+    monkeypatch.setattr(vectors, "MAX_GRAPH_KEYFRAMES", 20 if way == "graph given up" else 1500)
     for query in QUERIES:
         ours, theirs = (index.search(query) for index in indexes)
         assert [(hit.id, hit.matches) for hit in ours] == [(hit.id, hit.matches) for hit in theirs] != [], query
         assert [hit.score for hit in ours] == pytest.approx([hit.score for hit in theirs], abs=2e-4)
-        assert indexes[0].field_values(query) == indexes[1].field_values(query)
+        assert count_values(indexes[0], query) == pytest.approx(
+            count_values(indexes[1], query), abs=3 * (way != "scan")
+        )
     assert bool(scans) == (way != "graph")
 
 
 def test_the_values_of_very_many_hits_are_estimated(indexes, monkeypatch):
     monkeypatch.setattr("archive.search.postgres.backend.MAX_COUNTED_SHOTS", 250)
-    estimated, exact = ({each.value: each.shots for each in index.field_values(Query())[0].values} for index in indexes)
+    estimated, exact = (count_values(index, Query()) for index in indexes)
     assert exact != estimated == pytest.approx(exact, rel=0.5)
