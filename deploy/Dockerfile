@@ -11,7 +11,7 @@ ENV VIRTUAL_ENV=/opt/venv PATH=/opt/venv/bin:$PATH UV_COMPILE_BYTECODE=1 UV_NO_C
 WORKDIR /build
 COPY pyproject.toml constraints.txt ./
 # Speech runs on CTranslate2, which needs CUDA 12's cuBLAS whichever CUDA PyTorch is built for.
-RUN uv pip install --requirements pyproject.toml --constraints constraints.txt \
+RUN uv pip install --requirements pyproject.toml --extra postgres --constraints constraints.txt \
     && if [ "$TORCH_BACKEND" != cpu ]; then uv pip install --constraints constraints.txt nvidia-cublas-cu12; fi
 COPY . .
 RUN uv pip install --no-deps .

@@ -3,6 +3,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: shotscribe
 resources: [namespace.yaml, redis.yaml, web.yaml, worker.yaml]
+# components: [decoders] # uncomment this to decode on workers that have no GPU
 images:
   - name: shotscribe
     newName: registry.example.com/shotscribe

@@ -53,6 +53,7 @@ spec:
   ingress:
     - from:
         - podSelector:
-            matchLabels: {app: shotscribe-worker}
+            matchExpressions:
+              - {key: app, operator: In, values: [shotscribe-worker, shotscribe-decoder]}
       ports:
         - {port: 6379}

@@ -1,5 +1,6 @@
 # Bind this account to a role with deploy/iam-policy-web.json. The Secret shotscribe-web holds SHOTSCRIBE_TOKEN,
 # or SHOTSCRIBE_OIDC_ISSUER, SHOTSCRIBE_OIDC_CLIENT_ID and SHOTSCRIBE_OIDC_CLIENT_SECRET, or all of them.
+# To keep the index in PostgreSQL or OpenSearch, put its address there too, as SHOTSCRIBE_OPENSEARCH_URL.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -19,7 +20,7 @@ kind: Deployment
 metadata:
   name: shotscribe-web
 spec:
-  replicas: 1 # each keeps an index and playback copies of its own
+  replicas: 1 # each keeps playback copies of its own, and an index unless a server holds that
   selector:
     matchLabels: {app: shotscribe-web}
   template:

@@ -27,7 +27,7 @@ DEPLOY = ROOT / "deploy"
 ACTIONS = {"HeadObject": "s3:GetObject", "ListObjectsV2": "s3:ListBucket"}  # the others bear their own names
 
 
-@pytest.mark.parametrize("name", ["namespace", "redis", "web", "worker"])
+@pytest.mark.parametrize("name", ["namespace", "redis", "web", "worker", "decoders/decoder"])
 def test_manifests_fit_the_kubernetes_schemas(name):
     for resource in yaml.safe_load_all((DEPLOY / f"kubernetes/{name}.yaml").read_text()):
         kubernetes_validate.validate(resource, kubernetes_validate.utils.latest_version(), strict=True)
@@ -43,6 +43,14 @@ def test_the_kubernetes_worker_runs_the_images_command_with_a_video_for_every_tw
     (container,) = deployment["spec"]["template"]["spec"]["containers"]
     command = json.loads((DEPLOY / "Dockerfile").read_text().rpartition("\nCMD ")[2])
     assert container["args"] == [*command, "--concurrency", str(int(container["resources"]["requests"]["cpu"]) // 2)]
+
+
+def test_decoders_take_their_queue_reach_the_broker_and_ask_for_no_gpu():
+    decoder = yaml.safe_load(text := (DEPLOY / "kubernetes/decoders/decoder.yaml").read_text())["spec"]["template"]
+    *_, policy = yaml.safe_load_all((DEPLOY / "kubernetes/redis.yaml").read_text())
+    (admitted,) = policy["spec"]["ingress"][0]["from"][0]["podSelector"]["matchExpressions"]
+    assert admitted["values"] == ["shotscribe-worker", decoder["metadata"]["labels"]["app"]]
+    assert (decoder["spec"]["containers"][0]["args"][-1], "nvidia" in text) == ("--queues=decode", False)
 
 
 def test_the_files_that_the_image_copies_by_name_are_in_its_context():
@@ -116,5 +124,6 @@ def test_the_web_policy_writes_edits_and_sign_ins_and_nothing_that_others_own():
     others += [f"annotations/{path}" for path in (accounts.PATH, embargoes.PATH)]
     assert all(may(verb, f"annotations/{sign_ins.FOLDER}a.json") for verb in ("Get", "Put", "Delete"))
     assert may("Put", f"annotations/{layout.CHANGES}000000000.json")
+    assert may("Put", f"annotations/{layout.job('a.mp4')}")
     assert (may("Get", edits), may("Put", edits), may("Delete", edits)) == (True, True, False)
     assert [(may("Get", path), may("Put", path), may("Delete", path)) for path in others] == [(True, False, False)] * 4
