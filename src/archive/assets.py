@@ -2,7 +2,8 @@
 
 import io
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -42,19 +43,16 @@ def parse_vectors(data: bytes, sidecar: Sidecar, width: int | None = None) -> "N
 
 def parse_picture(data: bytes, kind: str, at_least: tuple[int, int] | None = None) -> "Image":
     """Decode a `kind` of picture, JPEG or PNG. A JPEG may shrink as far as `at_least`. Raises `ValueError`."""
-    from PIL import Image
-
-    try:
-        image = Image.open(io.BytesIO(data), formats=[kind])
-        if image.width * image.height > MAX_PIXELS:
-            raise ValueError(f"it claims to be {image.width} by {image.height} pixels")
+    with _open_picture(data, kind) as image:
         image.draft(None, at_least)
         image.load()
-    except Image.UnidentifiedImageError as error:
-        raise ValueError(f"it is no {kind} file") from error
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise ValueError(str(error)) from error
-    return image
+        return image
+
+
+def picture_size(data: bytes, kind: str) -> tuple[int, int]:
+    """Read a picture's width and height from its header. Raises `ValueError`."""
+    with _open_picture(data, kind) as image:
+        return image.size
 
 
 def asset_kinds(sidecar: Sidecar) -> dict[str, AssetKind]:
@@ -98,6 +96,22 @@ def find_damaged_assets(sidecar: Sidecar, folder: Path) -> dict[str, str]:
         return ""
 
     return {asset: text for asset, text in zip(kinds, in_parallel(problem, kinds), strict=True) if text}
+
+
+@contextmanager
+def _open_picture(data: bytes, kind: str) -> Iterator["Image"]:
+    """Open a picture, and turn all that Pillow raises for a bad one, here or in the block, into `ValueError`."""
+    from PIL import Image
+
+    try:
+        image = Image.open(io.BytesIO(data), formats=[kind])
+        if image.width * image.height > MAX_PIXELS:
+            raise ValueError(f"it claims to be {image.width} by {image.height} pixels")
+        yield image
+    except Image.UnidentifiedImageError as error:
+        raise ValueError(f"it is no {kind} file" if data else "it is empty") from error
+    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+        raise ValueError(str(error)) from error
 
 
 def _check_signature(data: bytes) -> None:

@@ -1,12 +1,13 @@
 """Marks a video whose sidecar or assets are damaged, so that a worker or `annotate` makes them again."""
 
 import logging
+import re
 from collections.abc import Collection
 from contextlib import suppress
 
 from archive import layout
 from archive.assets import asset_kinds, check_asset
-from archive.errors import ArchiveError, DamagedAsset, DamagedSidecar, Forbidden, UnusableObject
+from archive.errors import ArchiveError, DamagedAsset, DamagedSidecar, Forbidden, StoreError, UnusableObject
 from archive.jobs.record import Job
 from archive.library import Archive
 from archive.sidecar import Sidecar
@@ -24,14 +25,12 @@ def report_damage(archive: Archive, key: str, asset: str = "", problem: str = ""
     running, failed or marked already, or whose sidecar is from a later release. It never raises, so a reader without
     the right to write can call it too.
     """
-    try:
-        job = archive.jobs.read(key)
-        if job and _can_be_marked(job, asset or archive.sidecar_path(key)):
+    with suppress(ArchiveError):
+        job, path = archive.jobs.read(key), asset or archive.sidecar_path(key)
+        if job and _can_be_marked(job, path):
             found = _asset_damage(archive, key, asset, problem) if asset else sidecar_damage(archive, job)
             if found:
-                _mark(archive, job, asset or archive.sidecar_path(key), found)
-    except ArchiveError as error:
-        logger.info("can't mark a video for repair", extra={"key": key, "reason": str(error)})
+                _mark(archive, job, path, found)
 
 
 def report_asset(archive: Archive, asset: str) -> None:
@@ -72,6 +71,12 @@ def discard_assets(sidecar: Sidecar, assets: Collection[str]) -> list[str]:
     return stages
 
 
+def stage_of_path(path: str) -> str:
+    """Tell from its path which stage wrote a file. For a sidecar that is `shots`, as all stages follow from it."""
+    match = re.match(rf"{layout.ASSETS}[^/]+/[^/]+/(?:carried/)?([^/]+)/", path)
+    return match[1] if match else "shots"
+
+
 def _can_be_marked(job: Job, path: str) -> bool:
     is_noted = path in job.damaged or len(job.damaged) >= MAX_NOTED_FILES
     return (job.state == "done" and not job.erased) or (job.state == "waiting" and not is_noted)
@@ -104,5 +109,9 @@ def _mark(archive: Archive, seen: Job, path: str, problem: str) -> None:
             return job.replace(state="failed", reason=reason, damaged={path: problem}, repairs=0)
         return job.reset(damaged={path: problem}, repairs=job.repairs + 1)
 
-    if archive.jobs.update(seen.key, marked):
-        logger.warning("marked for repair", extra={"key": seen.key, "reason": problem})
+    try:
+        if job := archive.jobs.update(seen.key, marked):
+            event = "marked for repair" if job.state == "waiting" else "not repaired again"
+            logger.warning(event, extra={"key": seen.key, "reason": problem})
+    except StoreError as error:
+        logger.warning("can't mark for repair", extra={"key": seen.key, "reason": f"{problem}; {error}"})

@@ -14,7 +14,9 @@ def test_status_and_retry(site, shotscribe):
     )
 
     failed = [{"key": key, "reason": site.job(key).reason} for key in ("news/junk.mp4", "sport/junk.mp4")]
-    assert shotscribe(site, "status", "--json").json == {"done": 1, "running": 1, "waiting": 1, "failed": failed}
+    status = shotscribe(site, "status", "--json").json
+    assert status.pop("time_left_s") > 0
+    assert status == {"done": 1, "running": 1, "waiting": 1, "failed": failed}
     assert shotscribe(site, "retry", "news/", "--json").json == {"retried": ["news/junk.mp4"]}
     assert site.job("news/junk.mp4").tries == ()
     assert shotscribe(site, "status").out.startswith("1 done, 1 running, 2 waiting, 1 failed\n")

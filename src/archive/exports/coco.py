@@ -45,7 +45,8 @@ def _add_images(video: AnnotatedVideo, export: Export, bundle: ZipFile) -> Itera
             keyframe = None if index is None else view.shot.keyframes[index]
             picture = read_picture(export.links.archive, keyframe) if keyframe else None
             if keyframe is None or picture is None:
-                export.warn(f"{video.key}: a correction of shot {view.number} is left out, as its picture has gone")
+                cause = f"{keyframe.image} is missing or damaged" if keyframe else "its picture has gone"
+                export.warn(f"{video.key}: a correction of shot {view.number} is left out, as {cause}")
                 continue
             picture = _cropped(picture, keyframe.picture_box)
             image = _image(video.key, keyframe, picture)

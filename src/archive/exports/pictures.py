@@ -4,7 +4,9 @@ import io
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from archive.assets import parse_picture
 from archive.library import Archive
+from archive.repair import report_asset
 from archive.sidecar import Keyframe
 
 if TYPE_CHECKING:
@@ -12,12 +14,11 @@ if TYPE_CHECKING:
 
 
 def read_picture(archive: Archive, keyframe: Keyframe) -> "Image | None":
-    """Read a keyframe as RGB. Return None if it is damaged or gone, as when its video was just annotated again."""
-    from PIL import Image
-
+    """Read a keyframe as RGB. Return None if it is damaged or gone, and report that unless it was just replaced."""
     if blob := archive.annotations.read(keyframe.image):
-        with suppress(OSError):
-            return Image.open(io.BytesIO(blob.data)).convert("RGB")
+        with suppress(ValueError):
+            return parse_picture(blob.data, "JPEG").convert("RGB")
+    report_asset(archive, keyframe.image)
     return None
 
 

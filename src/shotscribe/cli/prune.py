@@ -3,8 +3,10 @@
 from typing import Annotated
 
 import typer
+from rich.filesize import decimal
 
 from archive.prune import find_orphans, remove_orphans
+from archive.unnamed_assets import prune_unnamed_assets
 from shotscribe.cli import flags
 from shotscribe.cli.terminal import FAILED, complain, count, note, plain, print_json, say
 from shotscribe.jobs.scratch import scratch_folder
@@ -20,7 +22,7 @@ def prune(
     annotations: flags.Annotations = None,
     json: flags.Json = False,
 ) -> None:
-    """Remove the sidecars, assets and records of deleted videos."""
+    """Remove what is stored for deleted videos, and the assets that no sidecar names."""
     settings = load_settings(videos=videos, annotations=annotations)
     archive = settings.open_archive()
     only = {archive.resolve_key(key) for key in keys or []}
@@ -31,11 +33,13 @@ def prune(
     if not dry_run:
         with scratch_folder(settings.scratch) as scratch:
             remove_orphans(archive, orphans, scratch)
+    unnamed = [] if only else prune_unnamed_assets(archive, dry_run=dry_run, skip=[*orphans.keys, *orphans.kept])
     for key, reason in sorted(orphans.kept.items()):
         note(f"{key} {reason}, and was left alone")
     moved = {old.key: new.key for old, new in orphans.moves if old.key not in orphans.kept}
     if json:
         removed = {"pruned": orphans.keys, "edit_files": len(orphans.edits), "replaced_videos": len(orphans.replaced)}
+        removed["unnamed_assets"] = len(unnamed)
         print_json({"dry_run": dry_run, **removed, "moved": moved, "kept": sorted(orphans.kept)})
     else:
         for key in sorted({*orphans.keys, *moved}):
@@ -44,5 +48,8 @@ def prune(
         parts += [count(len(orphans.replaced), "replaced video")] if orphans.replaced else []
         edits_note = f", and {count(len(orphans.edits), 'file')} of edits" if edits else ""
         say(f"{'Would remove' if dry_run else 'Removed'} what belonged to {' and '.join(parts)}{edits_note}.")
+        if unnamed:
+            files, size = count(len(unnamed), "asset"), decimal(sum(entry.size for entry in unnamed))
+            say(f"{'Would remove' if dry_run else 'Removed'} {files} ({size}) that no sidecar names.")
     if unknown:
         raise typer.Exit(FAILED)

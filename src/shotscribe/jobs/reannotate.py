@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from archive.jobs.record import Job
 from archive.library import Archive
+from archive.repair import stage_of_path
 from archive.status import StatusScanner
 from archive.subtitle_names import versions_by_name
 from shotscribe.pipeline import registry
@@ -21,19 +22,24 @@ class OutdatedVideo:
 
 def find_outdated(archive: Archive, wanted: dict[str, str], prefix: str, *, force: bool = False) -> list[OutdatedVideo]:
     """List the videos of the videos root whose stages lag behind `wanted`, from job records and listings alone."""
-    annotated = {key for key, _ in archive.list_sidecars(prefix)}
-    found = []
-    for status in StatusScanner(archive).scan(prefix):
+    scanner, found = StatusScanner(archive), []
+    for status in scanner.scan(prefix):
         job, entry = status.job, status.entry
         if job is None or entry is None or job.version != entry.version or status.state == "running":
             continue
-        was_annotated = job.key in annotated or bool(job.fingerprints)  # an interrupted run leaves it waiting
+        has_sidecar = job.key in scanner.sidecars
+        was_annotated = has_sidecar or bool(job.fingerprints)  # an interrupted run leaves it waiting
         if job.requested or (was_annotated and (force or job.state != "failed")):
-            stored = job.fingerprints if job.key in annotated else {}
+            stored = _usable_fingerprints(job) if has_sidecar else {}
             names = registry.outdated(dict.fromkeys(stored, "") if force else stored, wanted)
-            if names or job.requested:  # an earlier mark is replaced even where it's no longer needed
+            if names or job.requested or job.damaged:  # an earlier mark is replaced even where it's no longer needed
                 found.append(OutdatedVideo(job.key, names, job.nonce, list(versions_by_name(status.subtitle_files))))
     return sorted(found, key=lambda video: video.key)
+
+
+def _usable_fingerprints(job: Job) -> dict[str, str]:
+    """Return the fingerprints on record, with those of the stages that a repair needs put out of date."""
+    return job.fingerprints | {stage: "" for stage in map(stage_of_path, job.damaged) if stage in job.fingerprints}
 
 
 def explain_declined_mark(archive: Archive, job: Job, fingerprints: dict[str, str]) -> None:

@@ -8,6 +8,7 @@ from archive.access import HiddenVideos
 from archive.library import Archive
 from archive.search.words import fold_name
 from archive.status import StatusScanner, VideoStatus
+from archive.time_left import TimeLeft
 
 NEWEST_COUNT = 12
 _NUMBER = re.compile(r"0*([0-9]+)")
@@ -30,15 +31,19 @@ class LibrarySnapshot:
     items: list[LibraryItem]  # by key, with numbers in order of size
     counts: Counter[str]
     annotated: list[str]  # the keys that have sidecars, the latest first
+    time_left_s: float | None = None
 
     @classmethod
     def scan(cls, archive: Archive, scanner: StatusScanner) -> "LibrarySnapshot":
         scan = {status.key: status for status in scanner.scan() if status.state != "erased"}
-        annotated_at = {key: entry.changed_at for key, entry in archive.list_sidecars()}
+        annotated_at = {key: entry.changed_at for key, entry in scanner.sidecars.items()}
+        time_left = TimeLeft(archive)
+        for status in scan.values():
+            time_left.add(status)
         items = [_item(key, scan.get(key), key in annotated_at) for key in scan.keys() | annotated_at.keys()]
         items.sort(key=_natural_order)
         annotated = sorted(annotated_at, key=annotated_at.__getitem__, reverse=True)
-        return cls(items, Counter(item.state for item in items), annotated)
+        return cls(items, Counter(item.state for item in items), annotated, time_left.seconds())
 
     @property
     def newest(self) -> list[str]:
@@ -49,7 +54,7 @@ class LibrarySnapshot:
             return self
         items = [item for item in self.items if not hidden.hides(item.key)]
         annotated = [key for key in self.annotated if not hidden.hides(key)]
-        return LibrarySnapshot(items, Counter(item.state for item in items), annotated)
+        return LibrarySnapshot(items, Counter(item.state for item in items), annotated, self.time_left_s)
 
     def matching(self, name: str, state: str = "") -> list[LibraryItem]:
         """Return the videos in `state`, or in any, whose key holds each word of `name`, ignoring case and accents."""

@@ -7,11 +7,12 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import FileResponse
-from PIL import Image
 from pydantic import BaseModel, ConfigDict
 
 from archive import layout
-from archive.errors import InvalidInput, UnusableObject
+from archive.assets import parse_picture, picture_size
+from archive.errors import DamagedAsset, InvalidInput, UnusableObject
+from archive.repair import report_asset
 from shotscribe.web import urls
 from shotscribe.web.api.videos import Key
 from shotscribe.web.guard import Guard, Guarded
@@ -148,25 +149,35 @@ def _prepare(guard: Guard, original: SourceVideo, request: ClipRequest) -> Playb
 
 
 def _picture(guard: Guard, asset: str, small: bool) -> Response:
+    archive = guard.server.archive
     named = None if guard.hidden.hides_asset(asset) else _PICTURE.fullmatch(asset)
     try:
-        blob = guard.server.archive.annotations.read(asset) if named else None
+        blob = archive.annotations.read(asset) if named else None
     except UnusableObject:
         blob = None
     if not (named and blob):
+        if named:
+            report_asset(archive, asset)
         raise HTTPException(404, "There is no such picture.")
-    if named[1] == "png":
-        return Response(blob.data, media_type="image/png")
-    return Response(_thumbnail(blob.data) if small else blob.data, media_type="image/jpeg")
+    kind = "PNG" if named[1] == "png" else "JPEG"
+    try:
+        data = _thumbnail(blob.data) if small and kind == "JPEG" else _checked(blob.data, kind)
+    except ValueError as error:
+        report_asset(archive, asset)
+        raise DamagedAsset(asset, error) from error
+    return Response(data, media_type=f"image/{kind.lower()}")
+
+
+def _checked(data: bytes, kind: str) -> bytes:
+    parse_picture(data, kind, at_least=(1, 1))
+    return data
 
 
 def _thumbnail(jpeg: bytes) -> bytes:
-    try:
-        image = Image.open(io.BytesIO(jpeg), formats=["JPEG"])
-        if max(image.size) <= THUMBNAIL_SIDE:
-            return jpeg
-        image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE), reducing_gap=1)  # a JPEG decodes at half size for less
-    except OSError as error:
-        raise UnusableObject("that keyframe is damaged; annotate its video again") from error
+    if max(size := picture_size(jpeg, "JPEG")) <= THUMBNAIL_SIDE:
+        return _checked(jpeg, "JPEG")
+    width, height = (max(side * THUMBNAIL_SIDE // max(size), 1) for side in size)
+    image = parse_picture(jpeg, "JPEG", at_least=(width, height))  # a JPEG decodes at half size for less
+    image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
     image.save(small := io.BytesIO(), "JPEG", quality=80)
     return small.getvalue()

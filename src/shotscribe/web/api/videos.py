@@ -56,6 +56,7 @@ class VideoDetails(BaseModel):
     video: Video
     catalogue: Record
     warnings: list[str]
+    pending_stages: list[str]
     total: int
     shots: list[ShotDetails]
 
@@ -76,6 +77,7 @@ def get_video(
         video=sidecar.video,
         catalogue=video.catalogue,
         warnings=sidecar.warnings,
+        pending_stages=sidecar.pending_stages,
         total=len(video.shots),
         shots=shots,
     )
