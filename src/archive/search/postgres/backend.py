@@ -1,5 +1,6 @@
 """The `Backend` on a PostgreSQL server."""
 
+import threading
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -40,11 +41,11 @@ class PostgresBackend:
 
     def __init__(self, url: str, root: str) -> None:
         self._schema = Schema(Server(Address.parse(url)), root)
-        self._updating_all = False
+        self._updating_all: set[int] = set()  # the threads that have listed the stamps
 
     def stamps(self) -> dict[str, str]:
         self._schema.ensure()
-        self._updating_all = True
+        self._updating_all.add(threading.get_ident())
         with self._reading() as sql:
             return {to_text(key): to_text(stamp) for key, stamp in sql.run("SELECT key, stamp FROM videos")}
 
@@ -77,9 +78,9 @@ class PostgresBackend:
 
     def finish_update(self) -> None:
         """After an update of the whole archive, build any graph that is due. An edit shouldn't wait for that."""
-        if not self._updating_all:
+        if threading.get_ident() not in self._updating_all:
             return
-        self._updating_all = False
+        self._updating_all.remove(threading.get_ident())
         with self._reading() as sql:
             keyframes, shots = _keyframes_by_encoder(sql), _shot_count(sql)
             ((analysed,),) = sql.run("SELECT reltuples FROM pg_class WHERE oid = 'shots'::regclass")

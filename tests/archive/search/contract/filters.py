@@ -150,3 +150,10 @@ class FilterTests:
         for cursor in ("x", "é", "W10", hits[0].cursor[:-3]):
             with pytest.raises(InvalidInput, match="no place in the review list"):
                 index.most_uncertain(after=cursor)
+
+    def test_keys_sort_by_code_point(self, archive, index):
+        keys = ["B", "Z", "_x", "a", "a b", "ab", "é"]
+        for key in keys:
+            add(archive, key, ["A dog."])
+        index.update(archive)
+        assert [hit.key for hit in index.search(Query("dog"))] == [hit.key for hit in index.most_uncertain()] == keys

@@ -121,3 +121,13 @@ class WordTests:
         assert (caplog.messages, index.encoder_error) == (["searching by words alone: no weights"], "no weights")
         with pytest.raises(UnusableObject, match="can't search by a picture: no weights"):
             index.search(Query(image=still("dog")))
+
+    def test_a_phrase_is_found_in_very_long_and_repetitive_text(self, archive, index):
+        label = " ".join(["antidisestablishment"] * 200)
+        add(archive, "a", [
+            shot(speech="ever and " * 9000 + "ever more after", concepts={label: (0.9, 0.9)}, screen_text=["a\0z"]),
+            shot(speech="more ever and"),
+        ])  # fmt: skip
+        assert index.update(archive).failed == []
+        assert search_ids(index, '"and ever more"') == search_ids(index, '"a z"') == ["a#0"]
+        assert search_ids(index, '"more and"') == search_ids(index, "dog", folder="\0", where=("length>=1",)) == []

@@ -6,7 +6,6 @@ import pytest
 
 from archive import layout
 from archive.errors import UnsafeOperation
-from archive.search import Query
 from archive.search.backend import IndexLost
 from archive.search.postgres import vectors, writing
 from tests.archive.catalogue.helpers import import_csv
@@ -65,18 +64,6 @@ def test_updaters_that_start_together_keep_the_totals_right(archive, open_index,
     assert sql.execute("SELECT * FROM totals").fetchall() == []
 
 
-def test_text_past_the_limits_of_a_tsvector_is_found(archive, open_index):
-    label = " ".join(["antidisestablishment"] * 200)
-    add(archive, "a", [
-        shot(speech="ever and " * 9000 + "ever more after that", concepts={label: (0.9, 0.9)}, screen_text=["a\0z"]),
-        shot(speech="more ever and"),
-    ])  # fmt: skip
-    index = open_index(encoder())
-    assert index.update(archive).failed == []
-    assert search_ids(index, '"and ever more"') == search_ids(index, '"a z"') == ["a#0"]
-    assert search_ids(index, '"more and"') == search_ids(index, "dog", folder="\0", where=("length>=1",)) == []
-
-
 def test_a_video_past_a_limit_is_reported_and_stops_no_other(archive, index, monkeypatch):
     monkeypatch.setattr("archive.search.postgres.terms.MAX_TSVECTOR_BYTES", 200)
     add(archive, "b", [shot(speech=" ".join(map(str, range(100))))])
@@ -85,15 +72,6 @@ def test_a_video_past_a_limit_is_reported_and_stops_no_other(archive, index, mon
     (problem,) = index.update(archive).failed
     assert (problem.key, "1 MB of different words" in problem.reason) == ("b", True)
     assert search_ids(index, "dog") == ["c#0"]
-
-
-def test_keys_sort_by_code_point_whatever_the_collation(archive, open_index):
-    keys = ["B", "Z", "_x", "a", "a b", "ab", "é"]
-    for key in keys:
-        add(archive, key, ["A dog."])
-    index = open_index(encoder())
-    index.update(archive)
-    assert [hit.key for hit in index.search(Query("dog"))] == [hit.key for hit in index.most_uncertain()] == keys
 
 
 def test_a_lost_index_is_rebuilt_and_no_other_table_is_touched(archive, index, open_index, sql, name, filled):
