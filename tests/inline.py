@@ -1,7 +1,9 @@
 """Runners inside the test's own process."""
 
+import copy
 import threading
 
+from shotscribe.jobs.roles import Role
 from shotscribe.jobs.runner import Runner
 from shotscribe.pipeline.process.executor import StageExecutor
 from shotscribe.settings import Settings
@@ -13,8 +15,15 @@ class InlineModels:
     def __init__(self, settings):
         self._executor = StageExecutor(settings, lambda _: None)
 
-    def annotate(self, task, check):
-        return self._executor.annotate(task)
+    def start(self):
+        pass
+
+    def annotate(self, task, check, on_checkpoint):
+        def checked(checkpoint):
+            on_checkpoint(checkpoint)
+            check()
+
+        return self._executor.annotate(copy.deepcopy(task), checked)
 
     def close(self):
         pass
@@ -25,7 +34,7 @@ def settings_of(site, **changes):
     return Settings(**{**roots, "stages": "shots", "settle_s": 0, "lease_s": 600, "scratch": site.scratch} | changes)
 
 
-def runner_on(site, archive=None, models=None, unattended=False, **changes):
+def runner_on(site, archive=None, models=None, unattended=False, role=Role.BOTH, stopping=None, **changes):
     settings = settings_of(site, **changes)
     archive, models = archive or settings.open_archive(), models or InlineModels(settings)
-    return Runner(archive, settings, models, threading.Event(), unattended=unattended)
+    return Runner(archive, settings, models, stopping or threading.Event(), unattended=unattended, role=role)

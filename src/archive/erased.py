@@ -43,6 +43,10 @@ def erasures_covering(archive: Archive, source: Source) -> list[Erasure]:
     return [erasure for erasure in _read_all(archive, paths) if erasure.source.has_content_of(source)]
 
 
+def has_erasure_of_size(archive: Archive, size: int) -> bool:
+    return any(archive.annotations.list(f"{layout.ERASED}{size}-"))
+
+
 def erasures_of(archive: Archive, key: str) -> list[Erasure]:
     """Return the erasures that were asked for under this key."""
     paths = [entry.key for entry in archive.annotations.list(layout.ERASED)]

@@ -26,6 +26,7 @@ class Ran:
 def shotscribe(capsys, monkeypatch):
     """Runs the command on a site, with the models in this process, which saves seconds on each call."""
     monkeypatch.setattr("shotscribe.jobs.direct.ModelProcess", lambda settings, *_: InlineModels(settings))
+    monkeypatch.setattr("shotscribe.pipeline.process.launch.start_early", lambda: None)
     monkeypatch.setattr(logging, "basicConfig", lambda **_: None)
 
     def run(site, *arguments, **env):

@@ -90,7 +90,7 @@ class UnidentifiedVideos:
         One that is still there is read, if a sample of it matches. One that isn't must have had this file's version.
         """
         archive = self._archive
-        for key in self._keys_of_size(entry.size):
+        for key in self.keys_of_size(entry.size):
             with suppress(Conflict, Forbidden, UnusableObject):
                 source = self._source_without_identity(key) or self._replaced_source(videos, key, entry)
                 if source is None or key == entry.key:
@@ -127,7 +127,7 @@ class UnidentifiedVideos:
         archive.annotations.write(UNIDENTIFIED, sizes.model_dump_json().encode())
         self._keys = sizes.keys
 
-    def _keys_of_size(self, size: int) -> list[str]:
+    def keys_of_size(self, size: int) -> list[str]:
         store = self._archive.annotations
         stored = store.stat(UNIDENTIFIED)
         if stored is None or stored.version != self._version:

@@ -33,6 +33,7 @@ class ShardPairs(NamedTuple):
     current: Pairs
     former: Pairs
     renamed: Pairs  # the keys that its videos had before they were renamed
+    sizes: frozenset[int]  # of its videos, in bytes
 
 
 _caches: WeakKeyDictionary[Store, dict[str, ShardPairs]] = WeakKeyDictionary()
@@ -62,11 +63,16 @@ class Identities:
                 shard, version = self._read(path)
                 sources = shard.current + shard.former
                 renamed = [(key, each.identity) for each in sources if each.identity for key in each.earlier_keys]
-                self._cache[path] = ShardPairs(version or "", _pairs(shard.current), _pairs(shard.former), renamed)
+                pairs, sizes = (_pairs(shard.current), _pairs(shard.former)), frozenset(each.bytes for each in sources)
+                self._cache[path] = ShardPairs(version or "", *pairs, renamed, sizes)
             return self._cache[path]
 
         versions = {entry.key: entry.version for entry in self._store.list(INDEX) if entry.key in SHARD_PATHS}
         return in_parallel(cached, versions)
+
+    def has_size(self, size: int) -> bool:
+        """Whether any current or former source has this many bytes."""
+        return any(size in shard.sizes for shard in self.shard_pairs())
 
     def sources_at(self, key: str) -> list[Source]:
         """Return the current and former sources under a key."""

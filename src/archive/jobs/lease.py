@@ -4,9 +4,11 @@ import logging
 import os
 import socket
 import threading
+import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from archive import layout
 from archive.errors import StoreError
@@ -32,6 +34,7 @@ class Lease:
     def __init__(self, jobs: JobStore, key: str, *, lease_s: float, max_tries: int) -> None:
         self.key = key
         self.attempt = uuid.uuid4().hex[:16]
+        self.asset_folder = f"{layout.assets(key)}{self.attempt}/"
         self.lost = False
         self._ended = False  # set before the last write, so that a late heartbeat can't undo that
         self._jobs = jobs
@@ -62,13 +65,15 @@ class Lease:
             self._jobs.store.write(layout.active(self.key, self.attempt), b"")
         return job
 
-    def renew(self) -> None:
-        """Restart the lease's time, or raise `LeaseLost`."""
+    def renew(self, **progress: Any) -> None:
+        """Restart the lease's time and enter any `progress` in the record, or raise `LeaseLost`."""
 
         def renewed(job: Job | None) -> Job | None:
             if job is None or job.attempt != self.attempt or job.state == "done" or self._ended:
                 return None
-            return job.replace(state="running", reason="")  # it may have been marked failed while we were silent
+            return job.replace(
+                state="running", reason="", **progress
+            )  # it may have been marked failed while we were silent
 
         if self._jobs.update(self.key, renewed) is None:
             self.lost = True
@@ -100,14 +105,29 @@ class Lease:
         *,
         identified: bool = False,
         subtitle_files: Mapping[str, str] = {},
+        sidecar_version: str = "",
+        ran_stages: bool = False,
     ) -> None:
         """Mark the job done, with the fingerprints of the stages in its sidecar. `reason` names any that failed."""
 
         def finished(job: Job) -> Job:
             job = job.replace(identified_version=job.version if identified else "", subtitle_files=dict(subtitle_files))
-            return job.replace(state="done", reason=reason, faults=0, requested={}, fingerprints=fingerprints)
+            job = job.replace(pending_stages=(), draft="", handed_over=False, damaged={}, requested={}, faults=0)
+            job = job.replace(sidecar_version=sidecar_version, finished_at=time.time() if ran_stages else 0)
+            return job.replace(state="done", reason=reason, fingerprints=fingerprints)
 
         self._end(finished)
+
+    def hand_over(self, stages: Sequence[str], subtitle_files: Mapping[str, str]) -> None:
+        """Leave these stages to a worker that runs models. The attempt costs no try."""
+
+        def handed_over(job: Job) -> Job:
+            tries = tuple(attempt for attempt in job.tries if attempt != self.attempt)
+            job = job.replace(state="waiting", reason="", tries=tries, faults=0)
+            return job.replace(handed_over=True, pending_stages=tuple(stages), subtitle_files=dict(subtitle_files))
+
+        if self._end(handed_over):
+            self._remove_marker()  # thousands of videos may wait so, and the lister reads every marker's record
 
     def finish_as_erased(self) -> None:
         """Mark the job done without a sidecar, because its video has been erased."""
@@ -158,7 +178,7 @@ class Lease:
                 job.replace(reason=f"its worker ({job.worker}) fell silent") if silent else job
             )
         worker = f"{socket.gethostname()}:{os.getpid()}"
-        tries = (*job.tries, self.attempt)
+        tries, job = (*job.tries, self.attempt), job.replace(started_at=job.started_at or time.time())
         return job.replace(
             state="running", tries=tries, attempt=self.attempt, worker=worker, lease_s=self._lease_s, pause_s=0
         )
@@ -172,6 +192,9 @@ class Lease:
         self._ended = True
         job = self._jobs.update(self.key, lambda job: change(job) if job and job.attempt == self.attempt else None)
         if job and job.is_finished:
-            with suppress(StoreError):  # the lister clears stale markers too
-                self._jobs.store.delete(layout.active(self.key, self.attempt))
+            self._remove_marker()
         return job
+
+    def _remove_marker(self) -> None:
+        with suppress(StoreError):  # the lister clears stale markers too
+            self._jobs.store.delete(layout.active(self.key, self.attempt))

@@ -1,32 +1,37 @@
 """One attempt at one video, under a lease: gather the inputs, run the stages, publish."""
 
+import math
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from archive import layout
-from archive.carry_over import download_assets
-from archive.errors import ArchiveError, Conflict, UnusableObject
+from archive.changes import record_change
+from archive.errors import DamagedSidecar
 from archive.identity.backfill import UnidentifiedVideos
 from archive.jobs.lease import Lease, LeaseLost
+from archive.jobs.record import Job
 from archive.library import Archive
-from archive.parallel import in_parallel
 from archive.sidecar import Sidecar
 from archive.stores.base import Entry, Store
 from shotscribe.errors import Interrupted
-from shotscribe.jobs.recognition import SOURCE_CHANGED, Recognition
+from shotscribe.jobs.checkpoints import Checkpoints
+from shotscribe.jobs.planning import Plan, Planner
+from shotscribe.jobs.publisher import Publisher
+from shotscribe.jobs.recognition import Recognition
 from shotscribe.jobs.retry import Result, retry_store_errors
+from shotscribe.jobs.roles import Role
 from shotscribe.jobs.scratch import scratch_folder
 from shotscribe.jobs.subtitle_files import apply_subtitle_files
 from shotscribe.pipeline import registry
-from shotscribe.pipeline.faults import stage_failures
-from shotscribe.pipeline.process.messages import Annotate
+from shotscribe.pipeline.process.messages import Annotate, Checkpoint
 from shotscribe.pipeline.process.supervisor import ModelProcess
 from shotscribe.settings import Settings
+
+STOP_GRACE_S = 4  # for storing finished stages, of the 8 s in which a stopped worker ends
 
 
 @dataclass
@@ -36,7 +41,9 @@ class Attempt:
     archive: Archive
     settings: Settings
     models: ModelProcess
+    role: Role
     lease: Lease
+    job: Job  # as it was claimed
     videos: Store  # the videos root, or wherever else `shotscribe annotate` was pointed
     entry: Entry
     subtitle_files: list[Entry]
@@ -45,129 +52,111 @@ class Attempt:
     stopping: threading.Event
     outage_wait_s: float  # how long an outage is waited out rather than losing the work done so far
     unidentified: UnidentifiedVideos
-    stages_run: list[str] = field(default_factory=list)
+    on_models_free: Callable[[], None]
+    stages_run: list[str] = field(default_factory=list)  # those whose results are stored
+    sidecar_version: str = ""
+    _give_up_at: float = math.inf
 
     def run(self) -> Sidecar:
-        stored = self._with_retries(self._stored_sidecar)
+        """Run this worker's share of the stages. Any `pending_stages` of the result are left to another."""
+        stored, version = self._with_retries(self._stored_sidecar)
         with scratch_folder(self.settings.scratch) as scratch:
             video = Recognition(self.archive, self.videos, self.entry, stored, scratch, self.check)
-            previous = self._with_retries(lambda: video.find_results(self.unidentified, self._asset_folder))
-            earlier = previous.transcript if previous else []
-            sidecar = self._annotate(video, previous, scratch)
-            self._with_retries(
-                lambda: apply_subtitle_files(sidecar, self.videos, self.subtitle_files, earlier, scratch)
-            )
-            self._publish(sidecar, video, scratch)
-            self._with_retries(lambda: self._remove_assets_except(sidecar.assets()))
-            self._with_retries(video.finish)
+            publisher = Publisher(self.archive, self.lease, video, scratch, self._check_while_storing, version)
+            try:
+                plan = self._plan(video, stored, scratch)
+                sidecar = self._run_stages(plan, video, publisher, scratch)
+                video.discard_download()
+                self.on_models_free()
+                if plan.stages or video.was_read or not plan.later:
+                    self._with_retries(partial(self._store, sidecar, plan, video, publisher, scratch), storing=True)
+            except Exception:
+                if not self.stopping.is_set():  # otherwise there's no time, and the next attempt clears up
+                    publisher.withdraw()
+                raise
+            finally:
+                video.close()
+            if not plan.later:
+                self._with_retries(lambda: publisher.remove_assets_except(sidecar.assets()), storing=True)
+                self._with_retries(video.finish, storing=True)
+        self.sidecar_version = publisher.sidecar_version or ""
         return sidecar
 
     def check(self) -> None:
         """Raise if the attempt must end: the worker is stopping or the lease is lost."""
+        self._check_while_storing()
         if self.stopping.is_set():
             raise Interrupted("the worker is stopping")
+
+    def _check_while_storing(self) -> None:
+        """Like `check`, but a worker that is stopping has a few seconds to store what is finished."""
+        if self.stopping.is_set():
+            self._give_up_at = min(self._give_up_at, time.monotonic() + STOP_GRACE_S)
+            if time.monotonic() > self._give_up_at:
+                raise Interrupted("the worker is stopping")
         if self.lease.lost:
             raise LeaseLost(self.entry.key)
 
-    def check_source(self) -> None:
-        """Raise if the video has changed. The whole entry is compared, to catch a change that was undone."""
-        if self.videos.stat(self.entry.key) != self.entry:
-            raise Interrupted(SOURCE_CHANGED)
+    def _stored_sidecar(self) -> tuple[Sidecar | None, str | None]:
+        """Return the key's sidecar, whichever video it is of, and its file's version."""
+        stored = self.archive.annotations.stat(self.archive.sidecar_path(self.entry.key))  # an impossible name fails
+        with suppress(DamagedSidecar):
+            if stored and (sidecar := self.archive.read_sidecar(self.entry.key)):
+                return sidecar if sidecar.source.key == self.entry.key else None, stored.version
+        return None, stored.version if stored else None
 
-    def _stored_sidecar(self) -> Sidecar | None:
-        """Return the key's sidecar, whichever version it is of."""
-        sidecar = None
-        if self.archive.annotations.stat(self._sidecar_path):  # an impossible name fails here, and early
-            with suppress(UnusableObject):
-                sidecar = self.archive.read_sidecar(self.entry.key)
-        return sidecar if sidecar and sidecar.source.key == self.entry.key else None
+    def _plan(self, video: Recognition, stored: Sidecar | None, scratch: Path) -> Plan:
+        configured, lost = registry.resolve(self.settings.stages), {} if stored else self.job.fingerprints
+        find = partial(video.find_results, self.unidentified, self.lease.asset_folder, was_lost=bool(lost))
+        is_identity_unused = registry.BUILT_IN.keys() >= {*configured, *self.requested, *lost}  # a plugin may read it
+        if is_identity_unused and self._with_retries(lambda: video.is_large_and_new(self.unidentified)):
+            self._with_retries(video.download)
+            video.identify_meanwhile(partial(self._with_retries, find))
+            previous = None
+        else:
+            previous = self._with_retries(find)
+        planner = Planner(self.archive, self.job, self.role, configured, self.requested, self.force, lost, scratch)
+        return self._with_retries(lambda: planner.plan(previous))
 
-    def _annotate(self, video: Recognition, previous: Sidecar | None, scratch: Path) -> Sidecar:
-        self.stages_run = names = self._plan(previous, scratch)
-        if previous and not names:
-            return previous
-        file = self._with_retries(video.fetch) if registry.needs_video(names, previous) else None
-        base = None if registry.Shots.name in names else previous
-        task = Annotate(names, video.source, base, file, scratch, self._asset_folder)
-        sidecar = self.models.annotate(task, self.check)
-        if previous and not base:
-            _keep_plugin_labels(previous, sidecar)
-        return sidecar
+    def _run_stages(self, plan: Plan, video: Recognition, publisher: Publisher, scratch: Path) -> Sidecar:
+        """Run the plan's stages, and store the results of each while the next one runs."""
+        if plan.earlier and not plan.stages:
+            return plan.earlier.model_copy(update={"pending_stages": plan.later})
+        file = self._with_retries(video.fetch) if registry.needs_video(plan.stages, plan.earlier) else None
+        overlap = len(self.job.tries) == 1 and not self.job.faults  # a model's crash mustn't cost the shots twice
+        source, folder = video.source.model_copy(), self.lease.asset_folder
+        task = Annotate(plan.stages, source, plan.base, file, scratch, folder, plan.later, overlap)
 
-    def _plan(self, previous: Sidecar | None, scratch: Path) -> list[str]:
-        """Return the stages to run. If they build on the previous sidecar, its assets are fetched into `scratch`."""
-        configured = registry.resolve(self.settings.stages)
-        if previous is None:
-            return registry.resolve([*configured, *self.requested])
-        stored = dict.fromkeys(previous.provenance.stages, "") if self.force else previous.fingerprints()
-        retried = {name: "any" for name in stage_failures(previous) if name in configured}
-        names = registry.outdated(stored, retried | self.requested)
-        if not names or registry.Shots.name in names or self._download(previous.assets(), scratch):
-            return names
-        return [name for name in registry.stage_classes([*names, *stored]) if name in names or name in stored]
+        def store(checkpoint: Checkpoint) -> None:
+            self._store(Sidecar.model_validate_json(checkpoint.sidecar_json), plan, video, publisher, scratch)
 
-    def _download(self, assets: set[str], scratch: Path) -> bool:
-        return self._with_retries(lambda: download_assets(self.archive, assets, scratch))
-
-    def _publish(self, sidecar: Sidecar, video: Recognition, scratch: Path) -> None:
-        """Store the assets and what is carried over, and then the sidecar, so that a reader never meets it alone."""
-        store = self.archive.annotations
-        new_assets = [asset for asset in sidecar.assets() if asset.startswith(self._asset_folder)]
-
-        def upload(asset: str) -> None:
-            self._with_retries(lambda: store.write(asset, (scratch / asset).read_bytes()))
-
-        try:
-            in_parallel(upload, new_assets)
-            expected = self._with_retries(self._version_to_overwrite)
-            self._with_retries(video.prepare_key)
-        except Exception:
-            if not self.stopping.is_set():  # otherwise there's no time, and the next attempt clears up
-                with suppress(ArchiveError):
-                    in_parallel(store.delete, new_assets)
-            raise
-        # From here on a write may land unseen, so the assets stay whatever happens. The new time changes the
-        # sidecar's version even when no stage ran, which fences off any earlier attempt that is about to write.
-        sidecar.provenance.created_at = datetime.now(UTC)
-        while not self._with_retries(partial(self._swap, sidecar, expected)):
-            expected = self._with_retries(self._version_to_overwrite)
-
-    def _version_to_overwrite(self) -> str | None:
-        """Return the sidecar version to overwrite, having confirmed the lease and the source.
-
-        The version is read before the lease is renewed, so it can't be one that a later attempt wrote.
-        """
-        current = self.archive.annotations.stat(self._sidecar_path)
-        self.lease.renew()
-        self.check_source()
-        return current.version if current else None
-
-    def _swap(self, sidecar: Sidecar, expected: str | None) -> bool:
-        data = sidecar.model_dump_json().encode()
-        try:
-            self.archive.annotations.compare_and_swap(self._sidecar_path, data, expected=expected)
-        except Conflict:
-            return False
-        return True
-
-    def _remove_assets_except(self, wanted: set[str]) -> None:
-        store = self.archive.annotations
-        unwanted = [entry.key for entry in store.list(layout.assets(self.entry.key)) if entry.key not in wanted]
-        if unwanted:
-            self.lease.renew()  # the lease is still ours after the listing, so no later attempt wrote these
-            in_parallel(lambda asset: self._with_retries(lambda: store.delete(asset)), unwanted)
-
-    @property
-    def _sidecar_path(self) -> str:
-        return self.archive.sidecar_path(self.entry.key)
-
-    @property
-    def _asset_folder(self) -> str:
-        return f"{layout.assets(self.entry.key)}{self.lease.attempt}/"
-
-    def _with_retries(self, action: Callable[[], Result]) -> Result:
-        def checked() -> Result:
+        def check() -> None:
             self.check()
+            checkpoints.check()
+
+        with Checkpoints(store, lambda last: self._with_retries(partial(store, last), storing=True)) as checkpoints:
+            return self.models.annotate(task, check, checkpoints.add)
+
+    def _store(self, sidecar: Sidecar, plan: Plan, video: Recognition, publisher: Publisher, scratch: Path) -> None:
+        """Complete the results so far, and publish them or save them as a draft."""
+        sidecar.source = video.identified_source()
+        if plan.earlier and not plan.base:
+            _keep_plugin_labels(plan.earlier, sidecar)
+        for name in sidecar.provenance.stages.keys() & sidecar.pending_stages:
+            sidecar.provenance.stages[name].fingerprint = ""  # its old results stay, but are out of date
+        lines = plan.earlier.transcript if plan.earlier else []
+        apply_subtitle_files(sidecar, self.videos, self.subtitle_files, lines, scratch)
+        if sidecar.pending_stages and plan.is_draft:
+            publisher.save_draft(sidecar)
+        else:
+            publisher.publish(sidecar)
+            if sidecar.pending_stages:
+                record_change(self.archive, "partial", self.entry.key)
+        self.stages_run = [name for name in plan.stages if name not in sidecar.pending_stages]
+
+    def _with_retries(self, action: Callable[[], Result], *, storing: bool = False) -> Result:
+        def checked() -> Result:
+            self._check_while_storing() if storing else self.check()
             return action()
 
         pause_s = self.settings.lease_s / 3
@@ -175,7 +164,7 @@ class Attempt:
 
 
 def _keep_plugin_labels(previous: Sidecar, sidecar: Sidecar) -> None:
-    """Carry over, as out of date, the labels of plugins that couldn't run again after the shots stage."""
+    """Carry over, as out of date, the labels of plugins that haven't run again after the shots stage."""
     for name, run in previous.provenance.stages.items():
         labels = [label for label in previous.labels if label.stage == name]
         if labels and name not in sidecar.provenance.stages:

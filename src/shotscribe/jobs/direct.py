@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, suppress
 from queue import SimpleQueue
 
-from archive.errors import ArchiveError, UnusableObject
+from archive.errors import ArchiveError, DamagedSidecar
 from archive.identity import identify_video
 from archive.jobs.record import Job
 from archive.sidecar import Sidecar
@@ -113,6 +113,7 @@ class Annotator:
                 time.sleep(LEASE_POLL_S)
             else:
                 tries_left -= 1
+                force = force and not outcome.stages_run  # the next try goes on from what this one has stored
             if outcome.kind not in ("skipped", "crashed", "interrupted") or not tries_left or self._stopping.is_set():
                 return outcome
 
@@ -139,15 +140,16 @@ class Annotator:
             if sidecar.source.identity is None and isinstance(videos, FolderStore):  # it takes no download
                 sidecar.source.identity = identify_video(self._archive, key, videos)
             return Outcome("done", sidecar=sidecar)
+        self._models.start()
         return self._runner.annotate(videos, key, subtitle_files, force=force)
 
     def _read_sidecar(self, key: str) -> Sidecar | None:
-        with suppress(UnusableObject):  # a damaged one is replaced
+        with suppress(DamagedSidecar):  # a damaged one is replaced
             return self._archive.read_sidecar(key)
         return None
 
     def _is_current(self, job: Job | None, sidecar: Sidecar, uri: str, entry: Entry) -> bool:
-        if job is None or job.state != "done":
+        if job is None or job.state != "done" or sidecar.pending_stages:
             return False
         same_source = job.uri == sidecar.source.uri == uri and job.version == sidecar.source.version == entry.version
         return same_source and not registry.outdated(sidecar.fingerprints(), self._fingerprints)

@@ -13,10 +13,10 @@ from archive.sidecar import Sidecar
 from archive.subtitle_names import versions_by_name
 from shotscribe.errors import BadVideo, Crash, Interrupted, MachineFault, ResourceFault
 from shotscribe.jobs.attempt import Attempt
-from shotscribe.jobs.recognition import Erased
+from shotscribe.jobs.recognition import Erased, check_source
 from shotscribe.pipeline.faults import stage_failures
 
-Kind = Literal["skipped", "done", "failed", "crashed", "interrupted", "machine_fault", "erased"]
+Kind = Literal["skipped", "done", "handed_over", "failed", "crashed", "interrupted", "machine_fault", "erased"]
 
 logger = logging.getLogger("worker.runner")  # dashboards filter on this name
 logger.addHandler(logging.NullHandler())  # a caller of the Python API gets outcomes, not log lines
@@ -45,7 +45,7 @@ def run_attempt(attempt: Attempt, *, forgive_resource_fault: bool) -> Outcome:
     except Erased as error:
         return Outcome("erased", str(error))
     except Crash as error:
-        return Outcome("crashed", str(error))
+        return Outcome("crashed", str(error), stages_run=attempt.stages_run)
     except Interrupted as error:
         return Outcome("interrupted", str(error))
     except LeaseLost:
@@ -58,6 +58,8 @@ def run_attempt(attempt: Attempt, *, forgive_resource_fault: bool) -> Outcome:
     except Exception as error:  # a bug of ours, which mustn't be retried for ever either
         logger.exception("an attempt raised", extra={"key": attempt.entry.key})
         return Outcome("crashed", f"{type(error).__name__}: {error}")
+    if sidecar.pending_stages:
+        return Outcome("handed_over", "", sidecar, attempt.stages_run)
     if failures := [warning for name, warning in stage_failures(sidecar).items() if name in attempt.stages_run]:
         reason = f"its sidecar is written, but not every stage worked ({'; '.join(failures)})"
         return Outcome("failed", reason, sidecar, attempt.stages_run)
@@ -73,17 +75,26 @@ def record_outcome(outcome: Outcome, attempt: Attempt) -> Outcome:
         return Outcome("erased", "it was erased while it was being annotated")
     if outcome.kind in ("failed", "crashed") and not outcome.sidecar:
         try:
-            attempt.check_source()
+            check_source(attempt.videos, attempt.entry)
         except Interrupted as error:  # what failed may have been half of one version and half of the next
             outcome = Outcome("interrupted", str(error))
+    if outcome.sidecar and outcome.kind == "handed_over":
+        lease.hand_over(outcome.sidecar.pending_stages, versions_by_name(attempt.subtitle_files))
+        return outcome
     # Changes come before the record, so that a crash repeats one and never loses one.
     if outcome.sidecar:
         record_change(archive, "annotated", lease.key)
     if outcome.kind == "failed":
         record_change(archive, "failed", lease.key)
     if sidecar := outcome.sidecar:
-        identified, files = sidecar.source.identity is not None, versions_by_name(attempt.subtitle_files)
-        lease.finish(sidecar.fingerprints(), outcome.reason, identified=identified, subtitle_files=files)
+        lease.finish(
+            sidecar.fingerprints(),
+            outcome.reason,
+            identified=sidecar.source.identity is not None,
+            subtitle_files=versions_by_name(attempt.subtitle_files),
+            sidecar_version=attempt.sidecar_version,
+            ran_stages=bool(attempt.stages_run),
+        )
     elif outcome.kind == "erased":
         lease.finish_as_erased()
     elif outcome.kind == "failed":
@@ -103,7 +114,7 @@ def log_outcome(key: str, outcome: Outcome, elapsed_s: float) -> None:
     if outcome.sidecar:
         facts |= {"shots": len(outcome.sidecar.shots), "stages": outcome.stages_run}
         facts |= {"warnings": outcome.sidecar.warnings} if outcome.sidecar.warnings else {}
-    if outcome.kind != "done":
+    if outcome.kind not in ("done", "handed_over"):
         facts["reason"] = outcome.reason
-    level = logging.INFO if outcome.kind in ("done", "interrupted", "erased") else logging.WARNING
+    level = logging.INFO if outcome.kind in ("done", "handed_over", "interrupted", "erased") else logging.WARNING
     logger.log(level, outcome.kind, extra=facts)

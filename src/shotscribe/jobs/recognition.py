@@ -1,11 +1,13 @@
 """Finds out whether an attempt's video is known already, under its own key or another, and carries over what it has."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from pathlib import Path
 
 from archive.carry_over import Belongings, carry_to, find_belongings, finish_moves, keep_replaced
 from archive.catalogue import Catalogue
-from archive.erased import erasures_covering
+from archive.erased import erasures_covering, has_erasure_of_size
 from archive.errors import Conflict
 from archive.identity import Identities, compare, is_same
 from archive.identity.backfill import UnidentifiedVideos
@@ -16,10 +18,17 @@ from archive.stores.base import Entry, Store
 from shotscribe.errors import Interrupted
 
 SOURCE_CHANGED = "the source was replaced or deleted"
+LARGE_BYTES = 64 << 20  # hashing less takes no longer than finding out whether it can wait
 
 
 class Erased(Exception):
     """The video has been erased, and is not to be annotated again."""
+
+
+def check_source(videos: Store, entry: Entry) -> None:
+    """Raise if the video has changed. The whole entry is compared, to catch a change that was undone."""
+    if videos.stat(entry.key) != entry:
+        raise Interrupted(SOURCE_CHANGED)
 
 
 class Recognition:
@@ -40,22 +49,67 @@ class Recognition:
         self._file: Path | None = None
         self._is_new_here = True  # the stored sidecar, if any, is of other content
         self._original: Belongings | None = None
+        self._identifying: Future[object] | None = None
 
-    def fetch(self) -> Path:
-        """Return the local file. The source has its identity from then on."""
-        if self._file is None:
-            try:
-                file = self._videos.fetch(self._entry, self._scratch, self._check)
-                self.source.identity = self.source.identity or file_identity(file, self._check)
-            except (Conflict, FileNotFoundError) as error:
-                raise Interrupted(SOURCE_CHANGED) from error
-            self._file = file
+    @property
+    def was_read(self) -> bool:
+        return self._file is not None
+
+    def download(self) -> Path:
+        """Return the local file."""
+        with _as_interruption():
+            self._file = self._file or self._videos.fetch(self._entry, self._scratch, self._check)
         return self._file
 
-    def find_results(self, unidentified: UnidentifiedVideos, asset_folder: str) -> Sidecar | None:
+    def fetch(self) -> Path:
+        """Return the local file. The source has its identity from then on, unless that is found meanwhile."""
+        if not self._identifying:
+            self._identity()
+        return self.download()
+
+    def discard_download(self) -> None:
+        """Free the scratch space that the file takes, once the stages have read it."""
+        self.close()
+        if self._file and self._file.is_relative_to(self._scratch):
+            self._file.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        if self._identifying:
+            wait([self._identifying])
+
+    def check_source(self) -> None:
+        check_source(self._videos, self._entry)
+
+    def is_large_and_new(self, unidentified: UnidentifiedVideos) -> bool:
+        """Whether the file takes long to hash, and is no known or erased video, since none of those has its size."""
+        size = self._entry.size
+        return not (
+            self._stored
+            or size < LARGE_BYTES
+            or Identities(self._archive.annotations).has_size(size)
+            or unidentified.keys_of_size(size)
+            or has_erasure_of_size(self._archive, size)
+        )
+
+    def identify_meanwhile(self, find_results: Callable[[], object]) -> None:
+        """Call `find_results` on a thread, for a video that is expected to have none."""
+        thread = ThreadPoolExecutor(1)
+        self._identifying = thread.submit(find_results)
+        thread.shutdown(wait=False)
+
+    def identified_source(self) -> Source:
+        """Return the source to store, once any `identify_meanwhile` has confirmed that the video is new."""
+        if self._identifying:
+            self._identifying.result()
+            if self._original:
+                raise Interrupted("a copy of it was annotated meanwhile")  # the next attempt builds on that
+        return self.source
+
+    def find_results(self, unidentified: UnidentifiedVideos, asset_folder: str, *, was_lost: bool) -> Sidecar | None:
         """Return a sidecar of this content, made over to this source, or None if there is none. Raises `Erased`.
 
-        The file is read unless the stored sidecar is of this very version.
+        The file is read unless the stored sidecar is of this very version. If the key's sidecar `was_lost`, the
+        source gets its history from the index of identities, so that shot ids, edits and slides still hold.
         """
         if (stored := self._stored) and is_same(stored.source, self._entry, lambda _: self._identity()):
             self._is_new_here = False
@@ -66,10 +120,12 @@ class Recognition:
         unidentified.recognise(self._videos, self._entry, self._identity(), self._check)
         self._original, was_renamed = self._find_original()
         self._refuse_if_erased(has_own_results=was_renamed and bool(self._original and self._original.sidecar))
-        if self._original is None:
-            return None
-        self._inherit(self._original.source, was_renamed=was_renamed)
-        return self._original.sidecar_for(self.source, self._scratch, asset_folder)
+        known = Identities(self._archive.annotations).sources(self._identity()) if was_lost else []
+        if own := next((source for source in known if source.key == self.source.key), None):
+            self._inherit(own, was_renamed=False)
+        elif self._original:
+            self._inherit(self._original.source, was_renamed=was_renamed)
+        return self._original.sidecar_for(self.source, self._scratch, asset_folder) if self._original else None
 
     def prepare_key(self) -> None:
         """Store all that must be there before the sidecar is."""
@@ -89,8 +145,9 @@ class Recognition:
         finish_moves(self._archive, self.source, self._videos, self._scratch)
 
     def _identity(self) -> str:
-        self.fetch()
-        assert self.source.identity is not None
+        if self.source.identity is None:
+            with _as_interruption():
+                self.source.identity = file_identity(self.download(), self._check)
         return self.source.identity
 
     def _find_original(self) -> tuple[Belongings | None, bool]:
@@ -135,3 +192,11 @@ class Recognition:
             if erasure.source.key == self.source.key or not has_own_results:
                 key, day = erasure.source.key, erasure.erased_at.date()
                 raise Erased(f"it was erased on {day}, as {key}. `shotscribe erase --undo` lets it be annotated again")
+
+
+@contextmanager
+def _as_interruption() -> Iterator[None]:
+    try:
+        yield
+    except (Conflict, FileNotFoundError) as error:
+        raise Interrupted(SOURCE_CHANGED) from error

@@ -4,19 +4,22 @@ import math
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from archive.changes import record_change
-from archive.errors import StoreError
+from archive.errors import ArchiveError, StoreError
 from archive.identity.backfill import UnidentifiedVideos
 from archive.jobs.lease import Lease
 from archive.jobs.record import Job, is_due
 from archive.library import Archive
 from archive.stores.base import Entry, Store
 from archive.subtitle_names import versions_by_name
+from archive.unnamed_assets import remove_unnamed_assets
 from shotscribe.jobs.attempt import Attempt
 from shotscribe.jobs.outcomes import Outcome, log_outcome, logger, record_outcome, run_attempt
 from shotscribe.jobs.reannotate import explain_declined_mark
 from shotscribe.jobs.retry import Result, retry_store_errors
+from shotscribe.jobs.roles import Role
 from shotscribe.jobs.subtitle_files import find_subtitle_files
 from shotscribe.pipeline import registry
 from shotscribe.pipeline.process.supervisor import ModelProcess
@@ -30,8 +33,19 @@ class Runner:
     """Annotates videos under leases. An `unattended` runner waits out the store's faults, and others report them."""
 
     def __init__(
-        self, archive: Archive, settings: Settings, models: ModelProcess, stopping: threading.Event, *, unattended: bool
+        self,
+        archive: Archive,
+        settings: Settings,
+        models: ModelProcess,
+        stopping: threading.Event,
+        *,
+        unattended: bool,
+        role: Role = Role.BOTH,
+        on_models_free: Callable[[], None] = lambda: None,
     ) -> None:
+        """`on_models_free` is called when an attempt has run its stages, and has only their results left to store."""
+        self._role = role
+        self._on_models_free = on_models_free
         self._archive = archive
         self._settings = settings
         self._models = models
@@ -55,9 +69,10 @@ class Runner:
 
         def job_regardless(job: Job | None, entry: Entry) -> Job:
             fresh = _new_job(job, entry, videos)
-            if job and job.state == "waiting" and job.version == entry.version:  # between two tries
-                return fresh.replace(tries=job.tries, reason=job.reason)
-            return fresh
+            if job is None or job.version != entry.version or job.is_finished:
+                return fresh
+            fresh = fresh.replace(draft=job.draft, started_at=job.started_at)
+            return fresh.replace(tries=job.tries, reason=job.reason) if job.state == "waiting" else fresh
 
         return self._process(videos, key, subtitle_files, job_regardless, self._fingerprints, force)
 
@@ -65,6 +80,8 @@ class Runner:
         videos = self._archive.videos
         job = job.with_uri(videos.uri(entry.key)) if job else None
         if not (is_due(job, entry.version) and videos.is_settled(entry, self._settings.settle_s)):
+            return None
+        if Role.needed_for(job, entry.version) not in self._role:
             return None
         if job is None or job.version != entry.version:
             return _new_job(job, entry, videos)
@@ -111,7 +128,10 @@ class Runner:
                 self._with_retries(lambda: record_change(self._archive, "failed", key))
             else:
                 logger.info("started", extra={"key": key, "version": entry.version, "try": len(job.tries)})
-                outcome = self._attempt(lease, videos, entry, files, wanted or job.requested, force, job.faults)
+                outcome = self._attempt(lease, job, videos, entry, files, wanted or job.requested, force)
+            if (outcome.kind == "failed" or lease.lost) and not self._stopping.is_set():
+                with suppress(ArchiveError):  # `prune` removes them too
+                    remove_unnamed_assets(self._archive, key)
         except StoreError as error:  # not even the record can be written
             outcome = Outcome("machine_fault", str(error))
         log_outcome(key, outcome, time.monotonic() - started)
@@ -130,19 +150,21 @@ class Runner:
     def _attempt(
         self,
         lease: Lease,
+        job: Job,
         videos: Store,
         entry: Entry,
         subtitle_files: list[Entry],
         requested: dict[str, str],
         force: bool,
-        faults: int,
     ) -> Outcome:
         outage_wait_s = MAX_OUTAGE_WAIT_S if self._unattended else 0
         attempt = Attempt(
             self._archive,
             self._settings,
             self._models,
+            self._role,
             lease,
+            job,
             videos,
             entry,
             subtitle_files,
@@ -151,9 +173,11 @@ class Runner:
             self._stopping,
             outage_wait_s,
             self._unidentified,
+            self._on_models_free,
         )
         with lease.heartbeat():
-            outcome = run_attempt(attempt, forgive_resource_fault=self._unattended and faults < FREE_RESOURCE_FAULTS)
+            is_forgiven = self._unattended and job.faults < FREE_RESOURCE_FAULTS
+            outcome = run_attempt(attempt, forgive_resource_fault=is_forgiven)
             return self._with_retries(lambda: record_outcome(outcome, attempt))
 
     def _with_retries(self, action: Callable[[], Result]) -> Result:
@@ -165,4 +189,6 @@ class Runner:
 
 def _new_job(earlier: Job | None, entry: Entry, videos: Store) -> Job:
     job = Job(key=entry.key, uri=videos.uri(entry.key), version=entry.version)
+    if earlier and earlier.version != job.version:
+        earlier = earlier.replace(pending_stages=(), damaged={}, repairs=0)
     return earlier.reset(uri=job.uri, version=job.version, requested={}) if earlier else job

@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -30,6 +31,7 @@ class StageContext:
     stage: str = field(init=False)  # the running stage's name
     received: Mapping[str, Any] = field(default_factory=dict)  # see `Stage.receives`
     announce: Callable[[list[Keyframe]], None] = lambda _: None  # the shots stage gives it each shot's keyframes
+    early_batches: dict[tuple[str, ...], Future[Any]] = field(default_factory=dict)  # see `HeadStart`
 
     def picture(self, keyframe: Keyframe) -> "Image":
         """Open a stored keyframe as an RGB image, without any black bars. This also reports progress."""

@@ -5,7 +5,6 @@ from unittest.mock import Mock
 
 import pytest
 
-from archive import layout
 from archive.jobs import lease
 from captioner.errors import DeviceError
 from shotscribe.jobs.runner import FREE_RESOURCE_FAULTS
@@ -107,7 +106,7 @@ def test_a_failing_rerun_keeps_the_earlier_results_and_stays_due(annotate, folde
 def test_a_missing_model_is_the_machines_fault(annotate, folder_site):
     assert annotate("absent").kind == "machine_fault"
     assert (folder_site.job(KEY).state, folder_site.job(KEY).tries) == ("waiting", ())
-    assert not folder_site.stored(layout.SIDECARS)
+    assert folder_site.valid_sidecar(KEY).pending_stages == ["sizes"]
 
 
 @pytest.mark.parametrize("stage", [registry.Shots, Sizes])

@@ -1,12 +1,14 @@
 """The model process. Decoders and models run here, where a crash, a hang or a held GIL can't take the lease along."""
 
 import ctypes
+import gc
 import os
 import signal
 import sys
 import threading
 import time
 from contextlib import suppress
+from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING
 
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 
 PR_SET_PDEATHSIG = 1
 REPORT_EVERY_S = 0.2
+COLLECT_AFTER_OBJECTS = 50_000  # at Python's 700, the cycle collector takes a third of the time of the imports
 
 
 def main(descriptor: int) -> None:
@@ -22,6 +25,7 @@ def main(descriptor: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     _die_with_parent()
+    gc.set_threshold(COLLECT_AFTER_OBJECTS)
     with suppress(EOFError, ConnectionError):
         _serve(Connection(descriptor))
 
@@ -42,6 +46,8 @@ def _serve(connection: Connection) -> None:
     from shotscribe.pipeline.process.executor import StageExecutor
     from shotscribe.pipeline.process.messages import Load, Result
 
+    with suppress(Exception):  # loading the shots stage meets the fault again, and reports it
+        import_module("ingest.video")  # now, as a command may have started this process long before its first task
     settings, log_level = connection.recv()
     configure_logging(settings.log_format, log_level)
     reporter = _ProgressReporter(connection)
@@ -55,7 +61,7 @@ def _serve(connection: Connection) -> None:
                     executor.load(name)
                 connection.send(Result())
             else:
-                connection.send(Result(executor.annotate(task)))
+                connection.send(Result(executor.annotate(task, connection.send)))
         except (BadVideo, Crash, MachineFault) as error:
             connection.send(Result(error=error))
         except MemoryError:  # between stages

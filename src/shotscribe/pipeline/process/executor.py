@@ -3,30 +3,35 @@
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from archive.sidecar import Sidecar, StageRun
 from shotscribe.errors import BadVideo, Crash, MachineFault
 from shotscribe.pipeline import faults, registry
 from shotscribe.pipeline.base import Stage, StageContext
+from shotscribe.pipeline.head_start import HeadStart, KeyframeStage
 from shotscribe.pipeline.plugins import broken_plugin
-from shotscribe.pipeline.process.messages import Annotate, Progress
+from shotscribe.pipeline.process.messages import Annotate, Checkpoint, Progress
+from shotscribe.pipeline.stages.scenes import Scenes
 from shotscribe.settings import Settings
 
 logger = logging.getLogger(__name__)
 
 
 class StageExecutor:
-    """Keeps stages loaded from one video to the next, and stops one stage's failure from spoiling the others."""
+    """Keeps stages loaded from one video to the next."""
 
     def __init__(self, settings: Settings, report: Callable[[Progress], None]) -> None:
         self._settings = settings
-        self._report = report
+        self.report = report
+        self.loading_s = 0.0  # in all, so far
         self._loaded: dict[str, tuple[Stage, str]] = {}
 
     def load(self, name: str) -> tuple[Stage, str]:
         """Return the loaded stage, and its fingerprint as of loading. Raises `MachineFault` for a built-in stage."""
         if name not in self._loaded:
-            self._report(Progress(name, loading=True))
+            self.report(Progress(name, loading=True))
+            started = time.monotonic()
             try:
                 stage = registry.create(name, self._settings)
                 stage.load()
@@ -36,50 +41,76 @@ class StageExecutor:
                 if name in registry.BUILT_IN:
                     raise MachineFault(problem) from error
                 self._loaded[name] = broken_plugin(name, problem)(), ""
+            self.loading_s += time.monotonic() - started
         return self._loaded[name]
 
-    def annotate(self, task: Annotate) -> Sidecar:
+    def annotate(self, task: Annotate, on_checkpoint: Callable[[Checkpoint], None] = lambda _: None) -> Sidecar:
         """Run the task's stages in order. Only a failure of the shots stage or of the machine raises."""
+        return _VideoRun(self, task).run(on_checkpoint)
 
-        def progress(position_s: float) -> None:
-            self._report(Progress(context.stage, position_s))
 
-        context = StageContext(task.source, task.video, task.scratch, task.asset_folder, progress)
+class _VideoRun:
+    """Runs the stages on one video, and stops one stage's failure from spoiling the others."""
+
+    def __init__(self, executor: StageExecutor, task: Annotate) -> None:
+        self._executor, self._task = executor, task
+        self._context = StageContext(task.source, task.video, task.scratch, task.asset_folder, self._progress)
+        self._returned: dict[str, object] = {}
+        self._head_start: HeadStart | None = None
+        self._json = ""  # the sidecar as the last stage left it
         if task.previous:
-            context.sidecar = task.previous
-        returned: dict[str, object] = {}
-        for context.stage in task.stages:
-            if context.stage == registry.Shots.name:
-                self._run(context, returned)
-            else:
-                self._run_or_warn(context, returned)
+            self._context.sidecar, self._json = task.previous, task.previous.model_dump_json()
+
+    def run(self, on_checkpoint: Callable[[Checkpoint], None]) -> Sidecar:
+        context, task = self._context, self._task
+        try:
+            for place, context.stage in enumerate(task.stages, start=1):
+                pending = [*task.stages[place:], *task.later]
+                if context.stage == registry.Shots.name:
+                    self._begin_head_start(task.stages[place:])
+                    self._run_stage(pending)
+                else:
+                    self._run_or_warn(pending)
+                if pending:
+                    on_checkpoint(Checkpoint(self._json))
+        finally:
+            self._end_head_start()
+        if Scenes.name in task.later:  # so that its worker needn't download the video
+            context.stage = Scenes.name
+            with suppress(Exception):  # the stage tries again, and reports it
+                Scenes.read_sound(context)
         return context.sidecar
 
-    def _run_or_warn(self, context: StageContext, returned: dict[str, object]) -> None:
-        name, sidecar = context.stage, context.sidecar
-        sidecar.warnings = [text for text in sidecar.warnings if not text.startswith(f"{name}: ")]
-        before = sidecar.model_copy(deep=True)
-        sidecar.labels = [label for label in sidecar.labels if label.stage != name]
+    def _run_or_warn(self, pending: list[str]) -> None:
+        context, name = self._context, self._context.stage
+        # A stage that has never run may have warnings from what was read for it, and those stay.
+        outdated = f"{name}: " if name in context.sidecar.provenance.stages else f"{name}: {faults.FAILED}"
+        warnings = [text for text in context.sidecar.warnings if not text.startswith(outdated)]
+        context.sidecar.warnings = list(warnings)
+        context.sidecar.labels = [label for label in context.sidecar.labels if label.stage != name]
         try:
-            self._run(context, returned)
+            self._run_stage(pending)
         except (Crash, BadVideo) as error:
-            context.sidecar = before
-            before.warnings.append(f"{name}: {faults.FAILED}{error}")
+            context.sidecar = before = Sidecar.model_validate_json(self._json)
+            before.warnings, before.pending_stages = [*warnings, f"{name}: {faults.FAILED}{error}"], pending
             if kept := before.provenance.stages.get(name):
                 kept.fingerprint = ""  # its earlier results stay, but are out of date whatever the settings
+            self._json = before.model_dump_json()
 
-    def _run(self, context: StageContext, returned: dict[str, object]) -> None:
-        name = context.stage
-        stage, fingerprint = self.load(name)
-        context.received = {earlier: returned[earlier] for earlier in stage.receives if earlier in returned}
+    def _run_stage(self, pending: list[str]) -> None:
+        context, name = self._context, self._context.stage
+        stage, fingerprint = self._executor.load(name)
+        context.received = {earlier: self._returned[earlier] for earlier in stage.receives if earlier in self._returned}
         context.progress(0)
-        started = time.monotonic()
+        started = self._working_s()
         try:
+            if name != registry.Shots.name:
+                self._end_head_start()
             value = stage.run(context)
-            elapsed_s = round(time.monotonic() - started, 3)
+            elapsed_s = round(self._working_s() - started, 3)
             run = StageRun(fingerprint=fingerprint, elapsed_s=elapsed_s, models=stage.models())
-            context.sidecar.provenance.stages[name] = run
-            context.sidecar = _validated_sidecar(context)
+            context.sidecar.provenance.stages[name], context.sidecar.pending_stages = run, pending
+            self._validate_sidecar()
         except (BadVideo, MachineFault):
             raise
         except (Exception, SystemExit) as error:
@@ -88,12 +119,28 @@ class StageExecutor:
                 raise fault from error
             logger.info("a stage raised", exc_info=True, extra={"key": context.source.key, "stage": name})
             raise Crash(faults.describe(error)) from error
-        returned[name] = value
+        self._returned[name] = value
 
+    def _validate_sidecar(self) -> None:
+        """Check that the sidecar would open again and that its assets exist. Assignments to it aren't validated."""
+        text = self._context.sidecar.model_dump_json()
+        sidecar = Sidecar.model_validate_json(text)
+        for asset in sidecar.assets():
+            self._context.file(asset).stat()
+        self._context.sidecar, self._json = sidecar, text
 
-def _validated_sidecar(context: StageContext) -> Sidecar:
-    """Check that the sidecar would open again and that its assets exist. Assignments to it aren't validated."""
-    sidecar = Sidecar.model_validate_json(context.sidecar.model_dump_json())
-    for asset in sidecar.assets():
-        context.file(asset).stat()
-    return sidecar
+    def _begin_head_start(self, following: list[str]) -> None:
+        if self._task.overlap and following and issubclass(registry.BUILT_IN.get(following[0], Stage), KeyframeStage):
+            self._head_start = HeadStart(lambda: self._executor.load(following[0])[0], self._context)
+            self._context.announce = self._head_start.add
+
+    def _end_head_start(self) -> None:
+        self._context.early_batches = self._head_start.finish() if self._head_start else {}
+        self._head_start = None
+
+    def _progress(self, position_s: float) -> None:
+        self._executor.report(Progress(self._context.stage, position_s))
+
+    def _working_s(self) -> float:
+        """Read a clock that stands still while a stage loads, which may happen in the middle of the shots stage."""
+        return time.monotonic() - self._executor.loading_s

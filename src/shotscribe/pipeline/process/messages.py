@@ -1,5 +1,6 @@
-"""Messages between the supervisor and the model process, which answers each task with progress and then a result."""
+"""Messages between the supervisor and the model process. A task gets progress, checkpoints and then a result."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +24,8 @@ class Annotate:
     video: Path | None
     scratch: Path
     asset_folder: str
+    later: Sequence[str] = ()  # stages that another worker will run afterwards
+    overlap: bool = True  # a model may start on the keyframes while the video is being decoded
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,13 @@ class Progress:
     stage: str
     position_s: float = 0
     loading: bool = False
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """The results after a stage, with others still to come."""
+
+    sidecar_json: str  # parsed only if it is stored
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING
 
 from archive.sidecar import Box, Caption, Keyframe, Region, Saliency, Word
 from captioner import checkpoint
-from shotscribe.pipeline.base import Stage, StageContext
+from shotscribe.pipeline.base import StageContext
 from shotscribe.pipeline.boxes import in_frame, pixel_box, unit
+from shotscribe.pipeline.head_start import KeyframeStage
 from shotscribe.pipeline.stages.keyframe_analysis import KeyframeAnalysis, analyse_keyframe
 from shotscribe.pipeline.stages.shared_captioner import load_captioner
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 MAP_LONG_SIDE = 256
 
 
-class Captions(Stage):
+class Captions(KeyframeStage[tuple["results.Description", KeyframeAnalysis | None]]):
     name = "captions"
 
     def fingerprint(self) -> str:
@@ -29,18 +30,30 @@ class Captions(Stage):
     def load(self) -> None:
         self._captioner = load_captioner(self.settings, self.name)
 
+    @property
+    def batch_size(self) -> int:
+        return self._captioner.batch_size
+
+    def analyse(
+        self, context: StageContext, keyframes: list[Keyframe]
+    ) -> list[tuple["results.Description", KeyframeAnalysis | None]]:
+        pictures = [context.picture(keyframe) for keyframe in keyframes]
+        return [
+            (description, analyse_keyframe(description, keyframe, picture.size))
+            for keyframe, picture, description in zip(
+                keyframes, pictures, self._captioner.describe(pictures), strict=True
+            )
+        ]
+
     def run(self, context: StageContext) -> dict[str, KeyframeAnalysis]:
         """Returns what the same encoder pass found for the concepts stage, by keyframe image."""
         analyses = {}
-        for keyframes in context.keyframe_batches(self._captioner.batch_size):
-            pictures = [context.picture(keyframe) for keyframe in keyframes]
-            descriptions = self._captioner.describe(pictures)
-            for keyframe, picture, description in zip(keyframes, pictures, descriptions, strict=True):
-                caption, saliency = description.caption, description.saliency
-                keyframe.caption = _caption(caption, keyframe.picture_box) if caption else None
-                keyframe.saliency = _saliency(saliency, keyframe, context) if saliency else None
-                if analysis := analyse_keyframe(description, keyframe, picture.size):
-                    analyses[keyframe.image] = analysis
+        for keyframe, (description, analysis) in self.analyses(context):
+            caption, saliency = description.caption, description.saliency
+            keyframe.caption = _caption(caption, keyframe.picture_box) if caption else None
+            keyframe.saliency = _saliency(saliency, keyframe, context) if saliency else None
+            if analysis:
+                analyses[keyframe.image] = analysis
         return analyses
 
 

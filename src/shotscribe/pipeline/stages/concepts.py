@@ -1,15 +1,16 @@
 """Gives each keyframe its concepts and search vector, and each shot its poster, crops and size."""
 
-from archive.sidecar import Concept, Shot, Vectors
+from archive.sidecar import Concept, Keyframe, Shot, Vectors
 from captioner import checkpoint
 from captioner.config import SIGLIP
-from shotscribe.pipeline.base import Stage, StageContext
+from shotscribe.pipeline.base import StageContext
 from shotscribe.pipeline.boxes import unit
+from shotscribe.pipeline.head_start import KeyframeStage
 from shotscribe.pipeline.stages.keyframe_analysis import KeyframeAnalysis, analyse_keyframe
 from shotscribe.pipeline.stages.shared_captioner import load_captioner, own_labels
 
 
-class Concepts(Stage):
+class Concepts(KeyframeStage[KeyframeAnalysis | None]):
     name = "concepts"
     receives = ("captions",)
 
@@ -22,15 +23,22 @@ class Concepts(Stage):
     def load(self) -> None:
         self._captioner = load_captioner(self.settings, self.name)
 
+    @property
+    def batch_size(self) -> int:
+        return self._captioner.batch_size
+
+    def analyse(self, context: StageContext, keyframes: list[Keyframe]) -> list[KeyframeAnalysis | None]:
+        received = context.received.get("captions", {})
+        found = {keyframe.image: received.get(keyframe.image) for keyframe in keyframes}
+        unseen = [keyframe for keyframe in keyframes if keyframe.image not in received]
+        pictures = [context.picture(keyframe) for keyframe in unseen]
+        descriptions = self._captioner.describe(pictures, captions=False)
+        for keyframe, picture, description in zip(unseen, pictures, descriptions, strict=True):
+            found[keyframe.image] = analyse_keyframe(description, keyframe, picture.size)
+        return list(found.values())
+
     def run(self, context: StageContext) -> None:
-        analyses: dict[str, KeyframeAnalysis] = dict(context.received.get("captions", {}))
-        for keyframes in context.keyframe_batches(self._captioner.batch_size):
-            unseen = [keyframe for keyframe in keyframes if keyframe.image not in analyses]
-            pictures = [context.picture(keyframe) for keyframe in unseen]
-            descriptions = self._captioner.describe(pictures, captions=False)
-            for keyframe, picture, description in zip(unseen, pictures, descriptions, strict=True):
-                if analysis := analyse_keyframe(description, keyframe, picture.size):
-                    analyses[keyframe.image] = analysis
+        analyses = {keyframe.image: analysis for keyframe, analysis in self.analyses(context) if analysis}
         _store_contents(context, analyses)
         for shot in context.sidecar.shots:
             _choose_poster(shot, analyses)

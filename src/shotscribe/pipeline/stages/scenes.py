@@ -21,9 +21,14 @@ class Scenes(Stage):
     def run(self, context: StageContext) -> None:
         from shotscribe.pipeline.scenes.detection import detect_scenes
 
-        if self.needs_video(context.sidecar):
-            _store_shot_levels(context)
+        self.read_sound(context)
         context.sidecar.scenes = detect_scenes(context)
+
+    @classmethod
+    def read_sound(cls, context: StageContext) -> None:
+        """Store all that the stage needs of the video, unless that has been done."""
+        if cls.needs_video(context.sidecar):
+            _store_shot_levels(context)
 
 
 def _has_shot_levels(sidecar: Sidecar) -> bool:
@@ -41,7 +46,8 @@ def _store_shot_levels(context: StageContext) -> None:
     sidecar = context.sidecar
     audio = AudioReader(context.video, sidecar.video.duration_s)
     sounds, soundtrack = shot_levels(audio, [(shot.start_s, shot.end_s) for shot in sidecar.shots], context.progress)
-    sidecar.sound = context.new_asset(SOUND_FILE)
-    np.save(context.file(sidecar.sound), sounds)
+    asset = context.new_asset(SOUND_FILE)
+    np.save(context.file(asset), sounds)
+    sidecar.sound = asset
     for warning in audio.warnings(soundtrack):
         context.warn(warning)
