@@ -15,6 +15,7 @@ from archive.errors import ArchiveError
 from shotscribe.cli.terminal import FAILED, WRONG_USAGE, complain
 from shotscribe.errors import SettingsError
 from shotscribe.logs import configure_logging
+from shotscribe.pipeline.process import launch
 
 # Each names a module here, with a function of that name or, for a group of commands, an `app`.
 COMMANDS = (
@@ -61,6 +62,8 @@ def _shotscribe(
 def main() -> None:
     gc.set_threshold(COLLECT_AFTER_OBJECTS)
     atexit.register(gc.freeze)  # which spares the collections at exit
+    if sys.argv[1:2] == ["annotate"]:
+        launch.start_early()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for letters that the locale lacks, as on standard error
     configure_logging("text", logging.WARNING)
