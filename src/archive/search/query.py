@@ -1,4 +1,4 @@
-"""A search request, and the parser of its text. Any text is a valid query."""
+"""A search request, and the parser of its text. Any text within the limit is a valid query."""
 
 import re
 from dataclasses import dataclass, field
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import regex
 
+from archive.documents import check_length
 from archive.errors import InvalidInput
 from archive.search import channels
 from archive.search.filters import parse_filters
@@ -62,6 +63,8 @@ class Query:
     browse: bool = False  # list every shot if there is nothing to look for, as a filter alone does
 
     def __post_init__(self) -> None:
+        texts = (self.text, self.prefix, self.folder, self.like or "", *self.fields, *self.where)
+        check_length("".join(texts), "A query with its filters")
         check_fields(self.fields)
         parse_filters(self.where)
         if bool(self.like) + bool(self.still) + (self.image is not None) > 1:
