@@ -1,4 +1,4 @@
-"""Shot search, in an embedded index or in OpenSearch. docs/search.md says how queries are parsed and ranked."""
+"""Shot search, in an embedded index, PostgreSQL or OpenSearch. docs/search.md says how hits are ranked."""
 
 from archive.search.embeddings import QueryEncoder
 from archive.search.index import Index

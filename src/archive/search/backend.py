@@ -1,4 +1,4 @@
-"""The interface of a search backend. tests/archive/search/contract.py tests both backends against it."""
+"""The interface of a search backend. tests/archive/search/contract/ tests every backend against it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,8 +12,8 @@ from archive.search.embeddings import NO_VECTORS, Vectors, cosines
 from archive.search.results import IndexCounts, VideoSummary
 from archive.search.review import ReviewPlan
 
-INDEX_VERSION = 6  # raise it when documents, terms, encoders or uncertainties change; every index then rebuilds itself
-MAX_NEIGHBOURS = 5000  # only the shots of this many of the most similar keyframes score by their similarity
+INDEX_VERSION = 7  # raise it when documents, terms, encoders or uncertainties change; every index then rebuilds itself
+MAX_NEIGHBOURS = 5000  # the shots of this many of the most similar keyframes score by their similarity; others may not
 MAX_COUNTED_STRINGS = 10_000  # only this many of the commonest attribute strings are counted
 MAX_CLAUSES = 1000  # OpenSearch refuses a query of over 1,024 clauses in all, and its fixed parts take a few
 
@@ -132,6 +132,12 @@ class Backend(Protocol):
 
     def finish_update(self) -> None:
         """Do whatever is due once after an update's writes."""
+
+    def mark_built(self) -> None:
+        """Record that an update has gone through the whole archive."""
+
+    def is_built(self) -> bool:
+        """Return whether `mark_built` has been called since the index was made. A lost index isn't built."""
 
     def document_frequencies(self, groups: Sequence[Sequence[Phrase]]) -> tuple[int, list[int]]:
         """Return the number of shots and, for each group, the number that contain any of its phrases."""

@@ -4,7 +4,7 @@ Vectors only propose pairs, as they can't tell a copy from another take or a sim
 and keyframes of each pair then decide.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -48,8 +48,9 @@ class RankedKeyframe(NamedTuple):
 class CopyFinder:
     """Groups ranked hits. `floors` gives, for each encoder, the cosine from which two keyframes are compared."""
 
-    def __init__(self, annotations: Store, floors: Mapping[str, float]) -> None:
-        self._annotations, self._floors = annotations, floors
+    def __init__(self, annotations: Store, floors: Mapping[str, float], on_unusable: Callable[[str], None]) -> None:
+        """`on_unusable` is called with the path of a keyframe or signature that may be damaged."""
+        self._annotations, self._floors, self._on_unusable = annotations, floors, on_unusable
         self._cached_thumbnails = lru_cache(MAX_CACHED_KEYFRAMES)(self._read_thumbnails)
         self._cached_samples = lru_cache(MAX_CACHED_SIGNATURES)(self._read_samples)
         self._compared_keys: set[str] = set()
@@ -118,7 +119,9 @@ class CopyFinder:
 
     def _read_samples(self, file: str, step_s: float) -> Samples | None:
         blob = self._annotations.read(file)
-        return decode_signature(blob.data, step_s) if blob else None
+        if (samples := decode_signature(blob.data, step_s) if blob else None) is None:
+            self._on_unusable(file)
+        return samples
 
     def _thumbnails(self, keyframe: RankedKeyframe) -> Thumbnails | None:
         with suppress(ArchiveError):  # without its picture, a shot is a hit of its own
@@ -127,7 +130,9 @@ class CopyFinder:
 
     def _read_thumbnails(self, image: str, picture_box: Box) -> Thumbnails | None:
         blob = self._annotations.read(image)
-        return make_thumbnails(blob.data, picture_box) if blob else None
+        if (thumbnails := make_thumbnails(blob.data, picture_box) if blob else None) is None:
+            self._on_unusable(image)
+        return thumbnails
 
 
 class KeyframeTable:

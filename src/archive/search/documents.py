@@ -1,4 +1,4 @@
-"""The flat search document of one shot. Both backends store it, and the bulk export writes it."""
+"""The flat search document of one shot. Every backend stores it, and the bulk export writes it."""
 
 from collections.abc import Iterator
 from itertools import islice, takewhile

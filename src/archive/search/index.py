@@ -1,13 +1,15 @@
-"""The search index's public face. Parsing and ranking happen outside the backends, so that both give the same hits."""
+"""The search index's public face. Parsing and ranking happen outside the backends, so that all give the same hits."""
 
+import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from archive.catalogue import Catalogue
 from archive.errors import InvalidInput
 from archive.library import Archive
+from archive.repair import report_asset
 from archive.search.backend import Backend, IndexLost, SearchPlan
 from archive.search.copies import CopyFinder, Group
 from archive.search.documents import Document
@@ -39,10 +41,13 @@ class Index:
     def __init__(self, backend: Backend, encoders: Iterable[QueryEncoder], annotations: Store) -> None:
         """`annotations` holds the catalogue, and the keyframes and signatures that are compared to confirm copies."""
         self.backend, self.encoders = backend, {encoder.name: encoder for encoder in encoders}
-        self._copies = CopyFinder(annotations, {name: each.scale.copy_floor for name, each in self.encoders.items()})
+        floors = {name: each.scale.copy_floor for name, each in self.encoders.items()}
+        self._copies = CopyFinder(annotations, floors, self._report_damage)
         self._catalogue = Catalogue(annotations)
         self._archive: Archive | None = None
-        self._edited: deque[str] = deque(maxlen=1000)  # keys that a running update may hold stale
+        self._updated_meanwhile: deque[str] = deque(maxlen=10_000)  # keys that a running update may hold stale
+        self._updating_some = threading.Lock()
+        self.rebuild: Callable[[Archive], object] = self.update  # a server does it in the background instead
 
     @property
     def encoder_error(self) -> str:
@@ -57,13 +62,13 @@ class Index:
     def update(self, archive: Archive, progress: Progress = lambda done, outdated: None) -> IndexReport:
         """Index new and changed videos, and remove those whose sidecars have gone."""
 
-        def after_batch(done: int, outdated: int) -> None:
-            for key in set(self._edited.copy()):
-                IndexUpdater(archive, self.backend, self.encoders).update_one(key)
+        def after_batch(keys: list[str], done: int, outdated: int) -> None:
+            if overtaken := set(self._updated_meanwhile.copy()).intersection(keys):
+                IndexUpdater(archive, self.backend, self.encoders).update_some(overtaken)
             progress(done, outdated)
 
         self._archive = archive
-        self._edited.clear()
+        self._updated_meanwhile.clear()
         try:
             report = IndexUpdater(archive, self.backend, self.encoders).update_all(after_batch)
         except IndexLost:
@@ -71,13 +76,17 @@ class Index:
         self._forget_pictures_of_lost_videos(report)
         return report
 
-    def update_video(self, archive: Archive, key: str) -> IndexReport:
-        """Bring one video up to date, as after an edit."""
+    def update_videos(self, archive: Archive, keys: Collection[str]) -> IndexReport:
+        """Bring some videos up to date, as after an edit."""
         self._archive = archive
-        self._edited.append(key)
-        report = self._rebuild_if_lost(lambda: IndexUpdater(archive, self.backend, self.encoders).update_one(key))
+        self._updated_meanwhile.extend(keys)
+        with self._updating_some:  # or the slower of two updates of one video could write what it read first
+            report = self._rebuild_if_lost(lambda: IndexUpdater(archive, self.backend, self.encoders).update_some(keys))
         self._forget_pictures_of_lost_videos(report)
         return report
+
+    def update_video(self, archive: Archive, key: str) -> IndexReport:
+        return self.update_videos(archive, [key])
 
     def erase_video(self, archive: Archive, key: str) -> None:
         """Remove a video, leaving none of its text in the index's files. Delete its sidecar first, or it comes back."""
@@ -155,6 +164,10 @@ class Index:
                 return groups
             depth *= 2
 
+    def _report_damage(self, asset: str) -> None:
+        if self._archive:
+            report_asset(self._archive, asset)
+
     def _forget_pictures_of_lost_videos(self, report: IndexReport) -> None:
         """Drop the cached pictures if a video may have been replaced, or has left the index through any process."""
         keys = self._copies.compared_keys
@@ -168,7 +181,7 @@ class Index:
         except IndexLost:
             if self._archive is None:
                 raise
-            self.update(self._archive)
+            self.rebuild(self._archive)
             return use()
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def plan_search(query: Query, backend: Backend, encoders: Mapping[str, QueryEncoder]) -> SearchPlan:
-    """Plan for as many of the query's first words as OpenSearch can take, so that both backends answer alike."""
+    """Plan for as many of the query's first words as OpenSearch can take, so that all backends answer alike."""
     excluded_keys = composed_keys(query.excluded)
     example = find_shot(query.like, backend, excluded_keys) if query.like else None
     filters = parse_filters(query.where) + folder_conditions(key_prefix(query.folder))

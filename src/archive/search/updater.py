@@ -1,15 +1,17 @@
 """Brings an index up to date by comparing each video's stamp, the versions of what it was read from, with a listing."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from archive import layout
 from archive.annotated import AnnotatedVideo
 from archive.catalogue import Catalogue, Record
 from archive.catalogue.store import Snapshot
 from archive.edits import edits_path, read_edits
-from archive.errors import Forbidden, StoreError, UnusableObject
+from archive.erased import erased_keys
+from archive.errors import DamagedAsset, DamagedSidecar, Forbidden, StoreError, UnusableObject
 from archive.library import Archive
 from archive.parallel import in_parallel
+from archive.repair import report_damage
 from archive.search.backend import Backend, IndexedShot, IndexedVideo
 from archive.search.documents import Document, documents
 from archive.search.embeddings import NO_VECTORS, QueryEncoder, keyframe_vectors
@@ -17,6 +19,7 @@ from archive.search.facets import video_strings
 from archive.search.folders import folder_strings
 from archive.search.results import IndexFailure, IndexReport, VideoSummary
 from archive.stores import base
+from archive.stores.names import compose
 
 MAX_VIDEOS_LOST_AT_ONCE = 10  # an empty root that would remove more than this is taken for a missing disk
 BATCH_VIDEOS = 200
@@ -24,6 +27,7 @@ BATCH_BYTES = 8 << 20  # of sidecars
 
 Listing = dict[str, tuple[base.Entry, base.Entry | None]]  # by key, the sidecar and the edits
 Progress = Callable[[int, int], object]  # called with the videos indexed so far, and the total
+AfterBatch = Callable[[list[str], int, int], object]  # the same, after the batch's keys
 
 
 class IndexUpdater:
@@ -36,9 +40,9 @@ class IndexUpdater:
     def __init__(self, archive: Archive, backend: Backend, encoders: Mapping[str, QueryEncoder]) -> None:
         self._archive, self._backend, self._encoders = archive, backend, encoders
         self._report = IndexReport()
-        self._records = Snapshot({})
+        self._records: dict[str, Snapshot] = {}  # by key, a snapshot that holds the video's record
 
-    def update_all(self, progress: Progress) -> IndexReport:
+    def update_all(self, after_batch: AfterBatch) -> IndexReport:
         indexed_stamps = self._backend.stamps()
         edits = {entry.key: entry for entry in self._archive.annotations.list(layout.EDITS)}
         listed = {key: (entry, edits.get(edits_path(key))) for key, entry in self._archive.list_sidecars()}
@@ -47,36 +51,51 @@ class IndexUpdater:
                 f"{self._archive.annotations.uri()} is empty, which looks like a missing disk, so the index keeps its "
                 f"{len(indexed_stamps):,} videos. If it is meant to be, annotate a video there"
             )
-        self._records = Catalogue(self._archive.annotations).snapshot()
-        return self._reconcile(indexed_stamps, listed, progress)
+        self._records = dict.fromkeys(listed, Catalogue(self._archive.annotations).snapshot())
+        self._reconcile(indexed_stamps, listed, after_batch)
+        self._backend.mark_built()
+        return self._report
 
-    def update_one(self, key: str) -> IndexReport:
-        indexed_stamps, store = self._backend.stamp(key), self._archive.annotations
-        sidecar = store.stat(self._archive.sidecar_path(key))
-        listed = {key: (sidecar, store.stat(edits_path(key)))} if sidecar else {}
-        self._records = Catalogue(store).snapshot(key)
-        return self._reconcile(
-            {} if indexed_stamps is None else {key: indexed_stamps}, listed, lambda done, outdated: None
-        )
+    def update_some(self, keys: Collection[str]) -> IndexReport:
+        indexed_stamps = {key: stamp for key in keys if (stamp := self._backend.stamp(key)) is not None}
+        store, catalogue = self._archive.annotations, Catalogue(self._archive.annotations)
+        listed: Listing = {}
 
-    def _reconcile(self, indexed_stamps: dict[str, str], listed: Listing, progress: Progress) -> IndexReport:
+        def look_up(key: str) -> None:
+            if sidecar := store.stat(self._archive.sidecar_path(key)):
+                listed[key], self._records[key] = (sidecar, store.stat(edits_path(key))), catalogue.snapshot(key)
+
+        in_parallel(look_up, list(keys))
+        self._reconcile(indexed_stamps, listed, lambda keys, done, outdated: None)
+        return self._report
+
+    def _reconcile(self, indexed_stamps: dict[str, str], listed: Listing, after_batch: AfterBatch) -> None:
         stamps = {key: f"{_stamp(*entries)} {self._record_digest(key)}" for key, entries in listed.items()}
         outdated = {key: listed[key][0].size for key in sorted(stamps) if stamps[key] != indexed_stamps.get(key)}
         self._report.unchanged = len(stamps) - len(outdated)
-        for batch in _batches(dict.fromkeys(sorted(indexed_stamps.keys() - stamps.keys()), 0)):
-            self._write([], batch)
+        self._remove(sorted(indexed_stamps.keys() - stamps.keys()))
         for batch in _batches(outdated):
             videos = dict(zip(batch, in_parallel(lambda key: self._read(key, stamps[key]), batch), strict=True))
             changed = [video for video in videos.values() if video and video.stamp != indexed_stamps.get(video.key)]
             self._write(changed, [key for key, video in videos.items() if video is None and key in indexed_stamps])
-            progress(self._report.indexed, len(outdated))
+            after_batch(batch, self._report.indexed, len(outdated))
         self._backend.finish_update()
         self._report.failed.sort(key=lambda failure: failure.key)
-        return self._report
+
+    def _remove(self, keys: list[str]) -> None:
+        """Remove videos. Another machine may have erased one, and it can't reach this machine's index."""
+        for batch in _batches(dict.fromkeys(keys, 0)):
+            self._write([], batch)
+        try:
+            erased = erased_keys(self._archive) if keys else set()
+        except (UnusableObject, Forbidden):
+            erased = set(map(compose, keys))
+        if key := next((key for key in keys if compose(key) in erased), None):
+            self._backend.erase(key)  # which clears what the others have left too
 
     def _record_digest(self, key: str) -> str:
         try:
-            return self._records.digest(key)
+            return self._records[key].digest(key)
         except UnusableObject:
             return "unreadable"
 
@@ -93,6 +112,8 @@ class IndexUpdater:
             sidecar = self._archive.read_sidecar(key)
         except (UnusableObject, Forbidden) as error:
             self._fail(key, str(error))
+            if isinstance(error, DamagedSidecar):
+                report_damage(self._archive, key)
             return None
         try:
             edits = read_edits(self._archive, key)
@@ -100,7 +121,7 @@ class IndexUpdater:
             self._fail(key, f"found without its edits, as {error}")
             edits, stamp = None, f"without edits: {stamp}"
         try:
-            record: Record = self._records.read(key)
+            record: Record = self._records[key].read(key)
         except UnusableObject as error:
             self._fail(key, f"found without its catalogue record, as {error}")
             record, stamp = {}, f"without record: {stamp}"
@@ -116,6 +137,8 @@ class IndexUpdater:
             except (UnusableObject, Forbidden) as error:
                 self._fail(key, f"found by words alone, as {error}")
                 stamp = f"without vectors: {stamp}"
+                if isinstance(error, DamagedAsset):
+                    report_damage(self._archive, key, error.asset, str(error))
         elif encoder:
             summary.warnings.append(f"found by words alone, as its vectors are {encoder}'s: annotate it again")
         entries = [

@@ -1,4 +1,4 @@
-"""Tokenises text into case-folded, stemmed terms, in the same way for shots, queries and both backends."""
+"""Tokenises text into case-folded, stemmed terms, in the same way for shots, queries and all backends."""
 
 import threading
 import unicodedata

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 OpenSearchUrl = Annotated[
     str | None,
-    typer.Option(metavar="URL", help="Use the index at http[s]://[user:password@]host:port[/name], not the embedded."),
+    typer.Option(
+        metavar="URL", help="Use the index at postgresql://host/database, or OpenSearch's http[s]://host:port."
+    ),
 ]
 
 

@@ -5,15 +5,18 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from datetime import UTC, datetime
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from archive import layout
+from archive.erased import Erasure, record_erasure
 from archive.errors import Forbidden, StoreError
-from archive.search import Index, Query, embedded, words
+from archive.search import Index, Query, words
 from archive.search.embedded import EmbeddedBackend
+from archive.search.embedded.writing import Writer
 from tests.archive.catalogue.helpers import import_csv
 from tests.archive.search.contract import (
     SearchContract,
@@ -84,8 +87,8 @@ CORRUPTIONS = {
     "overwritten": lambda path: path.write_bytes(b"junk" * 5000),
     "cut short": lambda path: os.truncate(path, 9000),
     "pages zeroed": lambda path: path.write_bytes(path.read_bytes()[:8192].ljust(path.stat().st_size, b"\0")),
-    "another version": lambda path: run(path, "PRAGMA user_version = 7"),
-    "table dropped": lambda path: run(path, "DROP TABLE lines"),
+    "another version": lambda path: run(path, "PRAGMA user_version = 6"),
+    "table dropped": lambda path: run(path, "DROP TABLE postings"),
     "document garbled": lambda path: run(path, "UPDATE shots SET document = '{'"),
 }
 
@@ -103,8 +106,8 @@ def test_rebuilds_itself(archive, index, open_index, path, corruption, reopened)
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_process_that_dies_while_writing_changes_nothing(archive, index):
     def die_after_inserting():
-        insert = embedded._insert
-        embedded._insert = lambda *arguments: (insert(*arguments), os._exit(9))
+        finish = Writer.finish
+        Writer.finish = lambda writer: (finish(writer), os._exit(9))
         index.update(archive)
 
     add(archive, "a", [shot_with_vector("A cat.")], version="v2")
@@ -124,7 +127,7 @@ def test_a_writer_holds_up_no_search(archive, index, open_index, path):
 
 
 @pytest.mark.parametrize("erased_here", [True, False])
-def test_no_byte_of_a_removed_video_stays(archive, index, path, erased_here):
+def test_no_byte_of_an_erased_video_stays(archive, index, path, erased_here):
     def traces():
         stored = b"".join(file.read_bytes() for file in path.parent.iterdir()).lower()
         return [word for word in ("xqkey", "xqold", "xqsaid", "xqtitl", "xqright") if word.encode() in stored]
@@ -137,6 +140,8 @@ def test_no_byte_of_a_removed_video_stays(archive, index, path, erased_here):
             add(archive, f"other {version}", [shot_with_vector("A cat.")] * 20)
             index.update(archive)
         assert len(traces()) == 5
+        source = archive.read_sidecar("xqkey").source
+        record_erasure(archive, Erasure(schema_version=1, source=source, erased_at=datetime.now(UTC)))
         archive.annotations.delete(layout.sidecar("xqkey"))
         index.erase_video(archive, "xqkey") if erased_here else index.update(archive)
         assert traces() == []

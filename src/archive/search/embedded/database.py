@@ -1,6 +1,7 @@
 """The embedded index's SQLite file. It can be rebuilt from the archive, so a damaged file is replaced."""
 
 import sqlite3
+import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -11,29 +12,32 @@ from archive.errors import StoreError
 from archive.search.backend import IndexLost
 
 BUSY_TIMEOUT_S = 120
-# SQLITE_ERROR is a missing table or a bad FTS5 header, as our statements don't vary.
+# SQLITE_ERROR is a missing table, as our statements don't vary.
 CORRUPTION_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT)
 
 SCHEMA = """
-CREATE TABLE state (generation BLOB NOT NULL, unpurged_removal BLOB);
-INSERT INTO state VALUES (randomblob(8), NULL);
+CREATE TABLE state (built INTEGER NOT NULL, purge_at REAL, removal BLOB);
+INSERT INTO state VALUES (FALSE, NULL, NULL);
 CREATE TABLE videos (
-    number INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, nfc_key TEXT NOT NULL, stamp TEXT NOT NULL,
+    first_row INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, nfc_key TEXT NOT NULL, stamp TEXT NOT NULL,
     shots INTEGER NOT NULL, duration_s REAL NOT NULL, summary TEXT NOT NULL
 );
-CREATE TABLE vectors (
-    video INTEGER PRIMARY KEY, encoder TEXT NOT NULL, width INTEGER NOT NULL, counts BLOB NOT NULL, matrix BLOB NOT NULL
-);
-CREATE TABLE attributes (row INTEGER NOT NULL, string TEXT NOT NULL, PRIMARY KEY (row, string)) WITHOUT ROWID;
-CREATE INDEX attributes_by_string ON attributes (string);
 CREATE TABLE video_attributes (video INTEGER NOT NULL, string TEXT NOT NULL, PRIMARY KEY (video, string)) WITHOUT ROWID;
 CREATE INDEX video_attributes_by_string ON video_attributes (string);
 CREATE TABLE shots (
-    row INTEGER PRIMARY KEY, id TEXT NOT NULL, nfc_key TEXT NOT NULL, doubt REAL, document TEXT NOT NULL
+    row INTEGER PRIMARY KEY, video INTEGER NOT NULL, id TEXT NOT NULL, doubt REAL, document BLOB NOT NULL
 );
 CREATE INDEX shots_by_id ON shots (id);
-CREATE INDEX shots_by_doubt ON shots (doubt DESC, nfc_key) WHERE doubt IS NOT NULL;
-CREATE VIRTUAL TABLE lines USING fts5(line, tokenize = "ascii tokenchars '_'", columnsize = 0);
+CREATE INDEX shots_by_doubt ON shots (doubt DESC, video) WHERE doubt IS NOT NULL;
+CREATE TABLE vectors (row INTEGER PRIMARY KEY, video INTEGER NOT NULL, matrix BLOB NOT NULL);
+CREATE TABLE postings (term TEXT NOT NULL, block INTEGER NOT NULL, occurrences BLOB NOT NULL, UNIQUE (term, block));
+CREATE INDEX postings_by_block ON postings (block);
+CREATE TABLE strings (id INTEGER PRIMARY KEY, string TEXT NOT NULL UNIQUE);
+CREATE TABLE arrays (
+    video INTEGER PRIMARY KEY, encoder TEXT NOT NULL, attributes BLOB NOT NULL, counts BLOB NOT NULL,
+    codes BLOB NOT NULL
+);
+CREATE TABLE segments (number INTEGER PRIMARY KEY, revision BLOB NOT NULL);
 """
 
 
@@ -66,7 +70,7 @@ class Database:
                     connection.execute("PRAGMA synchronous = NORMAL")
                     connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
                     yield connection
-            except (sqlite3.DatabaseError, ValueError, LookupError) as error:
+            except (sqlite3.DatabaseError, ValueError, LookupError, TypeError, zlib.error) as error:
                 if not _is_corruption(error):
                     raise
                 with self._lock():
@@ -74,23 +78,13 @@ class Database:
                 self.ensure()
                 raise IndexLost(f"the index in {self.path} was damaged ({error})") from error
 
-    def purge(self) -> None:
-        """Rewrite the file without what removed videos have left in it, if any were removed since it was last done.
-
-        Deleted text stays in the full-text index's segments, in free pages and in the log, so each needs a step.
-        """
-        with self.transaction() as sql:
-            (removal,) = sql.execute("SELECT unpurged_removal FROM state").fetchall()[0]
-        if removal is None:
-            return
-        with self.transaction(writing=True) as sql:
-            sql.execute("INSERT INTO lines (lines) VALUES ('optimize')")
+    def rewrite(self) -> None:
+        """Write the file afresh and empty its log. Even `secure_delete` leaves some deleted text in unused space."""
         with self._translate_errors(), closing(self._connect()) as sql:
             sql.execute("VACUUM")
             is_busy, _, _ = sql.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0]
-            if is_busy:
-                raise StoreError(f"{self.path} is in use, so it still holds removed text. Its next update tries again")
-            sql.execute("UPDATE state SET unpurged_removal = NULL WHERE unpurged_removal = ?", [removal])
+        if is_busy:
+            raise StoreError(f"{self.path} is in use, so it still holds removed text. Its next update tries again")
 
     def _is_current(self) -> bool:
         with self._translate_errors():
