@@ -19,8 +19,9 @@ from shotscribe.pipeline.process import launch
 
 # Each names a module here, with a function of that name or, for a group of commands, an `app`.
 COMMANDS = (
-    *("annotate", "sample", "search", "serve", "export", "review", "index", "status", "retry", "reannotate"),
-    *("identify", "prune", "embargo", "erase", "changes", "download", "doctor", "catalogue", "account", "token"),
+    *("annotate", "sample", "search", "serve", "export", "review", "index", "estimate", "status", "retry"),
+    *("reannotate", "identify", "prune", "embargo", "erase", "changes", "download", "doctor"),
+    *("catalogue", "account", "token"),
 )
 COLLECT_AFTER_OBJECTS = 50_000  # at Python's 700, the cycle collector takes a third of the time of the imports
 

@@ -86,12 +86,12 @@ def clock(seconds: float) -> str:
     return f"{f'{hours}:{minutes:02}' if hours else minutes}:{hundredths / 100:05.2f}"
 
 
-def roughly(seconds: float) -> str:
+def roughly(seconds: float, largest_unit: str = "day") -> str:
     """Format a forecast to two digits, as 40 seconds, 2.5 hours or 12 days."""
     units = {"day": 86_400, "hour": 3600, "minute": 60}
-    name = next((name for name, length_s in units.items() if seconds >= 2 * length_s), "second")
+    name = next((name for name, size in units.items() if 2 * size <= seconds and size <= units[largest_unit]), "second")
     number = float(f"{max(seconds / units.get(name, 1), 1):.2g}")
-    return f"{number:,g} {name}{'' if number == 1 else 's'}"
+    return f"{number:,.10g} {name}{'' if number == 1 else 's'}"
 
 
 def count(number: int, noun: str) -> str:
