@@ -56,6 +56,8 @@ class ShotEdits:
 
     def values(self, name: str) -> list[str]:
         """Return the distinct values of a field's active edits, in order of time."""
+        if not self.active:  # as for nearly every shot, which the index asks many times
+            return []
         edits = sorted((edit for edit in self.active if edit.field == name), key=lambda edit: edit.time_s)
         return list(dict.fromkeys(value for edit in edits for value in edit.values))
 

@@ -5,6 +5,7 @@ a backend needs no notion of fields, and reads only the postings of the channels
 """
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from archive.search.documents import Document, IndexedConcept
@@ -24,6 +25,7 @@ PROMINENCE_CHANNELS = {f"p{tenths}": (tenths + 0.5) / 10 for tenths in range(3, 
 MIN_SUBJECT_SCORE = 0.15  # a concept below this is mostly a look-alike, whose prominence is that of something else
 
 PHRASE_BREAK = "_"  # ends a passage, so that no phrase matches across two
+_SHARED_FIELDS = {"concepts", "title", "file_name"}  # short texts that recur from shot to shot
 
 Phrase = tuple[str, ...]  # tagged terms in a row
 
@@ -67,27 +69,41 @@ def passages(document: Document) -> Iterator[Passage]:
 
 def term_line(document: Document) -> str:
     """Return all of a shot's tagged terms, separated by spaces."""
-    line: list[str] = []
-    for passage in passages(document):
-        if passage.text:
-            for phrase in passage_phrases(document, passage):
-                line += (*phrase, PHRASE_BREAK)
-            if passage.channel in TEXT_CHANNELS:
-                line += tag_terms(passage.channel, dictionary_terms(passage.text))
-                line += tag_terms(PART_CHANNELS[passage.channel], compound_parts(passage.text))
-    return " ".join(line)
+    lines = (
+        (_shared_line if passage.field in _SHARED_FIELDS else _line)(passage, _following(document, passage))
+        for passage in passages(document)
+        if passage.text
+    )
+    return " ".join(lines)
 
 
 def passage_phrases(document: Document, passage: Passage) -> list[Phrase]:
-    """Return a passage's tagged terms, and again with its umlauts spelled out if it has any.
+    """Return a passage's tagged terms, and again with its umlauts spelled out if it has any."""
+    return _phrases(passage, _following(document, passage))
 
-    Speech runs on into the words that follow the shot.
-    """
-    texts = (passage.text, document.speech_after if passage.channel == SPEECH else "")
+
+def _following(document: Document, passage: Passage) -> str:
+    """Return the text that a passage runs on into. For speech, that is the words after the shot."""
+    return document.speech_after if passage.channel == SPEECH else ""
+
+
+def _line(passage: Passage, following: str) -> str:
+    line = [term for phrase in _phrases(passage, following) for term in (*phrase, PHRASE_BREAK)]
+    if passage.channel in TEXT_CHANNELS:
+        line += tag_terms(passage.channel, dictionary_terms(passage.text))
+        line += tag_terms(PART_CHANNELS[passage.channel], compound_parts(passage.text))
+    return " ".join(line)
+
+
+_shared_line = lru_cache(1 << 14)(_line)
+
+
+def _phrases(passage: Passage, following: str) -> list[Phrase]:
     phrases = []
-    for own, following in dict.fromkeys([texts, tuple(map(spell_out_umlauts, texts))]):
+    texts = passage.text, following
+    for own, after in dict.fromkeys([texts, tuple(map(spell_out_umlauts, texts))]):
         words = join_terms(terms(own)) if passage.channel in PROMINENCE_CHANNELS else terms(own)
-        phrases.append(tag_terms(passage.channel, words) + tag_terms(SPEECH_AFTER, terms(following)))
+        phrases.append(tag_terms(passage.channel, words) + tag_terms(SPEECH_AFTER, terms(after)))
     return phrases
 
 

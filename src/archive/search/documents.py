@@ -1,14 +1,14 @@
 """The flat search document of one shot. Every backend stores it, and the bulk export writes it."""
 
 from collections.abc import Iterator
-from itertools import islice, takewhile
+from itertools import takewhile
 
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
 from archive.annotated import AnnotatedVideo, ShotView
 from archive.catalogue.records import descriptions, titles
 from archive.search.uncertainty import caption_uncertainty
-from archive.search.words import tokens
+from archive.search.words import first_terms, tokens
 from archive.sidecar import SIGNATURE_SUFFIX, Box, Shot, Signature
 from archive.timecode import FrameClock
 
@@ -20,6 +20,9 @@ class IndexedConcept(BaseModel):
     label: str
     score: float
     prominence: float
+
+
+_CONCEPTS = TypeAdapter(list[IndexedConcept])
 
 
 class KeyframeReference(BaseModel):
@@ -80,7 +83,7 @@ def documents(video: AnnotatedVideo) -> Iterator[Document]:
     other_titles = [text for text in all_titles if text and text != video.title]
     whole = descriptions(video.catalogue)
     shared = _shorten(whole)
-    clock = FrameClock.smpte(video.sidecar.video)
+    clock, title = FrameClock.smpte(video.sidecar.video), video.title or ""
     for view in video.shots:
         uncertainty = None if view.reviewed else caption_uncertainty(view.poster)
         yield Document(
@@ -102,11 +105,11 @@ def documents(video: AnnotatedVideo) -> Iterator[Document]:
             speech=view.speech,
             speech_after=_speech_after(video, view) if view.speech else "",
             screen_text=view.screen_text,
-            concepts=[IndexedConcept.model_validate(each, from_attributes=True) for each in view.concepts],
+            concepts=_CONCEPTS.validate_python(view.concepts, from_attributes=True),
             labels=view.label_texts,
             doubt=uncertainty.score if uncertainty else None,
             doubt_reasons=uncertainty.reasons if uncertainty else [],
-            title=video.title or "",
+            title=title,
             other_titles=other_titles,
             descriptions=whole if view.number == 1 else shared,
             colour=view.shot.colour,
@@ -141,5 +144,4 @@ def _readable_signature(shot: Shot) -> Signature | None:
 def _speech_after(video: AnnotatedVideo, view: ShotView) -> str:
     """Return the first words spoken after the shot, up to `MAX_FOLLOWING_TERMS`."""
     following = video.shots[view.number : view.number + MAX_FOLLOWING_TERMS]
-    text = " ".join(later.speech for later in following if later.speech)
-    return text[: max((token.end for token in islice(tokens(text), MAX_FOLLOWING_TERMS)), default=0)]
+    return first_terms(" ".join([later.speech for later in following if later.speech]), MAX_FOLLOWING_TERMS)

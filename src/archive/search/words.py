@@ -1,5 +1,6 @@
 """Tokenises text into case-folded, stemmed terms, in the same way for shots, queries and all backends."""
 
+import re
 import threading
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -38,6 +39,7 @@ _TOKEN = regex.compile(
     rf"|(?:[oO]['’])?{_LETTER}[{_LETTER}\p{{M}}\u00ad\u200c\u200d]*(?:['’][sStT](?!{_LETTER}))?"
     r"|[\p{Extended_Pictographic}--[©®™]]"
 )
+_PIECE = re.compile(r"\S+")
 # Accents, and the vowel points of Arabic and Hebrew. The marks of Indic scripts and of kana are part of the spelling.
 _IGNORED_MARKS = regex.compile(
     r"(?V1)[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\ufe00-\ufe0f]|['’]s$|[^\p{L}\p{N}\p{M}\p{So}]"
@@ -72,6 +74,17 @@ def tokens(text: str) -> Iterator[Token]:
 def terms(text: str) -> list[str]:
     """Return the terms of `tokens`, faster."""
     return [term for piece in text.split() for term in _piece_terms(piece)]
+
+
+def first_terms(text: str, count: int) -> str:
+    """Return the start of a text, to the end of its first `count` terms."""
+    end = 0
+    for piece in _PIECE.finditer(text):
+        if ends := _piece_ends(piece[0])[:count]:
+            end, count = piece.start() + ends[-1], count - len(ends)
+        if not count:
+            break
+    return text[:end]
 
 
 def split_words(text: str) -> list[list[Token]]:
@@ -134,6 +147,11 @@ def dictionary_terms(text: str) -> list[str]:
 def _piece_terms(piece: str) -> tuple[str, ...]:
     """Return the terms of a piece without spaces. Most pieces recur, so they are cached."""
     return tuple(token.term for token in tokens(piece))
+
+
+@lru_cache(1 << 16)
+def _piece_ends(piece: str) -> tuple[int, ...]:
+    return tuple(token.end for token in tokens(piece))
 
 
 @lru_cache(1 << 16)
