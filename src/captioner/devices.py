@@ -1,18 +1,15 @@
-"""Chooses a device that works, reports a GPU's failures, and records CUDA graphs."""
+"""Chooses a device that works, and reports a GPU's failures."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
-from torch import Tensor
 from torch.nn import functional as F
 
 from captioner.errors import DeviceError
 
 logger = logging.getLogger(__name__)
-
-Function = Callable[..., dict[str, Tensor]]
 
 
 def choose_device(name: str) -> torch.device:
@@ -53,25 +50,3 @@ def gpu_errors(device: torch.device) -> Iterator[None]:
         if device.type == "cpu":
             raise
         raise DeviceError(f"the GPU failed: {error}") from error
-
-
-class CudaGraph:
-    """A function recorded once for inputs of one shape, and replayed with a single launch.
-
-    Beam search is a thousand tiny kernels, which take Python longer to launch than the GPU to run.
-    """
-
-    def __init__(self, function: Function, examples: Sequence[Tensor]) -> None:
-        self.inputs = [example.clone() for example in examples]
-        self.graph = torch.cuda.CUDAGraph()
-        with torch.cuda.device(examples[0].device):
-            function(*self.inputs)  # libraries allocate and choose kernels on first use, which can't be recorded
-            with torch.cuda.graph(self.graph, stream=torch.cuda.Stream(), capture_error_mode="thread_local"):
-                self.outputs = function(*self.inputs)
-
-    def __call__(self, *batches: Tensor) -> dict[str, Tensor]:
-        """Replay the graph on batches up to the recorded size. The next call overwrites the outputs."""
-        for recorded, batch in zip(self.inputs, batches, strict=True):
-            recorded[: len(batch)] = batch
-        self.graph.replay()
-        return {name: output[: len(batches[0])] for name, output in self.outputs.items()}

@@ -9,14 +9,15 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
-from captioner.batching import AdaptiveBatcher, next_power_of_two
+from captioner.batching import AdaptiveBatcher
 from captioner.bridge.captioner import BridgeCaptioner
 from captioner.checkpoint import CAPTION_HEADS, CONCEPT_HEADS, head_path
 from captioner.config import ENCODER, TaggerConfig
 from captioner.data.text_embeddings import label_embeddings
 from captioner.decoders.base import Decoder, DecoderInput
-from captioner.devices import CudaGraph, choose_device, gpu_errors
+from captioner.devices import choose_device, gpu_errors
 from captioner.errors import DeviceError, ModelError
+from captioner.graphs import GraphedFunction
 from captioner.heads import (
     ConceptsHead,
     TaggerHead,
@@ -53,7 +54,7 @@ class Captioner:
         slow = vlm is not None and model.device.type != "cuda"
         batch_size = SLOW_BATCH_SIZE if slow else BATCH_SIZES.get(model.device.type, 16)
         self._batcher = AdaptiveBatcher(batch_size, "image", self._drop_graphs)
-        self._graphs: dict[tuple[int, bool], CudaGraph] = {}
+        self._forward = {captions: GraphedFunction(partial(model, captions=captions)) for captions in (False, True)}
 
     @property
     def batch_size(self) -> int:
@@ -105,7 +106,7 @@ class Captioner:
 
     def _describe_batch(self, pictures: Sequence[Image.Image], captions: bool) -> list[Description]:
         pixels = resize_batch(pictures, list(self._model.backbones), self._model.device)
-        outputs = self._forward(pixels, captions)
+        outputs = self._forward[captions](*pixels)
         arrays = {name: output.cpu().numpy() for name, output in outputs.items() if name not in DecoderInput._fields}
         descriptions = [
             Description()
@@ -122,18 +123,8 @@ class Captioner:
 
     def _drop_graphs(self) -> bool:
         """Free the CUDA graphs' memory, and say whether there were any."""
-        had_graphs = bool(self._graphs)
-        self._graphs.clear()
-        return had_graphs
-
-    def _forward(self, pixels: list[torch.Tensor], captions: bool) -> dict[str, torch.Tensor]:
-        run = partial(self._model, captions=captions)
-        if self._model.device.type != "cuda":
-            return run(*pixels)
-        size = next_power_of_two(len(pixels[0]))  # batches are padded, so that few graphs are recorded
-        if (size, captions) not in self._graphs:
-            self._graphs[size, captions] = CudaGraph(run, [batch.new_zeros(size, *batch.shape[1:]) for batch in pixels])
-        return self._graphs[size, captions](*pixels)
+        dropped = [function.drop_graphs() for function in self._forward.values()]
+        return bool(self._bridge and self._bridge.drop_graphs()) or any(dropped)
 
     def _description(self, row: Row) -> Description:
         saliency, decoder, concepts = saliency_from_density(row["density"]), self._model.decoder, self._model.concepts

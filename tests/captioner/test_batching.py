@@ -31,3 +31,9 @@ def test_memory_is_freed_before_the_batch_halves():
 def test_no_memory_for_one_item_is_a_device_error():
     with pytest.raises(DeviceError, match="even one number"):
         AdaptiveBatcher(4, "number").map(doubler(0, []), range(4))
+
+
+def test_memory_that_each_try_takes_again_does_not_stop_the_halving():
+    freed, sizes = iter([True] * 5), []
+    AdaptiveBatcher(4, "number", lambda: next(freed)).map(doubler(1, sizes), range(4))
+    assert sizes == [4, 4, 2, 1, 1, 1, 1]

@@ -73,9 +73,9 @@ class BridgeDecoder:
     def scored_words(self, tokens: Sequence[int], scores: Sequence[float]) -> list[tuple[str, float]]:
         """Return the words that `tokens` spell, each with the sum of its tokens' `scores`."""
         totals: dict[int, float] = {}
-        for length, score in enumerate(scores, start=1):
+        for length, score in enumerate(scores[: tokens.index(END) if END in tokens else None], start=1):
             place = max(len(self.decode(tokens[:length]).split()), 1)
-            totals[place] = totals.get(place, 0) + score * (tokens[length - 1] != END)
+            totals[place] = totals.get(place, 0) + score
         return list(zip(self.decode(tokens).split(), totals.values(), strict=False))
 
     def prompt(self, inputs: DecoderInput) -> tuple[Tensor, Tensor]:

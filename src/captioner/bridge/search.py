@@ -1,7 +1,8 @@
 """Beam search through the language model.
 
 An image's beams are run as one sequence, with a mask that shows each only its own past. The prompt's keys and values
-are therefore stored once, and the cache is never reordered.
+are therefore stored once, and the cache is never reordered. On a GPU every search runs to its full length and
+reads no value back, so that it fits in one CUDA graph.
 """
 
 from typing import NamedTuple
@@ -45,7 +46,7 @@ def beam_search(decoder: BridgeDecoder, prompt: Tensor) -> Beams:
         parents, chosen = choices // scores.shape[2], choices % scores.shape[2]
         tokens = torch.cat([tokens[rows, parents], chosen[..., None]], dim=2)
         running = torch.cat([running[rows, parents], totals[..., None]], dim=2)
-        if (chosen == END).all():
+        if step + 1 == config.max_tokens or (not chosen.is_cuda and (chosen == END).all()):
             break
         visible = torch.cat([visible[rows, parents], itself], dim=2)
         positions = rows.new_full((1, width), length + step)
@@ -59,6 +60,6 @@ def _next_token_scores(logits: Tensor, tokens: Tensor) -> Tensor:
     repeats = torch.where(tokens[..., :-1] == last, tokens[..., 1:], START)  # no pair of tokens comes twice
     scores = logits.log_softmax(dim=2).scatter(2, F.pad(repeats, (1, 0), value=START), MASKED_SCORE)
     if tokens.shape[2] <= MIN_TOKENS:
-        scores[..., END] = MASKED_SCORE
+        scores[..., END].fill_(MASKED_SCORE)
     only_end = (torch.arange(scores.shape[2], device=scores.device) != END) * MASKED_SCORE
     return torch.where(last == END, only_end, scores)

@@ -35,7 +35,7 @@ class RunState:
         tensors |= {f"best/{name}": tensor for name, tensor in self.best.items()}
         for name, parameter in self.network.named_parameters():
             tensors |= {f"{moment}/{name}": tensor for moment, tensor in self.optimizer.state[parameter].items()}
-        tensors = {name: tensor.contiguous() for name, tensor in tensors.items()}
+        tensors = {name: tensor.contiguous().cpu() for name, tensor in tensors.items()}
         write_atomically(path, save(tensors, {"progress": json.dumps(asdict(self.progress))}))
 
     def restore(self, path: Path) -> None:
