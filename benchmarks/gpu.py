@@ -1,82 +1,103 @@
-"""Keyframes a second of the classic model on a GPU, against eager float32 at batch 1.
+"""Keyframes a second of each model on a GPU, by batch size.
 
-    python benchmarks/gpu.py
+    python benchmarks/gpu.py [--random-weights]
 
-It needs no network: the heads are the shipped ones, and the backbone has DINOv2-small's shape with random weights.
-Every path runs beam search to its full length.
+It times `Captioner.describe` on 1280×720 pictures: scaling, saliency, caption, word regions, concepts and vector.
+With --random-weights it needs no network. The heads are still the shipped ones, and the networks have their real
+sizes, but every caption runs to its greatest length.
 """
 
+import argparse
+import os
+import tempfile
 import time
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Sequence
+from pathlib import Path
 
-import numpy as np
 import torch
 from PIL import Image
+from skimage import data
 
-from captioner.backbones import Backbone
-from captioner.backbones.dinov2 import Dinov2
-from captioner.config import BackboneConfig
-from captioner.devices import CudaGraph
-from captioner.heads import load_concepts, load_decoder, load_saliency
-from captioner.inference import Captioner
-from captioner.model import Model
+from captioner import inference
+from captioner.devices import choose_device
+from captioner.errors import CaptionerError
+from captioner.vlm import captioner as vlm
 
-DINOV2_SMALL = {
-    "hidden_size": 384,
-    "patch_size": 14,
-    "image_size": 518,
-    "num_attention_heads": 6,
-    "num_hidden_layers": 12,
-    "mlp_ratio": 4,
-}
-CUDA = torch.device("cuda")
+MODELS = ("default", "classic", "vlm")
+KEYFRAME_SIZE = (1280, 720)
 
 
-def random_model(precision: torch.dtype) -> Model:
-    def load(config: BackboneConfig, device: torch.device) -> Backbone:
-        return Backbone(Dinov2(DINOV2_SMALL, config.layers)).eval().to(device, precision)
+def keyframes(count: int) -> list[Image.Image]:
+    """Return different crops of four photographs."""
+    photographs = [Image.fromarray(read()) for read in (data.cat, data.coffee, data.rocket, data.astronaut)]
+    crops = []
+    for number in range(count):
+        photograph, share = photographs[number % len(photographs)], number / count / 2
+        box = (share * photograph.width, share * photograph.height / 2, *photograph.size)
+        crops.append(photograph.resize(KEYFRAME_SIZE, box=box))
+    return crops
 
-    return Model(load_saliency("classic"), load_decoder("classic"), load_concepts("classic"), CUDA, load)
+
+def use_random_weights(folder: Path) -> dict[str, str]:
+    """Write the networks into `folder` and name them in the environment. Return the name to load `vlm` by."""
+    import random_weights
+    from transformers import logging
+
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    for variable, save in {
+        "CAPTIONER_SIGLIP": random_weights.save_siglip,
+        "CAPTIONER_BACKBONE": random_weights.save_dinov2,
+        "CAPTIONER_LANGUAGE_MODEL": random_weights.save_smolvlm,
+    }.items():
+        save(folder / variable)
+        os.environ[variable] = str(folder / variable)
+    return {"vlm": f"vlm:{folder / 'CAPTIONER_LANGUAGE_MODEL'}"}
 
 
-def calls_per_second(call: Callable[[], object], min_s: float = 2.0) -> float:
-    for _ in range(2):
-        call()
-    torch.cuda.synchronize()
+def keyframes_a_second(captioner: inference.Captioner, batch: Sequence[Image.Image], min_s: float) -> float:
+    """Time whole calls after a first one, which records the CUDA graphs. Each call waits for its results."""
+    captioner.describe(batch)
     start, calls = time.perf_counter(), 0
-    while time.perf_counter() - start < min_s:
-        call()
-        torch.cuda.synchronize()
+    while not calls or time.perf_counter() - start < min_s:
+        captioner.describe(batch)
         calls += 1
-    return calls / (time.perf_counter() - start)
+    return calls * len(batch) / (time.perf_counter() - start)
 
 
-def model_rate(model: Model, batch_size: int, *, graph: bool) -> float:
-    pixels = [
-        torch.randint(256, (batch_size, *each.size, 3), dtype=torch.uint8, device=CUDA) for each in model.backbones
-    ]
-    return batch_size * calls_per_second(partial(CudaGraph(model, pixels) if graph else model, *pixels))
+def table_row(model: str, device: torch.device, batch_sizes: Sequence[int], min_s: float) -> list[str]:
+    """Return the model's rate at each batch size."""
+    captioner, cells = inference.Captioner.load(model, str(device)), []
+    for size in batch_sizes:
+        rate = keyframes_a_second(captioner, keyframes(size), min_s)
+        cells.append(f"{rate:,.1f}" if captioner.batch_size >= size else "out of memory")
+    return cells
 
 
 def main() -> None:
-    full, half = random_model(torch.float32), random_model(torch.float16)
-    generator = np.random.default_rng(0)
-    keyframes = [
-        Image.fromarray(generator.integers(256, size=(9, 16, 3), dtype=np.uint8)).resize((1280, 720)) for _ in range(64)
-    ]
-    rates = {
-        "eager, float32, batch 1": model_rate(full, 1, graph=False),
-        "eager, float16, batch 64": model_rate(half, 64, graph=False),
-        "CUDA graph, float16, batch 1": model_rate(half, 1, graph=True),
-        "CUDA graph, float16, batch 64": model_rate(half, 64, graph=True),
-        "whole `describe`, from 1280×720 pictures": 64 * calls_per_second(partial(Captioner(half).describe, keyframes)),
-    }
-    print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}, {torch.get_num_threads()} CPU threads\n")
-    print("| Path | Keyframes a second | Ratio |\n|---|---|---|")
-    for name, rate in rates.items():
-        print(f"| {name} | {rate:,.0f} | {rate / next(iter(rates.values())):.1f} |")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--random-weights", action="store_true")
+    parser.add_argument("--device", default="cuda")
+    parser.add_argument("--models", nargs="+", default=MODELS)
+    parser.add_argument("--batch-sizes", nargs="+", type=int, default=(1, 8, 32, 64, 128))
+    parser.add_argument("--seconds", type=float, default=3, help="the least time for each figure")
+    options = parser.parse_args()
+    device, sizes = choose_device(options.device), sorted(options.batch_sizes)
+    inference.BATCH_SIZES[device.type] = vlm.BATCH_SIZES[device.type] = inference.SLOW_BATCH_SIZE = sizes[-1]
+
+    with tempfile.TemporaryDirectory() as folder:
+        names = use_random_weights(Path(folder)) if options.random_weights else {}
+        card = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+        weights = "random" if options.random_weights else "real"
+        print(f"{card}, torch {torch.__version__}, {torch.get_num_threads()} CPU threads, {weights} weights\n")
+        print(f"| Keyframes a second | {' | '.join(f'Batch {size}' for size in sizes)} |\n|---|{'---|' * len(sizes)}")
+        for model in options.models:
+            cells = table_row(names.get(model, model), device, sizes, options.seconds)
+            print(f"| `{model}` | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except CaptionerError as error:
+        raise SystemExit(str(error)) from None
