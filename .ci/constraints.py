@@ -19,10 +19,10 @@ LEFT_FREE = ("pillow", "torch", "triton", "nvidia-", "cuda-", "setuptools", "sho
 
 
 def runtime_versions(python: str) -> dict[str, str]:
-    """Return the installed version of everything that shotscribe needs to run."""
+    """Return the installed version of everything that shotscribe needs to run, with PostgreSQL or without."""
     report = json.loads(subprocess.check_output([python, "-m", "pip", "inspect"]))
     installed = {canonicalize_name(each["metadata"]["name"]): each["metadata"] for each in report["installed"]}
-    seen, pending = set(), [("shotscribe", "")]
+    seen, pending = set(), [("shotscribe", ""), ("shotscribe", "postgres")]
     while pending:
         if (wanted := pending.pop()) not in seen:
             seen.add(wanted)
