@@ -3,34 +3,23 @@ import os
 import subprocess
 import sys
 
-import pytest
-
 from ingest.sample import compose_sample
 from tests import needs
 
 
-def pip(*arguments):
-    subprocess.run(
-        [sys.executable, "-m", "pip", *arguments, "--quiet", "--no-deps", "--no-build-isolation"], check=True
-    )
-
-
-def wheel(folder):
-    pip("wheel", needs.ROOT, "--wheel-dir", folder)
-    return next(folder.glob("shotscribe-*.whl"))
-
-
-def git_url(_):
-    needs.program("git")
+def source():
+    """Return the clone's git URL, from which pip builds a wheel of the committed files, or else the folder."""
     if not (needs.ROOT / ".git").exists():
-        pytest.skip("needs a git clone")
+        return needs.ROOT
+    needs.program("git")
     return f"git+{needs.ROOT.as_uri()}"
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_install_annotates_a_video_outside_the_checkout(source, tmp_path):
+def test_an_install_annotates_a_video_outside_the_checkout(tmp_path):
+    """`make test-wheel` does the like with a wheel of the working tree, and its dependencies."""
     installed = tmp_path / "installed"
-    pip("install", source(tmp_path), "--target", installed)
+    options = ["--target", installed, "--quiet", "--no-deps", "--no-build-isolation"]
+    subprocess.run([sys.executable, "-m", "pip", "install", source(), *options], check=True)
     compose_sample(tmp_path / "sample.mp4")
 
     def run(*command):

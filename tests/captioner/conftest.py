@@ -20,7 +20,10 @@ def photographs():
 
 @pytest.fixture(scope="session")
 def data_set(photographs, tmp_path_factory):
-    """A folder with three crops of each photograph, their captions and made-up fixations."""
+    """A folder with three crops of each photograph, their captions and made-up fixations.
+
+    four.json has the captions of one crop of each, for the slow default model.
+    """
     folder = tmp_path_factory.mktemp("data")
     (folder / "images").mkdir()
     images, annotations, fixations = [], [], {}
@@ -35,6 +38,7 @@ def data_set(photographs, tmp_path_factory):
             points = [[x + shift, y - shift, 0] for shift in (-2, 0, 3)]
             fixations[file_name] = {"width": 120, "height": 90, "sigma": 5, "fixations": points}
     (folder / "captions.json").write_text(json.dumps({"images": images, "annotations": annotations}))
+    (folder / "four.json").write_text(json.dumps({"images": images[::3], "annotations": annotations[::3]}))
     (folder / "fixations.json").write_text(json.dumps(fixations))
     return folder
 

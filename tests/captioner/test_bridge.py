@@ -133,7 +133,7 @@ def test_training_captions_lose_their_filler(caption, plain):
     assert plain_caption(caption) == plain
 
 
-@pytest.mark.parametrize("without_bfloat16", [False, True])
+@pytest.mark.parametrize("without_bfloat16", [False, True] if precision.has_bfloat16(CPU) else [True])
 def test_it_describes_what_coco_lacks(photographs, monkeypatch, without_bfloat16):
     if without_bfloat16:
         monkeypatch.setattr(precision, "has_bfloat16", lambda _: False)
@@ -154,8 +154,8 @@ def test_a_frame_depends_only_on_its_picture_and_seed(photographs):
 
 def test_training_further_learns_new_words_and_gives_a_whole_model(command, tmp_path):
     (tmp_path / "sentences.txt").write_text("A zyzzyva sits on a leaf.\n\nA title card.\n")
-    settings = [f"training.sentences={tmp_path / 'sentences.txt'}", "training.max_steps=2", "training.batch_size=7"]
-    arguments = ["train", "finetune-bridge", "--train", "captions.json", "--val", "captions.json", "--images", "images"]
+    settings = [f"training.sentences={tmp_path / 'sentences.txt'}", "training.max_steps=2", "training.batch_size=3"]
+    arguments = ["train", "finetune-bridge", "--train", "four.json", "--val", "four.json", "--images", "images"]
     arguments += ["--out", tmp_path / "out", "--json", *(part for each in settings for part in ("--set", each))]
     status, output, errors = command(*arguments)
     assert (status, json.loads(output)["steps"]) == (0, 2), errors

@@ -47,12 +47,12 @@ def test_saliency_overwrites_neither_a_map_nor_an_image(command, photographs, tm
 def test_eval_scores_the_captions_that_caption_gives(command, data_set, tmp_path, monkeypatch, float32):
     monkeypatch.setenv("CAPTIONER_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("PATH", "")  # METEOR is slow to start
-    files = [f"images/{image['file_name']}" for image in json.loads((data_set / "captions.json").read_text())["images"]]
-    said = json.loads(command("caption", *files, "--json")[1])
-    results = tmp_path / "results.json"
-    results.write_text(json.dumps([{"image_id": n, "caption": row["caption"]} for n, row in enumerate(said)]))
+    images = json.loads((data_set / "four.json").read_text())["images"]
+    said = json.loads(command("caption", *(f"images/{image['file_name']}" for image in images), "--json")[1])
+    rows = [{"image_id": image["id"], "caption": row["caption"]} for image, row in zip(images, said, strict=True)]
+    (results := tmp_path / "results.json").write_text(json.dumps(rows))
     status, output, _ = command(
-        "eval", "--references", "captions.json", "--images", "images", "--against", results, "--json"
+        "eval", "--references", "four.json", "--images", "images", "--against", results, "--json"
     )
     scores = json.loads(output)
     assert (status, scores["CIDEr"] > 0) == (0, True)

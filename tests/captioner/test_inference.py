@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -125,3 +127,18 @@ def test_a_damaged_checkpoint_is_named(tmp_path, file, contents, message):
 def test_scaling_on_a_device_gives_the_pixels_that_pillow_does(photographs):
     ours = resize_tensor(torch.tensor(np.asarray(photographs["coffee"])), (224, 168)).numpy()
     assert np.abs(ours.astype(int) - resize_pixels(photographs["coffee"], (224, 168))).mean() < 0.3
+
+
+def test_loading_imports_neither_torchs_compiler_nor_transformers():
+    """Each takes longer to import than the model takes to load."""
+    script = """
+import sys, torch
+from captioner.backbones.siglip import BASE_CONFIG, SiglipImageTower, SiglipTextTower
+from captioner.bridge.language_model import SMOLVLM, LanguageModel, language_model_folder, read_config
+import captioner.inference
+with torch.device("meta"):
+    SiglipImageTower(BASE_CONFIG, [12]), SiglipTextTower(BASE_CONFIG)
+    LanguageModel(read_config(language_model_folder(SMOLVLM)), 9)
+print(*{"torch._dynamo", "transformers"} & sys.modules.keys())
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""

@@ -6,7 +6,6 @@ import pytest
 import torch
 from accelerate.state import AcceleratorState, PartialState
 
-from captioner.inference import Captioner
 from captioner.training.recipe import load_recipe, parse_override
 from captioner.training.run import train
 from captioner.training.tasks import TrainingData
