@@ -117,6 +117,33 @@ def read_changes(
     return Changes(changes=found, cursor=position, more=False)
 
 
+class FeedFollower:
+    """Follows the feed from its present end. While nothing happens, each look is one read and no listing."""
+
+    def __init__(self, archive: Archive) -> None:
+        self._store = archive.annotations
+        self._number = max(_page_numbers(self._store), default=0)
+        self._seen = 0  # changes of that page
+        self.new_changes()
+
+    def new_changes(self) -> list[Change]:
+        """Return the changes since the last call. Those of a damaged page are lost."""
+        found: list[Change] = []
+        number, seen = self._number, self._seen
+        while True:
+            try:
+                changes = _read_page(self._store, number)[0].changes
+            except UnusableObject:
+                if self._store.stat(_page_path(number)) is None:
+                    raise
+            else:
+                found += changes[seen:] if len(changes) >= seen else changes  # the page may have been deleted
+                if len(changes) < PAGE_SIZE:
+                    self._number, self._seen = number, len(changes)
+                    return found
+            number, seen = number + 1, 0
+
+
 def _page_path(number: int) -> str:
     return f"{layout.CHANGES}{number:09}.json"
 

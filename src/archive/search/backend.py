@@ -127,6 +127,12 @@ class Backend(Protocol):
         A video's stamp is stored only after its shots, so that an interrupted write is repeated.
         """
 
+    def amend(self, key: str, expected_stamp: str, stamp: str, documents: Sequence[Document]) -> bool:
+        """Replace some of a video's documents, whose vectors and attributes stay, and then its stamp.
+
+        Return False, changing nothing, unless its stamp is `expected_stamp`.
+        """
+
     def erase(self, key: str) -> None:
         """Remove a video, and what removed videos have left in the index's files, as far as the backend can."""
 

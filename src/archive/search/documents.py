@@ -1,6 +1,6 @@
 """The flat search document of one shot. Every backend stores it, and the bulk export writes it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
 from pydantic import BaseModel, TypeAdapter
@@ -77,14 +77,14 @@ class Document(BaseModel):
         return not self.corrected and self.caption in self.unsure_captions
 
 
-def documents(video: AnnotatedVideo) -> Iterator[Document]:
-    """Yield a search document for each shot of a video."""
+def documents(video: AnnotatedVideo, shots: Iterable[ShotView] | None = None) -> Iterator[Document]:
+    """Yield a search document for each shot of a video, or for these of its shots."""
     all_titles = dict.fromkeys([*titles(video.catalogue), video.sidecar.video.title])
     other_titles = [text for text in all_titles if text and text != video.title]
     whole = descriptions(video.catalogue)
     shared = _shorten(whole)
     clock, title = FrameClock.smpte(video.sidecar.video), video.title or ""
-    for view in video.shots:
+    for view in video.shots if shots is None else shots:
         uncertainty = None if view.reviewed else caption_uncertainty(view.poster)
         yield Document(
             id=view.shot.id,

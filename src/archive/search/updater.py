@@ -1,12 +1,13 @@
 """Brings an index up to date by comparing each video's stamp, the versions of what it was read from, with a listing."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import NamedTuple
 
 from archive import layout
 from archive.annotated import AnnotatedVideo
 from archive.catalogue import Catalogue, Record
 from archive.catalogue.store import Snapshot
-from archive.edits import edits_path, read_edits
+from archive.edits import Edits, edits_path, read_edits
 from archive.erased import erased_keys
 from archive.errors import DamagedAsset, DamagedSidecar, Forbidden, StoreError, UnusableObject
 from archive.library import Archive
@@ -18,6 +19,7 @@ from archive.search.embeddings import NO_VECTORS, QueryEncoder, keyframe_vectors
 from archive.search.facets import video_strings
 from archive.search.folders import folder_strings
 from archive.search.results import IndexFailure, IndexReport, VideoSummary
+from archive.search.stamps import Stamp, edited_shots
 from archive.stores import base
 from archive.stores.names import compose
 
@@ -30,12 +32,16 @@ Progress = Callable[[int, int], object]  # called with the videos indexed so far
 AfterBatch = Callable[[list[str], int, int], object]  # the same, after the batch's keys
 
 
-class IndexUpdater:
-    """Runs one update.
+class Reading(NamedTuple):
+    """A video as an update has read it."""
 
-    A stamp is taken before its files are read, so the next update repairs whatever a race left stale. A video that was
-    indexed only in part gets a stamp that matches no listing, so it is read again.
-    """
+    video: AnnotatedVideo
+    edits: Edits | None
+    stamp: Stamp
+
+
+class IndexUpdater:
+    """Runs one update."""
 
     def __init__(self, archive: Archive, backend: Backend, encoders: Mapping[str, QueryEncoder]) -> None:
         self._archive, self._backend, self._encoders = archive, backend, encoders
@@ -53,7 +59,10 @@ class IndexUpdater:
             )
         self._records = dict.fromkeys(listed, Catalogue(self._archive.annotations).snapshot())
         self._reconcile(indexed_stamps, listed, after_batch)
-        self._backend.mark_built()
+        if not self._backend.is_built():
+            readable = listed.keys() - {failure.key for failure in self._report.failed}
+            if readable <= self._backend.stamps().keys():  # the index may have been lost while this update ran
+                self._backend.mark_built()
         return self._report
 
     def update_some(self, keys: Collection[str]) -> IndexReport:
@@ -70,17 +79,25 @@ class IndexUpdater:
         return self._report
 
     def _reconcile(self, indexed_stamps: dict[str, str], listed: Listing, after_batch: AfterBatch) -> None:
-        stamps = {key: f"{_stamp(*entries)} {self._record_digest(key)}" for key, entries in listed.items()}
-        outdated = {key: listed[key][0].size for key in sorted(stamps) if stamps[key] != indexed_stamps.get(key)}
-        self._report.unchanged = len(stamps) - len(outdated)
-        self._remove(sorted(indexed_stamps.keys() - stamps.keys()))
+        stamps = {key: Stamp.of(*entries, self._record_digest(key)) for key, entries in listed.items()}
+        current = {key for key in listed if stamps[key].has_versions_of(Stamp.parse(indexed_stamps.get(key, "")))}
+        outdated = {key: listed[key][0].size for key in sorted(listed.keys() - current)}
+        self._report.unchanged = len(current)
+        self._remove(sorted(indexed_stamps.keys() - listed.keys()))
         for batch in _batches(outdated):
-            videos = dict(zip(batch, in_parallel(lambda key: self._read(key, stamps[key]), batch), strict=True))
-            changed = [video for video in videos.values() if video and video.stamp != indexed_stamps.get(video.key)]
-            self._write(changed, [key for key, video in videos.items() if video is None and key in indexed_stamps])
+            self._index({key: stamps[key] for key in batch}, indexed_stamps)
             after_batch(batch, self._report.indexed, len(outdated))
         self._backend.finish_update()
         self._report.failed.sort(key=lambda failure: failure.key)
+
+    def _index(self, stamps: dict[str, Stamp], indexed_stamps: dict[str, str]) -> None:
+        """Index a batch of videos, and remove those whose sidecars can't be read."""
+        found = zip(stamps, in_parallel(lambda key: self._read(key, stamps[key]), list(stamps)), strict=True)
+        read = {key: reading for key, reading in found if reading}
+        whole = [key for key in read if not self._amend(key, read[key], Stamp.parse(indexed_stamps.get(key, "")))]
+        videos = in_parallel(lambda key: self._prepare(key, read[key]), whole)
+        changed = [video for video in videos if video.stamp != indexed_stamps.get(video.key)]
+        self._write(changed, [key for key in stamps if key not in read and key in indexed_stamps])
 
     def _remove(self, keys: list[str]) -> None:
         """Remove videos. Another machine may have erased one, and it can't reach this machine's index."""
@@ -106,7 +123,7 @@ class IndexUpdater:
         for key, reason in refused.items():
             self._fail(key, reason)
 
-    def _read(self, key: str, stamp: str) -> IndexedVideo | None:
+    def _read(self, key: str, stamp: Stamp) -> Reading | None:
         """Read a video for indexing. Return None, and record any failure, if it has no readable sidecar."""
         try:
             sidecar = self._archive.read_sidecar(key)
@@ -119,15 +136,26 @@ class IndexUpdater:
             edits = read_edits(self._archive, key)
         except (UnusableObject, Forbidden) as error:
             self._fail(key, f"found without its edits, as {error}")
-            edits, stamp = None, f"without edits: {stamp}"
+            edits, stamp = None, stamp.without("edits")
         try:
             record: Record = self._records[key].read(key)
         except UnusableObject as error:
             self._fail(key, f"found without its catalogue record, as {error}")
-            record, stamp = {}, f"without record: {stamp}"
-        return self._prepare(key, stamp, AnnotatedVideo.of(sidecar, edits, record)) if sidecar else None
+            record, stamp = {}, stamp.without("record")
+        return Reading(AnnotatedVideo.of(sidecar, edits, record), edits, stamp.with_history(edits)) if sidecar else None
 
-    def _prepare(self, key: str, stamp: str, video: AnnotatedVideo) -> IndexedVideo:
+    def _amend(self, key: str, reading: Reading, indexed: Stamp) -> bool:
+        """Index only the shots that new edits have changed. Return False if the whole video must be indexed."""
+        video, edits, stamp = reading
+        if (shots := edited_shots(video, edits, indexed, stamp)) is None or stamp == indexed:
+            return False
+        changed = [_under_key(key, document) for document in documents(video, shots)]
+        is_amended = self._backend.amend(key, str(indexed), str(stamp), changed)
+        self._report.indexed += is_amended
+        return is_amended
+
+    def _prepare(self, key: str, reading: Reading) -> IndexedVideo:
+        video, _, stamp = reading
         summary = _summary(video)
         encoder = video.sidecar.vectors.encoder if video.sidecar.vectors else ""
         vectors = [NO_VECTORS] * len(video.shots)
@@ -136,7 +164,7 @@ class IndexUpdater:
                 vectors = keyframe_vectors(self._archive, video, self._encoders[encoder].width)
             except (UnusableObject, Forbidden) as error:
                 self._fail(key, f"found by words alone, as {error}")
-                stamp = f"without vectors: {stamp}"
+                stamp = stamp.without("vectors")
                 if isinstance(error, DamagedAsset):
                     report_damage(self._archive, key, error.asset, str(error))
         elif encoder:
@@ -145,7 +173,7 @@ class IndexUpdater:
             IndexedShot(_under_key(key, document), encoder if len(rows) else "", rows)
             for document, rows in zip(documents(video), vectors, strict=True)
         ]
-        return IndexedVideo(key, stamp, summary, entries, [*video_strings(video.catalogue), *folder_strings(key)])
+        return IndexedVideo(key, str(stamp), summary, entries, [*video_strings(video.catalogue), *folder_strings(key)])
 
     def _fail(self, key: str, reason: str) -> None:
         self._report.failed.append(IndexFailure(key=key, reason=reason))
@@ -156,14 +184,6 @@ def _under_key(key: str, document: Document) -> Document:
     if document.key != key:
         document.key, document.id = key, f"{layout.digest(key)[:8]}-{document.id}"
     return document
-
-
-def _stamp(sidecar: base.Entry, edits: base.Entry | None) -> str:
-    """Join the files' versions and the sidecar's time, in the whole seconds that S3's HEAD gives.
-
-    The time is needed because an ETag repeats when old content is written again.
-    """
-    return f"{sidecar.version} {int(sidecar.changed_at)} {edits.version if edits else ''}"
 
 
 def _batches(sizes: dict[str, int]) -> Iterator[list[str]]:

@@ -15,8 +15,9 @@ from archive.errors import UnusableObject
 from archive.search import FieldValues, Hit, IndexCounts, Query, ReviewHit
 from shotscribe.web.library_snapshot import LibrarySnapshot
 from shotscribe.web.playback.original import SourceVideo, Unplayable, find_source_video
-from shotscribe.web.state import Server, ServerState, VideoWithEditsError
+from shotscribe.web.state import Server, ServerState
 from shotscribe.web.users import User, current_user
+from shotscribe.web.video_cache import VideoWithEditsError
 
 
 class Guard:

@@ -179,7 +179,7 @@ def test_an_erased_videos_copies_and_cached_text_go(web, tmp_path):
     web.server.library.wake()
     wait_for(lambda: not erased.exists(), "the copy to go")
     assert set(folder.iterdir()) == {kept, of_another_archive}
-    assert web.server._read.cache_info().currsize == 0
+    assert len(web.server._videos) == 0
 
 
 def test_a_file_is_judged_by_its_content(web):

@@ -20,13 +20,13 @@ MARKUP = "</textarea>'\"><img src=x onerror=alert(1)>{{7*7}}"
 
 
 def count_requests(monkeypatch, archive):
-    """From now on, what is asked of either store, besides the access rules, which are read every few seconds."""
+    """From now on, what is asked of either store, besides the access rules and the feed, which are polled."""
     requests = Counter()
     for store in (archive.videos, archive.annotations):
         for name in ("read", "list", "stat", "stream"):
 
             def counted(*arguments, name=name, real=getattr(store, name), **options):  # noqa: B008
-                if not arguments or arguments[0] not in (accounts.PATH, embargoes.PATH):
+                if not arguments or not arguments[0].startswith((accounts.PATH, embargoes.PATH, layout.CHANGES)):
                     requests[name] += 1
                 return real(*arguments, **options)
 

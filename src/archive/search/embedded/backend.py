@@ -54,6 +54,17 @@ class EmbeddedBackend:
             writer.finish()
         return {}
 
+    def amend(self, key: str, expected_stamp: str, stamp: str, documents: Sequence[Document]) -> bool:
+        with self._database.transaction(writing=True) as sql:
+            found = sql.execute("SELECT first_row FROM videos WHERE key = ? AND stamp = ?", [key, expected_stamp])
+            for (first_row,) in found.fetchall():
+                sql.execute("UPDATE videos SET stamp = ? WHERE key = ?", [stamp, key])
+                writer = Writer(sql)
+                writer.write_documents(first_row, documents)
+                writer.finish()
+                return True
+        return False
+
     def erase(self, key: str) -> None:
         self.write([], [key])
         with self._database.transaction(writing=True) as sql:

@@ -3,6 +3,7 @@
 import sqlite3
 import time
 import zlib
+from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from archive.search.backend import IndexedVideo
 from archive.search.channels import term_line
+from archive.search.documents import Document
 from archive.search.embedded.neighbours import encode
 from archive.search.embedded.postings import add_postings, remove_postings
 from archive.search.embedded.shot_table import NUMBER, SEGMENT_BITS
@@ -50,9 +52,20 @@ class Writer:
         self._sql.execute("REPLACE INTO videos VALUES (?, ?, ?, ?, ?, ?, ?)", [first_row, *facts, summary])
         self._sql.execute("DELETE FROM video_attributes WHERE video = ?", [first_row])
         self._sql.executemany("INSERT INTO video_attributes VALUES (?, ?)", ((first_row, s) for s in video.attributes))
-        self._write_documents(video, first_row)
+        self.write_documents(first_row, (entry.document for entry in video.entries))
         self._write_vectors(video, first_row)
         self._write_arrays(video, first_row)
+
+    def write_documents(self, first_row: int, documents: Iterable[Document]) -> None:
+        for shot in documents:
+            row, text = first_row + shot.number - 1, shot.model_dump_json().encode()
+            if stored := self._sql.execute("SELECT document FROM shots WHERE row = ?", [row]).fetchone():
+                if zlib.decompress(stored[0]) == text:
+                    continue
+                self._outdated_rows.append(row)
+            self._lines[row] = term_line(shot)
+            values = [row, first_row, shot.id, shot.doubt, zlib.compress(text, level=1)]
+            self._sql.execute("REPLACE INTO shots VALUES (?, ?, ?, ?, ?)", values)
 
     def finish(self) -> None:
         remove_postings(self._sql, self._outdated_rows)
@@ -67,20 +80,9 @@ class Writer:
         last = self._sql.execute("SELECT first_row + max(shots, 1) FROM videos ORDER BY first_row DESC LIMIT 1")
         return next((end for (end,) in last), 0)
 
-    def _write_documents(self, video: IndexedVideo, first_row: int) -> None:
-        stored = self._stored("SELECT row, document FROM shots", first_row, len(video.entries))
-        for row, shot in enumerate((entry.document for entry in video.entries), first_row):
-            text = shot.model_dump_json().encode()
-            if row in stored:
-                if zlib.decompress(stored[row]) == text:
-                    continue
-                self._outdated_rows.append(row)
-            self._lines[row] = term_line(shot)
-            values = [row, first_row, shot.id, shot.doubt, zlib.compress(text, level=1)]
-            self._sql.execute("REPLACE INTO shots VALUES (?, ?, ?, ?, ?)", values)
-
     def _write_vectors(self, video: IndexedVideo, first_row: int) -> None:
-        stored = self._stored("SELECT row, matrix FROM vectors", first_row, len(video.entries))
+        rows = [first_row, first_row + len(video.entries)]
+        stored = dict(self._sql.execute("SELECT row, matrix FROM vectors WHERE row >= ? AND row < ?", rows))
         matrices = {row: each.vectors.tobytes() for row, each in enumerate(video.entries, first_row) if each.encoder}
         self._sql.executemany("DELETE FROM vectors WHERE row = ?", ([row] for row in stored.keys() - matrices.keys()))
         changed = ((row, first_row, matrix) for row, matrix in matrices.items() if matrix != stored.get(row))
@@ -113,9 +115,6 @@ class Writer:
 
     def _find(self, key: str) -> list[tuple[int, int]]:
         return self._sql.execute("SELECT first_row, shots FROM videos WHERE key = ?", [key]).fetchall()
-
-    def _stored(self, selection: str, first_row: int, shots: int) -> dict[int, bytes]:
-        return dict(self._sql.execute(f"{selection} WHERE row >= ? AND row < ?", [first_row, first_row + shots]))
 
     def _find_string_id(self, string: str) -> int:
         self._sql.execute("INSERT OR IGNORE INTO strings (string) VALUES (?)", [string])

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
+from archive.errors import StoreError
 from archive.search import FieldValues, Hit, ReviewHit
 from shotscribe.web.guard import Guarded
 from shotscribe.web.search_parameters import Folder, Prefix, Search
@@ -16,12 +17,12 @@ IMAGE_BODY = {"required": True, "content": {"image/*": {"schema": {"type": "stri
 
 
 async def _wait_for_index(guard: Guarded) -> None:
-    """Wait for the first index build, or answer 503. A program couldn't tell partial results from complete ones."""
+    """Wait until the index is built, or answer 503. A program couldn't tell partial results from complete ones."""
     await guard.server.indexing.await_first_run(FIRST_BUILD_TIMEOUT_S)
-    if guard.server.indexing.latest is None:
-        raise HTTPException(
-            503, guard.server.indexing.last_error or "The index is still being built.", {"Retry-After": "10"}
-        )
+    try:
+        await run_in_threadpool(guard.server.indexing.require_built)
+    except StoreError as error:
+        raise HTTPException(503, str(error), {"Retry-After": "10"}) from error
 
 
 router = APIRouter(prefix="/api", tags=["Search"], dependencies=[Depends(_wait_for_index)])

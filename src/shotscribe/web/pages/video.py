@@ -21,7 +21,7 @@ from shotscribe.web.guard import Guard, Guarded
 from shotscribe.web.playback.original import OutsideVideosRoot, Unplayable, find_source_video
 from shotscribe.web.playback.transcode import NO_FFMPEG, has_ffmpeg
 from shotscribe.web.rendering import Pagination, display_uri, render
-from shotscribe.web.state import VideoWithEditsError
+from shotscribe.web.video_cache import VideoWithEditsError
 
 SHOTS_PER_PAGE = 60
 LINES_PER_PAGE = 120
