@@ -17,7 +17,6 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from av.video.reformatter import VideoReformatter
 from PIL import Image
 from rich import box
 from rich.console import Console
@@ -25,6 +24,7 @@ from rich.table import Table
 
 from ingest.downscaled import DownscaledFrame
 from ingest.options import DETECTORS
+from ingest.reading.colour import Scalers
 from ingest.reading.reader import open_video
 from ingest.shots.boundary import Boundary, DetectionCounts, match_boundaries
 from ingest.shots.detectors import downscale, make_detector
@@ -40,9 +40,9 @@ class Clip:
 
 
 def read(path):
-    scaler = VideoReformatter()
+    scalers = Scalers()
     with open_video(path) as reader:
-        return Clip([downscale(frame.picture, frame.time_s, scaler) for frame in reader], float(reader.nominal_rate))
+        return Clip([downscale(frame.picture, frame.time_s, scalers) for frame in reader], float(reader.nominal_rate))
 
 
 def prepare(name, clip):

@@ -1,46 +1,79 @@
-"""What skipping frames does to shot F1: the labelled clips, encoded again by x264, with and without it.
+"""What skipping frames does to shots: the labelled clips at full size in archive formats, with and without it.
 
-    python benchmarks/skipping.py ../shared/data/video/edited
+    python -m benchmarks.skipping ../shared/data/video/edited --media /tmp/speed
 
-Small frames are skipped too here, so that the clips needn't be enlarged.
+The last column counts, among the shots that both ways find, those whose motion has the same name.
 """
 
 import argparse
 import json
-import subprocess
 import tempfile
+from collections import Counter
+from fractions import Fraction
 from pathlib import Path
+from unittest.mock import patch
 
+from benchmarks.formats import FORMATS, encode
 from ingest.options import IngestOptions
-from ingest.reading import skipping
+from ingest.reading.skipping import FrameSkipper
+from ingest.results import Shot
 from ingest.shots.boundary import DetectionCounts, match_boundaries
 from ingest.video import ingest_video
 
 TOLERANCE_S = 0.09
-ENCODING = "-an -fps_mode passthrough -vf scale=320:180 -c:v libx264 -threads 1 -preset veryfast -crf 20"
+SKIPPING_FORMATS = ["h264", "xdcam", "sd"]
 MODES = {"Every frame": IngestOptions(every_frame=True), "Skipping": IngestOptions()}
 
 
-def main():
+def find_shots(video: Path, options: IngestOptions) -> tuple[tuple[Shot, ...], list[bool]]:
+    """Return a video's shots, and for each frame whether it was skipped."""
+    should_skip, skips = FrameSkipper.should_skip, []
+
+    def counted(*arguments, **keywords):
+        skips.append(should_skip(*arguments, **keywords))
+        return skips[-1]
+
+    with tempfile.TemporaryDirectory() as scratch, patch.object(FrameSkipper, "should_skip", counted):
+        return ingest_video(video, Path(scratch), options).shots, skips
+
+
+def report(name: str, clips: list[dict], folder: Path, media: Path) -> None:
+    scores, counts = dict.fromkeys(MODES, DetectionCounts()), {mode: Counter() for mode in MODES}
+    for clip in clips:
+        video, rate = encode(folder / clip["file"], name, media), Fraction(clip["fps"])
+        spans = [(cut_s, cut_s) for cut_s in clip["cuts_s"]] + [(g["start_s"], g["end_s"]) for g in clip["gradual"]]
+        motions = {}
+        for mode, options in MODES.items():
+            shots, skips = find_shots(video, options)
+            starts = [shot.start_frame for shot in shots[1:]]
+            scores[mode] += match_boundaries([float(start / rate) for start in starts], spans, TOLERANCE_S)
+            found = {(shot.start_frame, shot.end_frame): shot.motion for shot in shots}
+            motions = motions or found
+            shared = found.keys() & motions.keys()
+            counts[mode].update(
+                exact=len(set(starts) & set(clip["cut_frames"])),
+                skipped=sum(skips),
+                shared=len(shared),
+                alike=sum(found[span] == motions[span] for span in shared),
+            )
+    cuts, frames = sum(len(clip["cut_frames"]) for clip in clips), sum(clip["frames"] for clip in clips)
+    for (mode, score), count in zip(scores.items(), counts.values(), strict=True):
+        cells = FORMATS[name].title, mode, f"{count['skipped'] / frames:.0%}", f"{score.f1:.3f}", score.false
+        cells += score.missed, f"{count['exact']}/{cuts}", f"{count['alike']}/{count['shared']}"
+        print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path, help="clips and their manifest.json")
-    folder = parser.parse_args().folder
-    clips = json.loads((folder / "manifest.json").read_text(encoding="utf-8-sig"))["clips"]
-    skipping.MIN_PIXELS = 0
-    scores, exact = dict.fromkeys(MODES, DetectionCounts()), dict.fromkeys(MODES, 0)
-    for clip in clips:
-        spans = [(cut_s, cut_s) for cut_s in clip["cuts_s"]] + [(g["start_s"], g["end_s"]) for g in clip["gradual"]]
-        with tempfile.TemporaryDirectory() as scratch:
-            video = Path(scratch, "clip.mp4")
-            subprocess.run(["ffmpeg", "-v", "error", "-i", folder / clip["file"], *ENCODING.split(), video], check=True)
-            for mode, options in MODES.items():
-                shots = ingest_video(video, Path(scratch), options).shots[1:]
-                scores[mode] += match_boundaries([shot.start_s for shot in shots], spans, TOLERANCE_S)
-                exact[mode] += len({shot.start_frame for shot in shots} & set(clip["cut_frames"]))
-    cuts = sum(len(clip["cut_frames"]) for clip in clips)
-    print("| Decoding | F1 | False | Missed | Exact cuts |\n|---|---|---|---|---|")
-    for mode, score in scores.items():
-        print(f"| {mode} | {score.f1:.3f} | {score.false} | {score.missed} | {exact[mode]}/{cuts} |")
+    parser.add_argument("--media", type=Path, help="a folder that keeps the encoded clips for the next run")
+    parser.add_argument("--formats", nargs="+", choices=SKIPPING_FORMATS, default=SKIPPING_FORMATS)
+    given = parser.parse_args()
+    clips = json.loads((given.folder / "manifest.json").read_text(encoding="utf-8-sig"))["clips"]
+    print("| Format | Decoding | Skipped | F1 | False | Missed | Exact cuts | Same motion |\n" + "|---" * 8 + "|")
+    with tempfile.TemporaryDirectory() as temporary:
+        for name in given.formats:
+            report(name, clips, given.folder, given.media or Path(temporary))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,12 @@
 import errno
 import random
+import threading
 from itertools import accumulate
 from pathlib import Path
 
 import pytest
 
-from ingest import options
+from ingest import options, read_ahead
 from ingest.options import DETECTORS, IngestOptions, fingerprint
 from ingest.sample import compose_sample
 from ingest.shots import assembly
@@ -52,6 +53,36 @@ def test_letting_go_of_frames_early_changes_nothing(tmp_path, monkeypatch):
     roomy = run()
     monkeypatch.setattr(assembly, "MAX_WAITING_PIXELS", 0)
     assert run() == roomy
+
+
+def test_each_shot_is_announced_with_its_keyframes_while_the_video_is_still_read(tmp_path):
+    path, read_s, announced = write(tmp_path / "a.mp4", take(CAT, 30) + take(COFFEE, 220)), [], []
+
+    def on_shot(shot):
+        announced.append((shot, [key.path.read_bytes() for key in shot.keyframes], read_s[-1]))
+
+    result = ingest_video(path, tmp_path, progress=read_s.append, on_shot=on_shot)
+    assert [entry[:2] for entry in announced] == [
+        (shot, [key.path.read_bytes() for key in shot.keyframes]) for shot in result.shots
+    ]
+    assert announced[0][2] < 8
+
+
+def test_decoding_runs_a_bounded_way_ahead_and_stops_with_the_analysis(tmp_path, monkeypatch):
+    def cancel(_):
+        raise KeyboardInterrupt
+
+    def downscale(*arguments):
+        threads.append(threading.current_thread())
+        return original(*arguments)
+
+    threads, original = [], read_ahead.downscale
+    monkeypatch.setattr(read_ahead, "downscale", downscale)
+    monkeypatch.setattr(read_ahead, "MAX_PIXELS_AHEAD", 0)
+    with pytest.raises(KeyboardInterrupt):
+        ingest_video(write(tmp_path / "a.mp4", take(CAT, 100)), tmp_path, progress=cancel)
+    assert 0 < len(threads) < 40
+    assert not any(thread.is_alive() for thread in threads)
 
 
 def test_faults_of_the_machine_are_not_blamed_on_the_video(tmp_path, monkeypatch):

@@ -3,6 +3,7 @@
 import io
 from collections import deque
 
+import cv2
 import numpy as np
 
 from ingest.downscaled import DownscaledFrame, Pixels
@@ -51,15 +52,15 @@ class CandidateSelector:
     def __init__(self) -> None:
         self._best: tuple[float, Frame, DownscaledFrame] | None = None
         self._began_s = 0.0
-        self._previous: np.ndarray | None = None
+        self._previous: Pixels | None = None
         self._changes: deque[float] = deque([0.0], maxlen=3)
 
     def push(self, frame: Frame, downscaled: DownscaledFrame) -> list[Candidate]:
         """Take the next frame, and return the last interval's candidate if this frame begins a new one."""
-        signed = downscaled.tiny.astype(np.int16)
-        change = 0.0 if self._previous is None else float(np.abs(signed - self._previous).mean())
+        tiny = downscaled.tiny
+        change = 0.0 if self._previous is None else cv2.norm(tiny, self._previous, cv2.NORM_L1) / tiny.size
         abrupt = change > 1.3 * sorted(self._changes)[len(self._changes) // 2] + 0.5 and change > max(self._changes) / 4
-        self._previous = signed
+        self._previous = tiny
         self._changes.append(change)
         done = self.finish() if abrupt or frame.time_s - self._began_s >= CANDIDATE_INTERVAL_S else []
         if self._best is None:
@@ -79,5 +80,9 @@ class CandidateSelector:
 
 def _quick_sharpness(small: Pixels) -> float:
     """Estimate sharpness from the second derivative along every fourth row and column."""
-    lines = small[::4, :, 1].astype(np.int16), small[:, ::4, 1].T.astype(np.int16)
-    return 0.01 + sum(float(np.abs(2 * line[:, 1:-1] - line[:, :-2] - line[:, 2:]).mean()) for line in lines)
+    total = 0.01
+    for lines in small[::4, :, 1].T, small[:, ::4, 1]:
+        levels = lines.astype(np.int16, order="C")
+        slopes = levels[1:] - levels[:-1]
+        total += cv2.norm(slopes[1:], slopes[:-1], cv2.NORM_L1) / slopes[1:].size
+    return total

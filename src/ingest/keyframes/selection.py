@@ -1,6 +1,7 @@
 """Select one shot's keyframes: split it into views wherever its content changes, and take one from each."""
 
 from collections import deque
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -124,11 +125,16 @@ def _sharper(one: Candidate, two: Candidate) -> Candidate:
     return two if two.sharpness > one.sharpness else one
 
 
+def _largest_channel(pixels: NDArray[Any]) -> NDArray[Any]:
+    """Much quicker than `max` over so short an axis."""
+    return np.asarray(np.maximum(np.maximum(pixels[..., 0], pixels[..., 1]), pixels[..., 2]))
+
+
 def _changed_share(one: NDArray[np.int16], two: NDArray[np.int16]) -> float:
     """Return the share of pixels that differ, relative to the contrast and ignoring a change of exposure."""
     gain = ((two.mean() + 4) / (one.mean() + 4)) ** 0.5
-    difference = np.abs(one * gain - two / gain).max(-1)
-    lit = np.maximum(one, two).max(-1) > _MAX_SAME_LEVELS  # black bars never change, and must not count
+    difference = _largest_channel(np.abs(one * gain - two / gain))
+    lit = _largest_channel(np.maximum(one, two)) > _MAX_SAME_LEVELS  # black bars never change, and must not count
     return float(
         (difference > np.clip(max(one.std(), two.std()) / 2, _MAX_SAME_LEVELS, _MIN_DIFFERENT_LEVELS)).sum()
         / max(lit.sum(), 150)

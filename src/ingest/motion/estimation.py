@@ -2,6 +2,8 @@
 
 import cmath
 import math
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import cv2
@@ -16,6 +18,7 @@ from ingest.reading.reader import Frame
 cv2.setNumThreads(1)  # on frames this small, a pool of threads only costs time
 
 Grey = NDArray[np.uint8]
+Bars = tuple[int, int]  # the rows and the columns to leave out on each side
 Points = NDArray[np.complex128]  # x + iy
 
 GRID = 7  # one corner is tracked in each of 7×7 cells, so that regions vote by area and not by contrast
@@ -31,7 +34,27 @@ _LOG_LEVELS = np.interp(np.log(np.arange(256) + 24), np.log([24, 279]), [0, 255]
 _PAIRS = np.random.default_rng(0).random((2, 32))  # which corners propose a movement; fixed, so that results repeat
 
 
-class MotionFrame(NamedTuple):
+class _Detail:
+    """One area of a frame, prepared for tracking. Its corners are only needed where a step begins."""
+
+    def __init__(self, grey: Grey) -> None:
+        # Log brightness less its local mean, around 128. Flicker and changes of exposure barely alter it.
+        levels = cv2.LUT(grey, _LOG_LEVELS)
+        self.pixels = np.asarray(cv2.addWeighted(levels, 1.5, cv2.blur(levels, (31, 31)), -1.5, 128), np.uint8)
+
+    @cached_property
+    def corners(self) -> NDArray[np.float32]:
+        return _find_corners(self.pixels)
+
+    @cached_property
+    def contrast(self) -> NDArray[np.uint8]:
+        """The mean contrast of the patch around each corner."""
+        window, (x, y) = (_WINDOW, _WINDOW), self.corners.T.astype(int)
+        return np.asarray(cv2.blur(cv2.absdiff(self.pixels, cv2.blur(self.pixels, window)), window)[y, x], np.uint8)
+
+
+@dataclass(frozen=True, slots=True)
+class MotionFrame:
     """The green of a frame's 192×128 copy, as stored, and what is needed to measure in it as displayed."""
 
     number: int
@@ -39,12 +62,19 @@ class MotionFrame(NamedTuple):
     grey: Grey
     aspect: float  # width over height, before rotation
     orientation: Orientation
+    _details: dict[Bars, _Detail] = field(default_factory=dict)  # kept, as a frame is often compared several times
 
     @classmethod
     def of(cls, frame: Frame, downscaled: DownscaledFrame) -> Self:
         (width, height), orientation = frame.picture.size, frame.picture.orientation
         aspect = height / width if orientation.sideways else width / height
-        return cls(frame.index, frame.time_s, downscaled.small[..., 1], aspect, orientation)
+        return cls(frame.index, frame.time_s, np.asarray(cv2.extractChannel(downscaled.small, 1)), aspect, orientation)
+
+    def detail(self, bars: Bars) -> _Detail:
+        if bars not in self._details:
+            rows, columns = bars
+            self._details[bars] = _Detail(self.grey[rows:-rows, columns:-columns])
+        return self._details[bars]
 
 
 class Movement(NamedTuple):
@@ -61,13 +91,13 @@ def estimate_movement(before: MotionFrame, after: MotionFrame, expected: complex
 
     The search starts from the `expected` shift, x + iy in the units of `Movement`, and reaches about 0.1 from it.
     """
-    area = _inside_bars(before.grey, after.grey)
-    first, second = _detail(before.grey[area]), _detail(after.grey[area])
-    corners = _find_corners(first)
+    bars = _find_bars(before.grey, after.grey)
+    first = before.detail(bars)
+    corners = first.corners
     if len(corners) < MIN_CORNERS:
         return None
-    size, to_displayed = np.array(first.shape[::-1]), _display_axes(before)
-    moved, is_found = _track(first, second, corners, (expected / to_displayed).real)
+    size, to_displayed = np.array(first.pixels.shape[::-1]), _display_axes(before)
+    moved, is_found = _track(first, after.detail(bars), (expected / to_displayed).real)
     if is_found.sum() < MIN_CORNERS:
         return Movement(0, 0, 0, support=0)
     start, end = ((points[is_found] - size / 2) @ to_displayed for points in (corners, moved))
@@ -85,23 +115,16 @@ def estimate_movement(before: MotionFrame, after: MotionFrame, expected: complex
     return Movement(shift.real, shift.imag, math.log(abs(scale)), float(weights[agrees].sum()))
 
 
-def _inside_bars(one: Grey, two: Grey) -> tuple[slice, slice]:
-    """Return the rows and columns inside equal bars at opposite sides that are mostly black in both frames."""
+def _find_bars(one: Grey, two: Grey) -> Bars:
+    """Return the size, plus one, of equal bars at opposite sides that are mostly black in both frames."""
     lit = np.maximum(one[::2, ::2], two[::2, ::2])
     is_lit = lit > min(MAX_BLACK_LEVEL, int(lit.min()) + 6)
 
-    def inside(counts: NDArray[np.intp]) -> slice:
+    def bar(counts: NDArray[np.intp]) -> int:
         is_picture = counts > counts.max() / 4
-        bar = min(2 * int(np.argmax(is_picture | is_picture[::-1])), int(0.7 * len(counts)))
-        return slice(bar + 1, 2 * len(counts) - bar - 1)
+        return min(2 * int((is_picture | is_picture[::-1]).argmax()), int(0.7 * len(counts))) + 1
 
-    return inside(is_lit.sum(1)), inside(is_lit.sum(0))
-
-
-def _detail(grey: Grey) -> Grey:
-    """Return log brightness less its local mean, around 128. Flicker and changes of exposure barely alter it."""
-    levels = cv2.LUT(grey, _LOG_LEVELS)
-    return np.asarray(cv2.addWeighted(levels, 1.5, cv2.blur(levels, (31, 31)), -1.5, 128), np.uint8)
+    return bar(is_lit.sum(1)), bar(is_lit.sum(0))
 
 
 def _find_corners(detail: Grey) -> NDArray[np.float32]:
@@ -117,18 +140,16 @@ def _find_corners(detail: Grey) -> NDArray[np.float32]:
 
 
 def _track(
-    first: Grey, second: Grey, corners: NDArray[np.float32], shift: NDArray[np.float64]
+    first: _Detail, second: _Detail, shift: NDArray[np.float64]
 ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
     """Follow corners by pyramidal Lucas–Kanade. Return where they went, and whether each still looks the same."""
     window, criteria = (_WINDOW, _WINDOW), (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 6, 0.05)
-    guesses = corners + shift.astype(np.float32)
+    guesses, flags = first.corners + shift.astype(np.float32), cv2.OPTFLOW_USE_INITIAL_FLOW
     moved, status, errors = cv2.calcOpticalFlowPyrLK(
-        first, second, corners, guesses, None, None, window, _PYRAMID_LEVELS, criteria, cv2.OPTFLOW_USE_INITIAL_FLOW
+        first.pixels, second.pixels, first.corners, guesses, None, None, window, _PYRAMID_LEVELS, criteria, flags
     )
-    x, y = corners.T.astype(int)
-    contrast = cv2.blur(cv2.absdiff(first, cv2.blur(first, window)), window)[y, x]
     errors = np.where(status, errors, np.inf).ravel()  # OpenCV leaves a lost corner's error unset
-    return np.asarray(moved, np.float32), errors < MAX_PATCH_ERROR * contrast + 0.5
+    return np.asarray(moved, np.float32), errors < MAX_PATCH_ERROR * first.contrast + 0.5
 
 
 def _display_axes(frame: MotionFrame) -> Points:

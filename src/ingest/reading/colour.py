@@ -20,6 +20,13 @@ _BT2020_TO_BT709 = np.array(  # ITU-R BT.2407
 _BT2020_LUMINANCE = np.array([0.2627, 0.6780, 0.0593], np.float32)
 
 
+class Scalers:
+    """FFmpeg's contexts for `shrink_to_rgb`, which are slow to set up and so are kept from frame to frame."""
+
+    def __init__(self) -> None:
+        self.shrinking, self.converting = VideoReformatter(), VideoReformatter()
+
+
 def hdr_kind(frame: VideoFrame) -> Hdr | None:
     """Return the frame's HDR transfer function, or None for SDR."""
     kinds: dict[int, Hdr] = {ColorTrc.SMPTE2084: "pq", ColorTrc.ARIB_STD_B67: "hlg"}
@@ -45,6 +52,16 @@ def to_rgb(
     if frame.color_range == ColorRange.MPEG and frame.format.name.startswith("gray"):  # the scaler takes grey as full
         return ((scaled.astype(np.float32) - 16) * (255 / 219)).round().clip(0, 255).astype(np.uint8)
     return cast(NDArray[np.uint8], scaled)
+
+
+def shrink_to_rgb(frame: VideoFrame, size: tuple[int, int], scalers: Scalers) -> NDArray[np.uint8]:
+    """Average a frame down to `size`. For ordinary YUV, scaling and then converting takes half the time of `to_rgb`."""
+    is_wide = hdr_kind(frame) is not None or frame.color_primaries == ColorPrimaries.BT2020
+    if is_wide or not frame.format.name.startswith("yuv4"):
+        return to_rgb(frame, size, scalers.shrinking, Interpolation.AREA)
+    small = scalers.shrinking.reformat(frame, *size, "yuv422p", interpolation=Interpolation.AREA, threads=1)
+    rgb = scalers.converting.reformat(small, format="rgb24", src_colorspace=_assumed_matrix(frame, False), threads=1)
+    return cast(NDArray[np.uint8], rgb.to_ndarray())
 
 
 def _assumed_matrix(frame: VideoFrame, wide: bool) -> Colorspace | None:

@@ -22,10 +22,12 @@ MAX_SIDE = 16_384
 MAX_PIXELS = 8192 * 8192
 MAX_DURATION_S = 72 * 3600
 MAX_CONSECUTIVE_READ_ERRORS = 100
+DECODER_OPTIONS = {"max_pixels": str(2 * MAX_PIXELS)}  # twice, as decoders count their padding too
 
 # Keyword arguments for `av.open` that keep a tag's undecodable bytes. PyAV 19 always does, and has no such argument.
 TAG_OPTIONS: dict[str, Any] = {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
 
+_READ_BYTES = 1 << 18  # at a time, as each read must wait for the interpreter
 _PLAYLIST_SIGNATURES = (b"#EXTM3U", b"ffconcat", b"<MPD", b"<ASX", b"[playlist]", b"v=0")
 _STILL_DISPOSITIONS = Disposition.attached_pic | Disposition.timed_thumbnails | Disposition.still_image
 # These demuxers exist to open other files or addresses.
@@ -86,6 +88,11 @@ def open_media(
         with _open(file, _OPEN_OPTIONS | _PROBE_WHOLE_FILE, device, heartbeat) as container:
             container.seek(0, unsupported_byte_offset=True)
             yield container
+
+
+def open_file(file: io.BufferedReader) -> InputContainer:
+    """Open a seekable file object as `open_media` does a path."""
+    return _open(file, _OPEN_OPTIONS, None)
 
 
 def may_have_late_streams(container: InputContainer) -> bool:
@@ -182,7 +189,8 @@ def _open(
     file.seek(0)
     try:
         source = _NamelessFile(file, heartbeat)
-        return cast(InputContainer, av.open(source, "r", container_options=options, hwaccel=device, **TAG_OPTIONS))
+        opened = av.open(source, "r", container_options=options, buffer_size=_READ_BYTES, hwaccel=device, **TAG_OPTIONS)
+        return cast(InputContainer, opened)
     except MemoryError:
         raise
     except av.FFmpegError as error:

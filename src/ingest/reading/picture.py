@@ -4,6 +4,7 @@ import math
 import struct
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from typing import Self, cast
 
 import numpy as np
@@ -14,7 +15,7 @@ from av.video.reformatter import Interpolation, VideoReformatter
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from ingest.reading.colour import to_rgb
+from ingest.reading.colour import Scalers, shrink_to_rgb, to_rgb
 from ingest.reading.filters import deinterlace
 
 _HD_ROWS = 720
@@ -63,9 +64,9 @@ class Picture:
         width, height = self._unrotated_size
         return (height, width) if self.orientation.sideways else (width, height)
 
-    def thumbnail(self, size: tuple[int, int], scaler: VideoReformatter) -> NDArray[np.uint8]:
+    def thumbnail(self, size: tuple[int, int], scalers: Scalers) -> NDArray[np.uint8]:
         """Scale the whole frame to `size`, ignoring aspect and rotation, to compare it with its neighbours."""
-        return to_rgb(_subsample_rows(self.decoded, 2 * size[1]), size, scaler, Interpolation.AREA)
+        return shrink_to_rgb(_subsample_rows(self.decoded, 2 * size[1]), size, scalers)
 
     def image(self, long_side: int) -> Image.Image:
         """Render the displayed frame, scaled down to at most `long_side` pixels."""
@@ -79,7 +80,12 @@ class Picture:
 
     @property
     def _unrotated_size(self) -> tuple[int, int]:
-        return max(round(self.decoded.width * self.pixel_aspect), 1), self.decoded.height
+        return _stretch(self.decoded.width, *self.pixel_aspect.as_integer_ratio()), self.decoded.height
+
+
+@lru_cache(maxsize=16)
+def _stretch(width: int, numerator: int, denominator: int) -> int:
+    return max(round(Fraction(width * numerator, denominator)), 1)
 
 
 def _subsample_rows(frame: VideoFrame, height: int) -> VideoFrame:

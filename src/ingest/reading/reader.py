@@ -1,7 +1,6 @@
 """Decode a video's frames in order, with their times, and measure its facts on the way."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -22,8 +21,8 @@ from ingest.reading.avi import AviIndex
 from ingest.reading.clock import Clock
 from ingest.reading.colour import hdr_kind
 from ingest.reading.container import (
+    DECODER_OPTIONS,
     MAX_CONSECUTIVE_READ_ERRORS,
-    MAX_PIXELS,
     check_duration,
     check_size,
     choose_video,
@@ -36,16 +35,13 @@ from ingest.reading.damage import DamageTracker
 from ingest.reading.filters import Cropper
 from ingest.reading.headers import read_track_header
 from ingest.reading.picture import Orientation, Picture
-from ingest.reading.skipped_decoder import SkippedFrameDecoder
+from ingest.reading.skipped_frame import SkippedFrame
 from ingest.reading.skipping import make_frame_skipper
 from ingest.reading.timecode import StartTimecode, read_start_timecode
 from ingest.results import VideoFacts
 
-_MIN_DECODER_THREADS = (
-    10  # each holds a packet, so that the cores have work while a batch is scored or a keyframe saved
-)
-_SKIP_HISTORY_FRAMES = 4096  # far more than a detector lags by
-_REDECODE_ALLOWANCE_FRAMES = 250  # beyond this, decoding skipped frames may cost an eighth of the frames read
+_MIN_FRAME_THREADS = 10  # each holds a packet, so that the cores have work while a frame is shrunk
+_MAX_UNSLICED_PIXELS = 720 * 608  # one thread decodes such MPEG-2 as fast as it can be analysed
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +51,7 @@ class Frame:
     index: int
     time_s: float
     picture: Picture
-    skipped: bool = False  # not decoded: its picture is that of the frame before
+    skipped: SkippedFrame | None = None  # if it was not decoded; its picture is that of the frame before
 
 
 class _TimedFrame(NamedTuple):
@@ -64,7 +60,7 @@ class _TimedFrame(NamedTuple):
     decoded: VideoFrame
     aspect: Fraction
     stamp_s: float | None
-    skipped_stamp: int | None = None
+    skipped: SkippedFrame | None = None
 
 
 @contextmanager
@@ -76,7 +72,7 @@ def open_video(
         container = exits.enter_context(open_media(path, device))
         if not container.streams.video and may_have_late_streams(container):
             container = exits.enter_context(open_media(path, device, late_streams=True, heartbeat=heartbeat))
-        yield VideoReader(path, container, SkippedFrameDecoder(path, exits), skip_frames, heartbeat)
+        yield VideoReader(path, container, skip_frames, heartbeat)
 
 
 class VideoReader:
@@ -86,10 +82,10 @@ class VideoReader:
         self,
         path: Path,
         container: InputContainer,
-        skipped_decoder: SkippedFrameDecoder,
         skip_frames: bool,
         heartbeat: Callable[[], None] | None,
     ) -> None:
+        self.may_skip = True  # whether skipping frames is worthwhile for now
         self._path, self._container, self._heartbeat = path, container, heartbeat
         self._track = track = choose_video(container)
         self._decoder = track.codec_context
@@ -106,8 +102,7 @@ class VideoReader:
         self._damage = DamageTracker(container, track, step_s)
         self._avi = AviIndex(track) if container.format.name == "avi" else None
         self._skipper = make_frame_skipper(container, track, self.nominal_rate) if skip_frames else None
-        self._skipped_decoder = skipped_decoder
-        self._skips: deque[tuple[int, int]] = deque(maxlen=_SKIP_HISTORY_FRAMES)  # index and stamp
+        self.frame_pixels = self._decoder.width * self._decoder.height  # as the header states
         check_size(self._decoder.width, self._decoder.height)
         check_duration(self._damage.stated_duration_s)
         with path.open("rb") as file:
@@ -126,35 +121,23 @@ class VideoReader:
         orientation = Orientation()
         for current, following in pairwise(chain(self._decode(), [None])):
             assert current is not None
-            decoded, aspect, _, skipped_stamp = current
+            decoded, aspect, _, skipped = current
             check_size(decoded.width, decoded.height)
             if not self._count:  # read once: side data ties a frame in a cycle that only the garbage collector frees
                 orientation = Orientation.of(decoded)
                 self._first = self._first_facts(Picture(decoded, aspect, orientation))
                 self._timecode = read_start_timecode(self._container, self._track, decoded, self._header.timecode_rate)
             time_s = self._place(current, following.stamp_s if following else None)
-            if skipped_stamp is not None:
-                self._skips.append((self._count, skipped_stamp))
             self._count += 1
             picture = Picture(decoded, aspect, orientation, decoded.interlaced_frame and not self._clock.in_pulldown)
             self._interlaced += picture.interlaced
-            yield Frame(self._count - 1, time_s, picture, skipped_stamp is not None)
+            yield Frame(self._count - 1, time_s, picture, skipped)
         if not self._count:
             raise UnreadableVideo("no frame of the video could be decoded: it is empty, damaged or encrypted")
         if self._count == 1 and self._container.format.name.endswith("_pipe"):
             raise UnreadableVideo("the file is a still image, not a video")
         if may_have_late_streams(self._container):
             self._count_late_tracks()
-
-    def decode_skipped(self, index: int) -> list[Picture]:
-        """Decode a recently skipped frame and its two neighbours, as stored. Return [] if it wasn't skipped."""
-        stamp = dict(self._skips).get(index)
-        frames = (
-            self._skipped_decoder.decode_around(stamp, self._skipper.step)
-            if self._skipper and stamp is not None
-            else []
-        )
-        return [Picture(frame, Fraction(1), Orientation()) for frame in frames]
 
     @property
     def facts(self) -> VideoFacts:
@@ -187,11 +170,13 @@ class VideoReader:
             self._first = replace(self._first, audio_tracks=len(streams.audio), subtitle_tracks=len(streams.subtitles))
 
     def _open_decoder(self) -> None:
-        self._decoder.thread_type = (
-            "SLICE" if self._empty_packets_repeat else "AUTO"
-        )  # a repeat needs its frame at once
-        self._decoder.thread_count = _MIN_DECODER_THREADS if (os.cpu_count() or 1) < _MIN_DECODER_THREADS else 0
-        self._decoder.options = {"max_pixels": str(2 * MAX_PIXELS)}  # twice, as decoders count their padding too
+        if self._empty_packets_repeat:  # a repeat needs its frame at once
+            self._decoder.thread_count = 1
+        elif self._decoder.name in ("mpeg1video", "mpeg2video"):  # their threads share each frame, by slices
+            self._decoder.thread_count = 1 if self.frame_pixels <= _MAX_UNSLICED_PIXELS else 0
+        else:
+            self._decoder.thread_count = _MIN_FRAME_THREADS if (os.cpu_count() or 1) < _MIN_FRAME_THREADS else 0
+        self._decoder.thread_type, self._decoder.options = "AUTO", dict(DECODER_OPTIONS)
         try:
             self._decoder.open()
         except (MemoryError, BlockingIOError):  # no memory, or no threads: the machine's fault
@@ -230,9 +215,9 @@ class VideoReader:
         if not self._skipper:
             return False
         undamaged = not self._damage.found and not self._clock.jumps_s
-        progressive = self._count > 0 and not self._interlaced  # else a packet may be one field of a frame
-        worthwhile = self._skipped_decoder.decoded < _REDECODE_ALLOWANCE_FRAMES + self._count / 8
-        return self._skipper.should_skip(packet, allowed=undamaged and progressive and worthwhile)
+        whole_frames = self._count > 0 and (self._skipper.skips_interlaced or not self._interlaced)
+        steady = not self._clock.in_pulldown  # else a frame's flags differ from those of the one before
+        return self._skipper.should_skip(packet, allowed=undamaged and whole_frames and steady and self.may_skip)
 
     def _decode(self) -> Iterator[_TimedFrame]:
         """Yield the frames in display order. A skipped or repeated frame carries the picture before it."""
@@ -253,9 +238,9 @@ class VideoReader:
                     self._damage.record_fault(self._clock.end_s)
                 continue
             for frame in frames:
-                for stamp in self._skipper.pop_skipped_before(frame.pts) if self._skipper else ():
+                for skipped in self._skipper.pop_skipped_before(frame.pts) if self._skipper else ():
                     if last:
-                        yield last._replace(stamp_s=self._seconds(stamp), skipped_stamp=stamp)
+                        yield last._replace(stamp_s=self._seconds(skipped.stamp), skipped=skipped)
                 last = _TimedFrame(self._cropper.crop(frame), self._pixel_aspect(), self._stamp_s(frame))
                 yield last
 
@@ -266,7 +251,7 @@ class VideoReader:
     def _place(self, timed: _TimedFrame, next_stamp_s: float | None) -> float:
         """Return a frame's time in seconds, and record any damage that the time shows."""
         frame, due_s = timed.decoded, self._clock.end_s
-        time_s = self._clock.place(timed.stamp_s, next_stamp_s, self._duration_s(frame))
+        time_s = self._clock.place(timed.stamp_s, next_stamp_s, self._duration_s(timed.skipped or frame))
         if self._clock.dropped_out:
             self._damage.record_fault(due_s)
         self._damage.check_frame(frame, time_s, time_s - due_s)
@@ -277,7 +262,7 @@ class VideoReader:
         """Return a frame's timestamp. AVI uses `dts`, as FFmpeg guesses its `pts` wrongly for reordered frames."""
         return self._seconds(frame.dts if self._avi else frame.best_effort_timestamp)
 
-    def _duration_s(self, frame: VideoFrame) -> float | None:
+    def _duration_s(self, frame: VideoFrame | SkippedFrame) -> float | None:
         duration_s = self._seconds(frame.duration)
         return duration_s if duration_s and duration_s > 0.0015 else None  # one tick of a fine clock is a placeholder
 

@@ -3,7 +3,7 @@
 from array import array
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from ingest.keyframes.candidates import Candidate
 from ingest.keyframes.monochrome import majority_colour
@@ -21,9 +21,9 @@ MAX_WAITING_PIXELS = 100_000_000  # decoded frames held while the detector decid
 class ShotAssembler:
     """Holds each candidate until the detector has settled its shot, then hands it to that shot's selector."""
 
-    def __init__(self, writer: KeyframeWriter) -> None:
+    def __init__(self, writer: KeyframeWriter, on_shot: Callable[[Shot], None]) -> None:
         self.times_s = array("d")  # of every frame so far, and at last of the video's end
-        self._writer = writer
+        self._writer, self._on_shot = writer, on_shot
         self._waiting: deque[Candidate] = deque()
         self._boundaries: deque[Boundary] = deque()
         self._opening = Boundary(0, 0)  # of the current shot
@@ -90,6 +90,7 @@ class ShotAssembler:
         self._shots.append(
             Shot(start_s, end_s, start, end, transition, span_s, kind, keyframes, motion, colour, signature)
         )
+        self._on_shot(self._shots[-1])
 
     def _middle(self, boundary: Boundary) -> int:
         """Return the frame at the transition's midpoint in time."""

@@ -46,7 +46,6 @@ class FeatureExtractor:
         self._xp = xp
         self._history: _FrameDescriptors | None = None
         self._patch_pixels, self._cell_patches, self._far = (xp.asarray(table) for table in _patch_tables())
-        self._bin_centres = xp.asarray(np.arange(_BINS, dtype=np.float32)[:, None])
 
     def __call__(self, frames: Array) -> FrameFeatures:
         """Return the features of the next frames, which are T H W 3 in 0–1."""
@@ -94,8 +93,13 @@ class FeatureExtractor:
         red, blue = (half[:, 0] - half[:, 1]) / (grey + 0.08), (half[:, 2] - grey) / (grey + 0.08)
         channels = [grey**0.5, *(0.5 + 0.5 * xp.tanh(values) for values in (relative * 0.6, red * 2, blue * 2))]
         positions = self._cells(xp.stack(channels, 1), CELL // 2) * (_BINS - 1)
-        shares = (1 - abs(positions[..., None, :] - self._bin_centres)).clip(0)  # between the two nearest bins
-        return shares @ xp.ones_like(positions[0, 0, 0]) / positions.shape[-1]
+        # Each pixel is shared between the two nearest bins.
+        lower, pixels = xp.floor(positions).clip(0, _BINS - 2), positions.shape[-1]
+        bins = xp.asarray(lower, dtype=xp.int64).reshape(-1, pixels)
+        size, upper_share = len(bins) * _BINS, (positions - lower).reshape(-1)
+        bins = (bins + xp.arange(0, size, _BINS, device=bins.device)[:, None]).reshape(-1)
+        counts = xp.bincount(bins, 1 - upper_share, size) + xp.bincount(bins + 1, upper_share, size)
+        return xp.asarray(counts.clip(0) / pixels, dtype=grey.dtype).reshape(*positions.shape[:-1], _BINS)
 
     def _pair(self, then: _FrameDescriptors, now: _FrameDescriptors, sought: Array) -> Array:
         """Return T 24 6 differences between each cell and the same cell in an earlier frame."""

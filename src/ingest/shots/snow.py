@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import deque
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -33,7 +34,7 @@ class SnowDetector:
         self._count = 0
         self._edges: list[int] = []  # the frames at which snow starts and ends, in turn
         self._pending: list[Boundary] = []
-        self._previous: NDArray[np.float32] | None = None  # the last frame, if it looked like noise
+        self._previous: NDArray[np.uint8] | None = None  # the last frame, if it looked like noise
         self._unrelated: deque[bool] = deque(maxlen=WINDOW_FRAMES)  # for the latest frames that all look like noise
 
     @property
@@ -60,8 +61,8 @@ class SnowDetector:
         return min(self._detector.settled, self._count - WINDOW_FRAMES - MARGIN_FRAMES)
 
     def _track_snow(self, downscaled: DownscaledFrame) -> None:
-        in_snow, grey = len(self._edges) % 2 == 1, downscaled.small[_CENTRE].astype(np.float32)
-        if not _looks_like_noise(grey, leniency=1.5 if in_snow else 1.0):
+        in_snow, grey = len(self._edges) % 2 == 1, downscaled.small[_CENTRE]
+        if _is_smooth(grey) or not _looks_like_noise(grey.astype(np.float32), leniency=1.5 if in_snow else 1.0):
             self._previous = None
             self._unrelated.clear()
             if in_snow:
@@ -97,11 +98,15 @@ class SnowDetector:
         return released
 
 
+def _is_smooth(grey: NDArray[np.uint8]) -> bool:
+    """Whether near pixels are far more alike than distant ones, which rules out most pictures cheaply."""
+    rows = np.ascontiguousarray(grey[::8])
+    near = cv2.norm(grey[2::8], rows, cv2.NORM_L1) / rows.size
+    return 2 * near < cv2.norm(rows[:, 32:], rows[:, :-32], cv2.NORM_L1) / rows[:, 32:].size
+
+
 def _looks_like_noise(grey: NDArray[np.float32], leniency: float) -> bool:
     """Whether a frame is strong, fine noise with no picture behind it. `leniency` widens each limit by that factor."""
-    rows = grey[::8]
-    if 2 * np.abs(grey[2::8] - rows).mean() < np.abs(rows[:, 32:] - rows[:, :-32]).mean():
-        return False  # a quick way out for most pictures, in which near pixels are far more alike than distant ones
     cells = grey.reshape(len(grey) // _CELL, _CELL, -1, _CELL).swapaxes(1, 2)  # rows, columns, y, x
     brightness = cells.mean((2, 3))
     structure = np.quantile(np.abs(brightness - np.median(brightness, 1, keepdims=True)), MIN_NOISY_SHARE)
@@ -116,8 +121,8 @@ def _looks_like_noise(grey: NDArray[np.float32], leniency: float) -> bool:
     return bool(noisy.mean() >= MIN_NOISY_SHARE / leniency)
 
 
-def _best_correlation(one: NDArray[np.float32], two: NDArray[np.float32]) -> float:
+def _best_correlation(one: NDArray[np.uint8], two: NDArray[np.uint8]) -> float:
     """Return the highest correlation of two frames' detail over all shifts, so that a pan counts as a match."""
-    one, two = (grey - grey.mean(1, keepdims=True) for grey in (one, two))  # hum bars are alike in every frame
-    products = np.fft.irfft2(np.fft.rfft2(one) * np.fft.rfft2(two).conj())
-    return float(products.max() / (np.linalg.norm(one) * np.linalg.norm(two) + 1e-6))
+    first, second = (grey - grey.mean(1, keepdims=True) for grey in (one, two))  # hum bars are alike in every frame
+    products = np.fft.irfft2(np.fft.rfft2(first) * np.fft.rfft2(second).conj())
+    return float(products.max() / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-6))

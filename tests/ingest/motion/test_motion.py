@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
@@ -106,7 +108,7 @@ def test_a_long_shot_is_measured_in_few_steps_and_its_drift_is_no_move(monkeypat
     [(Orientation(), -1), (Orientation(True), 1), (Orientation(False, 90), -1j), (Orientation(True, 270), -1j)],
 )
 def test_a_shift_is_measured_as_displayed(orientation, shift):
-    before, after = (motion_frame(0, rgb)._replace(orientation=orientation) for rgb in move("pan", 0.05, 2))
+    before, after = (replace(motion_frame(0, rgb), orientation=orientation) for rgb in move("pan", 0.05, 2))
     movement = estimate_movement(before, after)
     assert complex(movement.x, movement.y) == pytest.approx(0.05 * (4 / 3) ** 0.5 * shift, abs=0.003)
 

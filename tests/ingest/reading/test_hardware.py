@@ -29,5 +29,7 @@ def test_a_failing_device_is_not_taken_for_a_damaged_video(tmp_path, monkeypatch
             yield opened
 
     monkeypatch.setattr(reader, "open_media", open_media)
-    assert ingest_video(path, tmp_path, device="failing") == expected
+    announced = []
+    assert ingest_video(path, tmp_path, device="failing", on_shot=announced.append) == expected
+    assert tuple(announced) == expected.shots
     assert devices == ["failing", None]

@@ -7,7 +7,7 @@ import pytest
 from av.video.reformatter import Interpolation, VideoReformatter
 from PIL import Image
 
-from ingest.reading.colour import to_rgb
+from ingest.reading.colour import Scalers, to_rgb
 from ingest.reading.picture import Orientation, Picture
 from ingest.reading.reader import open_video
 from tests import needs
@@ -151,5 +151,5 @@ def test_an_hd_frame_shrinks_from_fewer_rows_to_nearly_the_same(layout):
         assert frame.planes[0].line_size < 0
     else:
         frame = frame.reformat(format=layout)
-    thumbnail = Picture(frame, Fraction(1), Orientation()).thumbnail((192, 128), VideoReformatter())
+    thumbnail = Picture(frame, Fraction(1), Orientation()).thumbnail((192, 128), Scalers())
     assert difference(thumbnail, to_rgb(frame, (192, 128), VideoReformatter(), Interpolation.AREA)) < 2

@@ -1,25 +1,31 @@
 import random
+from unittest.mock import patch
 
 import av
 import numpy as np
 import pytest
 
+from ingest import read_ahead
 from ingest.keyframes.candidates import JPEG_QUALITY
 from ingest.options import IngestOptions
 from ingest.reading import reader as reader_module
 from ingest.reading import skipping
 from ingest.reading.reader import open_video
+from ingest.shots import refinement
 from ingest.video import ingest_video
 from tests.ingest.films import ASTRONAUT, CAT, COFFEE, ROCKET, assert_tiles, dissolve, take, write
+from tests.ingest.reading.test_pulldown import FILM, VIDEO, telecined
 
 FIXED_GROUPS = {"x264-params": "scenecut=0:b-adapt=0:bframes=3:keyint=40"}  # so that cuts fall among the B-frames
+MPEG2 = {"codec": "mpeg2video", "options": {"bf": "2", "g": "12", "flags": "+ildct", "sc_threshold": "1000000000"}}
+MPEG2_KINDS = ["ts", "mxf", "mov"]
 LENGTHS = (37, 30, 41, 33, 38, 35, 32, 30)
 CUTS = np.cumsum(LENGTHS)[:-1].tolist()
 
 
 @pytest.fixture(autouse=True)
 def _small_frames_too(monkeypatch):
-    monkeypatch.setattr(skipping, "MIN_PIXELS", 0)
+    monkeypatch.setattr(skipping, "MIN_PIXELS", dict.fromkeys(skipping.MIN_PIXELS, 0))
 
 
 @pytest.fixture
@@ -38,6 +44,7 @@ def films(tmp_path_factory):
         "mp4": write(folder / "a.mp4", frames, options=FIXED_GROUPS),
         "mkv": write(folder / "a.mkv", frames, rate=24, options=open_groups),
         "live": write(folder / "b.mkv", frames, options=FIXED_GROUPS, container_options={"live": "1"}),
+        **{kind: write(folder / f"a.{kind}", frames, **MPEG2) for kind in [*MPEG2_KINDS, "vob"]},
     }
 
 
@@ -59,7 +66,7 @@ def assert_same_but_for_skips(path):
         assert pixels is None or np.array_equal(pixels, true_pixels)
 
 
-@pytest.mark.parametrize("kind", ["mp4", "mkv"])
+@pytest.mark.parametrize("kind", ["mp4", "mkv", *MPEG2_KINDS])
 def test_times_facts_and_every_decoded_pixel_are_as_without_skipping(films, ignore_packet_sizes, kind):
     assert_same_but_for_skips(films[kind])
     indexes = skipped(films[kind])
@@ -93,7 +100,7 @@ def test_a_held_picture_is_never_skipped(tmp_path, ignore_packet_sizes):
     assert_same_but_for_skips(path)
 
 
-@pytest.mark.parametrize("kind", ["mp4", "mkv", "live"])
+@pytest.mark.parametrize("kind", ["mp4", "mkv", "live", *MPEG2_KINDS])
 def test_cuts_on_either_side_of_a_skipped_frame_are_exact(films, tmp_path, ignore_packet_sizes, kind):
     indexes = set(skipped(films[kind]))
     assert indexes & set(CUTS)
@@ -111,16 +118,22 @@ def test_a_dissolve_is_found_among_skipped_frames(tmp_path, ignore_packet_sizes)
 
 
 def test_skipping_pauses_while_decoding_skipped_frames_costs_more_than_it_saves(
-    films, ignore_packet_sizes, monkeypatch
+    films, tmp_path, ignore_packet_sizes, monkeypatch
 ):
-    monkeypatch.setattr(reader_module, "_REDECODE_ALLOWANCE_FRAMES", 1)
-    with open_video(films["mp4"], skip_frames=True) as reader:
-        decoded = [reader.decode_skipped(frame.index) for frame in reader if frame.skipped]
-    assert 1 < len(decoded) < len(skipped(films["mp4"])) / 4
+    def run():
+        with patch.object(refinement.CutRefiner, "push", autospec=True, side_effect=refinement.CutRefiner.push) as push:
+            ingest_video(films["mp4"], tmp_path)
+        return [index for index, call in enumerate(push.call_args_list) if call.args[1]]
+
+    monkeypatch.setattr(read_ahead, "MAX_PIXELS_AHEAD", 0)
+    monkeypatch.setattr(refinement, "ALLOWANCE_FRAMES", -10)
+    paused = run()
+    assert 1 < len(paused) < len(skipped(films["mp4"])) - 10
+    assert run() == paused
 
 
 def test_a_clock_that_restarts_gives_the_same_times_on_many_threads(tmp_path, ignore_packet_sizes, monkeypatch):
-    monkeypatch.setattr(reader_module, "_MIN_DECODER_THREADS", 16)
+    monkeypatch.setattr(reader_module, "_MIN_FRAME_THREADS", 16)
     monkeypatch.setattr(reader_module.os, "cpu_count", lambda: 1)
     part = write(tmp_path / "a.mkv", take(CAT, 50), options=FIXED_GROUPS, container_options={"live": "1"})
     (tmp_path / "b.mkv").write_bytes(part.read_bytes() * 2)
@@ -151,6 +164,40 @@ def test_damage_is_still_reported(films, tmp_path, ignore_packet_sizes, seed):
     )
     assert facts == true_facts
     assert not facts.complete
+
+
+def test_a_program_stream_with_few_timestamps_gives_the_same_times(films, ignore_packet_sizes):
+    assert_same_but_for_skips(films["vob"])
+
+
+@pytest.mark.parametrize("name", ["a.ts", "a.vob", "a.mkv"])
+def test_film_with_pulldown_flags_gives_the_same_times_and_facts(tmp_path, ignore_packet_sizes, name):
+    assert_same_but_for_skips(telecined(tmp_path / name, VIDEO + FILM + VIDEO))
+
+
+def test_recordings_that_are_joined_or_begin_between_keyframes_give_the_same(films, tmp_path, ignore_packet_sizes):
+    content = films["ts"].read_bytes()
+    (tmp_path / "a.ts").write_bytes(content[188 * 300 : 188 * 1500] + content[: 188 * 900])
+    assert skipped(tmp_path / "a.ts")
+    assert_same_but_for_skips(tmp_path / "a.ts")
+
+
+def test_an_mpeg2_frame_that_is_unlike_its_neighbours_is_decoded(tmp_path):
+    frames = take(CAT, 60)
+    frames[29] = take(ASTRONAUT, 1)[0]
+    assert {26, 29, 32} & set(skipped(write(tmp_path / "a.ts", frames, **MPEG2))) == {26, 32}
+
+
+@pytest.mark.parametrize("damage", ["zeros", "noise"])
+def test_damage_to_an_mpeg2_frame_that_would_be_skipped_is_reported(films, tmp_path, ignore_packet_sizes, damage):
+    content = bytearray(films["mov"].read_bytes())
+    with av.open(films["mov"]) as container:
+        packets = sorted((packet for packet in container.demux() if packet.size), key=lambda packet: packet.pts)
+    packet = packets[skipped(films["mov"])[10]]
+    start, length = packet.pos + packet.size // 3, packet.size // 3
+    content[start : start + length] = bytes(length) if damage == "zeros" else random.Random(0).randbytes(length)
+    (tmp_path / "a.mov").write_bytes(content)
+    assert not read(tmp_path / "a.mov", skip_frames=True)[1].complete
 
 
 def test_keyframes_of_high_bit_rate_full_hd_are_those_of_a_full_decode(tmp_path):

@@ -44,8 +44,12 @@ class Shots(Stage):
         assert context.video is not None
         folder = context.file(context.new_asset("keyframes"))
         folder.mkdir()
+
+        def announce(shot: results.Shot) -> None:
+            context.announce([_keyframe(keyframe, context) for keyframe in shot.keyframes])
+
         try:
-            ingested = ingest_video(context.video, folder, self.options, context.progress, self._device)
+            ingested = ingest_video(context.video, folder, self.options, context.progress, self._device, announce)
         except UnreadableVideo as error:
             raise BadVideo(str(error)) from error
         shot_id = partial(context.source.shot_id, self.fingerprint())
