@@ -1,4 +1,4 @@
-"""A search request, and the parser of its text. Any text within the limit is a valid query."""
+"""A search request, and the parser of its text. Any text is a valid query."""
 
 import re
 from dataclasses import dataclass, field
@@ -63,8 +63,8 @@ class Query:
     browse: bool = False  # list every shot if there is nothing to look for, as a filter alone does
 
     def __post_init__(self) -> None:
-        texts = (self.text, self.prefix, self.folder, self.like or "", *self.fields, *self.where)
-        check_length("".join(texts), "A query with its filters")
+        filters = (self.prefix, self.folder, self.like or "", *self.fields, *self.where)
+        check_length("".join(filters), "A search's filters together")
         check_fields(self.fields)
         parse_filters(self.where)
         if bool(self.like) + bool(self.still) + (self.image is not None) > 1:

@@ -69,12 +69,13 @@ def test_so_does_every_function(web, characters_read):
         lambda: save_deck(archive, Deck(slides=[Slide(text=HUGE)])),
         lambda: Embargoes(archive).add_key("a.mp4", reason=HUGE),
         lambda: Embargoes(archive).add_where([f"rights={HUGE}"]),
-        lambda: reader.search(HUGE),
+        lambda: reader.search("dog", prefix=HUGE),
         lambda: reader.search("dog", where={"title": HUGE}),
     ]
     for call in calls:
         with pytest.raises(InvalidInput, match="may have"):
             call()
+    assert [hit.key for hit in reader.search(f"dog {HUGE}")] == ["a.mp4"]  # only its start is read
     assert sum(characters_read) < 5000
 
 
