@@ -80,7 +80,7 @@ def _timed_packets(container: InputContainer, video: VideoStream) -> "Iterator[t
     """Yield each packet with the seconds of picture so far, which don't follow any jump of the file's clock."""
     frame_s, time_s, last = 1 / float(video.average_rate or video.guessed_rate or 25), 0.0, None
     for packet in demux(container):
-        if packet.stream.index == video.index:
+        if packet.stream.index == video.index and not packet.is_discard:
             step_s = float((packet.dts - last) * packet.time_base) if packet.dts is not None and last is not None else 0
             time_s, last = time_s + (step_s if 0 < step_s <= MAX_STEP_S else frame_s), packet.dts
         yield packet, time_s

@@ -78,7 +78,7 @@ def test_a_mixed_archives_true_cost_lies_in_the_range_from_a_dozen_excerpts():
             videos.append(Sample(Entry(key, "", round(length_s * bytes_per_s), 0), ["shots"], 1))
 
         def trial(sample, length_s, rates=rates):
-            return Trial(sample, length_s, 1, {"shots": 0.5 + length_s * rates[sample.entry.key]}, {})
+            return Trial(sample, length_s, 1, 1, {"shots": 0.5 + length_s * rates[sample.entry.key]}, {})
 
         samples = survey._draw(videos)
         for sample in samples:

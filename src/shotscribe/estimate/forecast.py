@@ -7,7 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from statistics import variance
+from statistics import fmean, variance
 from typing import NamedTuple
 
 from shotscribe.estimate.survey import Sample, Survey
@@ -18,10 +18,19 @@ WITHIN_FORMAT, WITHIN_FORMAT_TRIALS = 0.4, 2  # among excerpts of one format, an
 UNTRIED_FORMAT = 0.8
 TIMING = 0.1  # between two runs on one machine
 STORAGE = 0.05
+INDEX = 0.15  # copies of a few sidecars have fewer distinct words than an archive
 DEVIATIONS = 2  # on either side
 
-Costs = Callable[[Trial], Mapping[str, float]]  # by stage
 Format = tuple[str, int, int]
+
+
+class Costs(NamedTuple):
+    """One kind of cost. Each function gives a trial's, by stage."""
+
+    whole: Callable[[Trial], Mapping[str, float]]
+    fixed: Callable[[Trial], Mapping[str, float]]  # what it would have cost with next to no length
+    noise: float
+    per_byte: float = 0  # of the video's file
 
 
 class Range(NamedTuple):
@@ -49,20 +58,22 @@ def forecast(
     samples = [sample for sample in survey.samples if sample.duration_s]
     indexed_by = "concepts" if "concepts" in survey.stages else "shots"  # vectors are most of an index
 
-    def total(costs: Costs, noise: float, per_byte: float = 0) -> Range:
-        return _total(samples, fixed, trials, costs, noise, per_byte)
-
-    return Forecast(
-        sum(sample.weight * sample.duration_s for sample in samples),
-        total(lambda trial: trial.seconds, TIMING, transfer_s_per_byte),
-        total(lambda trial: trial.bytes, STORAGE),
-        total(lambda trial: {indexed_by: trial.shots * index_bytes_per_shot}, TIMING),
+    time = Costs(lambda trial: trial.seconds, lambda _: fixed.seconds, TIMING, transfer_s_per_byte)
+    storage = Costs(
+        lambda trial: trial.bytes,
+        lambda trial: {stage: size / trial.keyframes for stage, size in trial.bytes.items()},
+        STORAGE,
     )
+    index = Costs(
+        lambda trial: {indexed_by: trial.shots * index_bytes_per_shot},
+        lambda _: {indexed_by: index_bytes_per_shot},
+        INDEX,
+    )
+    footage_s = sum(sample.weight * sample.duration_s for sample in samples)
+    return Forecast(footage_s, *(_total(samples, trials, costs) for costs in (time, storage, index)))
 
 
-def _total(
-    samples: list[Sample], fixed: Trial, trials: list[Trial], costs: Costs, noise: float, per_byte: float
-) -> Range:
+def _total(samples: list[Sample], trials: list[Trial], costs: Costs) -> Range:
     tried: dict[Format, list[Trial]] = defaultdict(list)
     for trial in trials:
         tried[trial.sample.format].append(trial)
@@ -71,16 +82,16 @@ def _total(
     drawn = []  # what each sample adds that was drawn by chance
     for sample in samples:
         alike = tried.get(sample.format) or tried[min(tried, key=lambda other: _distance(sample.format, other))]
-        cost = sum(_cost(sample.duration_s, stage, fixed, alike, costs) for stage in sample.stages)
-        cost = sample.weight * (cost + per_byte * sample.entry.size * ("shots" in sample.stages))
+        cost = sum(_cost(sample.duration_s, stage, alike, costs) for stage in sample.stages)
+        cost = sample.weight * (cost + costs.per_byte * sample.entry.size * ("shots" in sample.stages))
         by_format[sample.format] += cost
         footage_s[sample.format] += sample.weight * sample.duration_s
         drawn += [cost] if sample.weight > 1 else []
     if not (total := sum(by_format.values())):
         return Range(0, 0, 0)
 
-    spread, untried = _variance_within_formats(list(tried.values()), fixed, costs), 0.0
-    error = (noise * total) ** 2 + (len(drawn) * variance(drawn) if drawn[1:] else 0)
+    spread, untried = _variance_within_formats(list(tried.values()), costs), 0.0
+    error = (costs.noise * total) ** 2 + (len(drawn) * variance(drawn) if drawn[1:] else 0)
     for name, cost in by_format.items():
         if alike := tried.get(name, []):
             unseen = max(1 - sum(trial.footage_s for trial in alike) / footage_s[name], 0)
@@ -91,22 +102,22 @@ def _total(
     return Range(total / factor, total, total * factor)
 
 
-def _cost(duration_s: float, stage: str, fixed: Trial, trials: list[Trial], costs: Costs) -> float:
+def _cost(duration_s: float, stage: str, trials: list[Trial], costs: Costs) -> float:
     """Read one stage's cost off the line from the fixed cost through the trials' mean."""
-    mean = sum(costs(trial).get(stage, 0) for trial in trials) / len(trials)
-    mean_s = sum(trial.footage_s for trial in trials) / len(trials)
-    start = min(costs(fixed).get(stage, 0), mean)
+    mean = fmean(costs.whole(trial).get(stage, 0) for trial in trials)
+    mean_s = fmean(trial.footage_s for trial in trials)
+    start = min(fmean(costs.fixed(trial).get(stage, 0) for trial in trials), mean)
     return start + (mean - start) * duration_s / mean_s
 
 
-def _variance_within_formats(groups: list[list[Trial]], fixed: Trial, costs: Costs) -> float:
+def _variance_within_formats(groups: list[list[Trial]], costs: Costs) -> float:
     """Return the variance of the trials' costs, as shares of what is forecast for them."""
     squares, freedom = WITHIN_FORMAT**2 * WITHIN_FORMAT_TRIALS, WITHIN_FORMAT_TRIALS
     for trials in groups:
         freedom += len(trials) - 1
         for trial in trials:
-            if expected := sum(_cost(trial.footage_s, stage, fixed, trials, costs) for stage in costs(trial)):
-                squares += (sum(costs(trial).values()) / expected - 1) ** 2
+            if expected := sum(_cost(trial.footage_s, stage, trials, costs) for stage in costs.whole(trial)):
+                squares += (sum(costs.whole(trial).values()) / expected - 1) ** 2
     return squares / freedom
 
 

@@ -35,6 +35,7 @@ class Trial:
     sample: Sample
     footage_s: float
     shots: int
+    keyframes: int
     seconds: dict[str, float]  # by stage
     bytes: dict[str, int]
 
@@ -126,7 +127,8 @@ class Bench:
             self.failures.append(f"{sample.entry.key}: {outcome.reason}")
         self._sidecars.append(sidecar)
         footage_s = sample.duration_s if is_whole else sidecar.video.duration_s
-        return Trial(sample, footage_s, len(sidecar.shots), _shares(sidecar, elapsed_s), self._stored_bytes(sidecar))
+        counts = len(sidecar.shots), len(sidecar.keyframes())
+        return Trial(sample, footage_s, *counts, _shares(sidecar, elapsed_s), self._stored_bytes(sidecar))
 
     def _fetch(self, excerpt: Excerpt, path: Path, is_whole: bool) -> None:
         from ingest.excerpt import cut_excerpt
