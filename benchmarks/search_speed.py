@@ -1,171 +1,209 @@
-"""How the embedded index grows: its build, its size, an update with nothing to do, and the latency of queries.
+"""The embedded index at scale: its build, its recall, and a server's latency, memory and freshness.
 
-    python -m benchmarks.search_speed ../shared/data FOLDER [--shots 10000 100000]
+    python -m benchmarks.search_speed ../shared/data FOLDER [--shots 1000000] [--parts build recall server]
 
-Archives and indexes are kept in FOLDER, and made only if they aren't there. Captions are people's, from COCO's
-train_extra. Speech is more of the same with made-up names, so that it shares words with every query: a hard case.
-Vectors are those of MSR-VTT's validation frames, with noise. Queries go to `shotscribe serve`, whose CPU time is read.
+The archive is that of `search_corpus`. It and its index, 8 GB for a million shots, are kept in FOLDER for the next run.
 """
 
 import argparse
-import io
-import json
 import os
 import random
+import resource
 import subprocess
 import sys
 import time
-from functools import cache
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx2
 import numpy as np
 import psutil
 
-from archive import layout
+from archive.changes import record_change
+from archive.edits import edits_path
+from archive.search import Query
 from archive.search.words import tokens
-from benchmarks.search_data import analyse_frames
-from captioner.config import SIGLIP
+from benchmarks.search_corpus import VIDEO_SHOTS, Corpus, name
+from benchmarks.search_exact import recalls
 from shotscribe.searching import IndexedArchive
 from shotscribe.settings import Settings
 from tests.servers import HOST, free_ports
-from tests.sidecars import make_sidecar, shot
 
-VIDEO_SHOTS = 200
-QUERIES_PER_KIND = 15
-NOISE = 0.018  # of each component, which leaves two vectors from one frame a cosine of 0.8
-NAMES = [f"{a}{b}{c}" for a in ("Bar", "Kel", "Mor", "Tan", "Vis") for b in "aeiouy" for c in ("ton", "ski", "dez")]
-
-
-def captions(path: Path) -> list[str]:
-    return [each["caption"].strip() for each in json.loads(path.read_bytes())["annotations"]]
+QUERIES_PER_KIND = 40
+LONG_VIDEO_SHOTS = 10_000
+COMMAND = Path(sys.executable).with_name("shotscribe")
+FILTERS = (
+    {"where": ["colour=monochrome", "length>=2"]},
+    {"where": ["motion=pan"], "folder": "collection-3"},
+    {"where": ["colour=colour", "motion=static", "length<=10"]},
+    {"where": ["motion=zoom", "length>=20"]},
+)
 
 
 def content_words(text: str) -> list[str]:
     return [text[token.start : token.end].lower() for token in tokens(text) if not token.stop]
 
 
-@cache
-def base_vectors(data: Path) -> np.ndarray:
-    images = json.loads((data / "msrvtt/val.json").read_bytes())["images"]
-    frames = analyse_frames([[data / "msrvtt/images" / image["file_name"] for image in images]])
-    return np.array([frame.vector for frame in frames.values()])
-
-
-def synthetic_shot(texts: list[str], rng: random.Random):
-    caption = rng.choice(texts)
-    labels = content_words(f"{caption} {rng.choice(texts)}")[:10]
-    speech = " ".join([*rng.sample(texts, 2), rng.choice(NAMES) * (rng.random() < 0.1)])
-    return shot(
-        caption,
-        seconds=5,
-        speech=speech.strip() if rng.random() < 0.6 else "",
-        screen_text=[rng.choice(NAMES), rng.choice(texts).upper()] if rng.random() < 0.1 else [],
-        concepts={label: (round(rng.random(), 3), round(rng.random(), 3)) for label in labels},
-        vector=True,
-        confidence=round(rng.random(), 3),
-        attributes={"colour": rng.choice(["colour", "monochrome"]), "motion": rng.choice(["static", "pan", "tilt"])},
-    )
-
-
-def write_archive(root: Path, shots: int, data: Path) -> None:
-    texts = captions(data / "coco/train_extra.json")
-    for number in reversed(range(shots // VIDEO_SHOTS)):
-        key = f"collection-{number % 10}/programme-{number:04}.mxf"
-        if (root / layout.sidecar(key)).exists():
-            continue
-        rng, noise = random.Random(number), np.random.default_rng(number)
-        sidecar = make_sidecar(key, [synthetic_shot(texts, rng) for _ in range(VIDEO_SHOTS)], encoder=SIGLIP)
-        vectors = noise.choice(base_vectors(data), VIDEO_SHOTS) + noise.normal(0, NOISE, (VIDEO_SHOTS, 768))
-        np.save(file := io.BytesIO(), (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float16))
-        for name, contents in (
-            (sidecar.vectors.file, file.getvalue()),
-            (layout.sidecar(key), sidecar.model_dump_json().encode()),
-        ):
-            (root / name).parent.mkdir(parents=True, exist_ok=True)
-            (root / name).write_bytes(contents)
-
-
-def queries(texts: list[str], ids: list[str]) -> dict[str, list[dict]]:
+def queries(corpus: Corpus, ids: list[str]) -> dict[str, list[dict]]:
+    """Return the parameters of each kind's queries. No two use the same description."""
     rng = random.Random(0)
     kinds = {
         "a word": lambda text: {"q": rng.choice(content_words(text))},
-        "a name": lambda text: {"q": rng.choice(NAMES)},
-        "a few words": lambda text: {"q": " ".join(content_words(text)[:3])},
+        "a name": lambda text: {"q": name(rng.randrange(1000))},
         "a sentence": lambda text: {"q": text},
-        "a quoted phrase": lambda text: {"q": f'"{" ".join(text.split()[1:5])}"'},
-        "under a prefix": lambda text: {"q": text, "prefix": "collection-3/"},
-        "with filters": lambda text: {"q": text, "where": ["colour=monochrome", "length>=2"]},
+        "a sentence, with filters": lambda text: {"q": text, **rng.choice(FILTERS)},
+        "a few words, with filters": lambda text: {"q": " ".join(content_words(text)[:3]), **rng.choice(FILTERS)},
+        "a quoted phrase": lambda text: {"q": f'"{" ".join(text.split()[:4])}"'},
+        "by pictures alone": lambda text: {"q": text, "field": ["picture"]},
         "more like this": lambda text: {"like": rng.choice(ids)},
     }
-    return {kind: list(map(make, rng.sample(texts, QUERIES_PER_KIND))) for kind, make in kinds.items()}
+    texts = iter(corpus.queries(len(kinds) * QUERIES_PER_KIND))
+    return {kind: [make(next(texts)) for _ in range(QUERIES_PER_KIND)] for kind, make in kinds.items()}
 
 
-def measure_index(settings: Settings) -> None:
-    source = IndexedArchive(settings)
-    for _ in range(2):
-        started_s = time.process_time()
-        report = source.refresh()
-        print(f"  update of {report.indexed} videos: {time.process_time() - started_s:.3f} s of CPU")
-    print(f"  size: {sum(file.stat().st_size for file in settings.cache.rglob('*.sqlite*')) / 1e6:.0f} MB")
+def environment(settings: Settings) -> dict[str, str]:
+    names = ("videos", "annotations", "cache")
+    return os.environ | {f"SHOTSCRIBE_{name.upper()}": str(getattr(settings, name)) for name in names}
 
 
-def measure_server(settings: Settings, data: Path) -> None:
+def measure_build(settings: Settings) -> None:
+    for label in ("an update", "an update with nothing to do"):
+        started_s = time.perf_counter()
+        subprocess.run([COMMAND, "index"], env=environment(settings), check=True)
+        print(f"{label}: {time.perf_counter() - started_s:.1f} s")
+    print(f"peak memory: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3:.0f} MB")
+    print(f"size: {sum(file.stat().st_size for file in settings.cache.rglob('*.sqlite*')) / 1e6:.0f} MB")
+
+
+def measure_recall(settings: Settings, corpus: Corpus) -> None:
+    index = IndexedArchive(settings).index
+    kinds = queries(corpus, [hit.id for hit in index.most_uncertain(limit=200)])
+    asked = [
+        Query(
+            each.get("q", ""),
+            like=each.get("like"),
+            fields=tuple(each.get("field", ())),
+            where=tuple(each.get("where", ())),
+            folder=each.get("folder", ""),
+        )
+        for examples in kinds.values()
+        for each in examples
+    ]
+    found = np.reshape(recalls(index, asked), (len(kinds), -1))
+    print(f"{'recall at 10':28} mean  worst")
+    for kind, shares in (*zip(kinds, found, strict=True), ("all", found)):
+        print(f"{kind:28} {np.nanmean(shares):.3f} {np.nanmin(shares):.1f}", flush=True)
+
+
+@contextmanager
+def serving(settings: Settings) -> Iterator[tuple[psutil.Popen, httpx2.Client]]:
     (port,) = free_ports(1)
-    command = [Path(sys.executable).with_name("shotscribe"), "serve", "--port", str(port)]
-    environment = {
-        f"SHOTSCRIBE_{name.upper()}": str(getattr(settings, name)) for name in ("videos", "annotations", "cache")
-    }
-    environment = os.environ | environment | {"SHOTSCRIBE_SCAN_INTERVAL_S": "3600"}
-    with psutil.Popen(command, env=environment, stderr=subprocess.PIPE) as server:
+    command = [COMMAND, "serve", "--port", str(port)]
+    with psutil.Popen(command, env=environment(settings), stderr=subprocess.PIPE) as server:
         try:
             server.stderr.readline()  # it is listening
             with httpx2.Client(base_url=f"http://{HOST}:{port}", timeout=600, trust_env=False) as client:
-                measure_queries(server, client, data)
+                client.event_hooks["response"] = [httpx2.Response.raise_for_status]
+                yield server, client
         finally:
             server.terminate()
 
 
-def measure_queries(server: psutil.Popen, client: httpx2.Client, data: Path) -> None:
-    def cpu_s(send, *arguments, **options) -> float:
-        before_s = sum(server.cpu_times()[:2])
-        send(*arguments, **options).raise_for_status()
-        return sum(server.cpu_times()[:2]) - before_s
+def seconds(action: Callable, *arguments, **options) -> float:
+    started_s = time.perf_counter()
+    action(*arguments, **options)
+    return time.perf_counter() - started_s
 
-    def memory() -> str:
-        used = server.memory_info()
-        return f"{used.rss / 2**20:.0f} MiB resident, {(used.rss - used.shared) / 2**20:.0f} MiB without mapped files"
 
-    ids = [hit["id"] for hit in client.get("/api/search", params={"q": "a person", "limit": 100}).json()["hits"]]
-    print(f"  start and first query, which loads the encoder: {sum(server.cpu_times()[:2]):.1f} s of CPU")
-    times = {
-        kind: [cpu_s(client.get, "/api/search", params=query) for query in examples]
-        for kind, examples in queries(captions(data / "coco/val.json"), ids).items()
-    }
+def print_memory(server: psutil.Popen, when: str) -> None:
+    status = Path(f"/proc/{server.pid}/status").read_text()
+    peak_mb = int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+    print(f"memory {when}: {server.memory_info().rss / 1e6:.0f} MB, at most {peak_mb:.0f} MB so far", flush=True)
+
+
+def measure_queries(client: httpx2.Client, corpus: Corpus) -> None:
+    print(f"start and first query: {seconds(client.get, '/api/search', params={'q': 'a person'}):.1f} s")
+    kinds = queries(corpus, [hit["id"] for hit in client.get("/api/review", params={"limit": 200}).json()["hits"]])
+    times = {kind: [seconds(client.get, "/api/search", params=each) for each in kinds[kind]] for kind in kinds}
     times["all"] = [each for kind in times.values() for each in kind]
-    print(f"  {'CPU ms':16} median   95th")
-    for kind, seconds in times.items():
-        print(f"  {kind:16} {1000 * np.median(seconds):6.0f} {1000 * np.percentile(seconds, 95):6.0f}")
-    print(f"  memory: {memory()}")
-    stills = sorted((data / "coco/images").iterdir())[:8]
-    first_s, *others = (cpu_s(client.post, "/api/search/image", content=still.read_bytes()) for still in stills)
-    print(f"  a still: {first_s:.1f} s for the first, then {1000 * np.median(others):.0f} ms; {memory()}", flush=True)
+    times["a page, with its counts"] = [
+        seconds(client.get, "/", params=each) for each in kinds["a sentence, with filters"]
+    ]
+    print(f"{'ms':28} median   95th")
+    for kind, each in times.items():
+        print(f"{kind:28} {1000 * np.median(each):6.0f} {1000 * np.percentile(each, 95):6.0f}", flush=True)
+
+
+def measure_freshness(client: httpx2.Client, source: IndexedArchive, corpus: Corpus, number: int, shots: int) -> None:
+    """Publish a video as a worker does, edit it, and remove it again. Meanwhile another query's hit must stay."""
+    archive, key, files = source.archive, corpus.key(number), corpus.files(number, shots)
+
+    def hits(**parameters) -> list[dict]:
+        return client.get("/api/search", params=parameters | {"limit": 1}).json()["hits"]
+
+    def wait_until(is_found: bool, **parameters) -> None:
+        while bool(hits(**parameters)) != is_found:
+            assert hits(where="length>=1", prefix=corpus.key(0)), "a video dropped out"
+            time.sleep(0.2)
+
+    def edit(time_s: float) -> None:
+        seen = client.get("/api/shot", params={"key": key, "time_s": time_s}).json()["revision"]
+        started_s = time.perf_counter()
+        client.post("/api/edits", json={"key": key, "time_s": time_s, "seen": seen, "tags": [f"zz{time_s}"]})
+        wait_until(True, q=f"zz{time_s}", field="tags")
+        print(f"  an edit is found {time.perf_counter() - started_s:.2f} s after it was sent", flush=True)
+
+    for path, contents in files.items():
+        archive.annotations.write(path, contents)
+    try:
+        record_change(archive, "annotated", key)
+        print(f"a new video of {shots:,} shots: {seconds(wait_until, True, where='length>=1', prefix=key):.1f} s")
+        for time_s in (100, 300, 500):
+            edit(time_s)
+    finally:
+        for path in (*files, edits_path(key)):
+            archive.annotations.delete(path)
+        record_change(archive, "removed", key)
+    print(f"  it is gone {seconds(wait_until, False, where='length>=1', prefix=key):.1f} s after its removal")
+
+
+def measure_server(settings: Settings, corpus: Corpus, data: Path, videos: int) -> None:
+    with serving(settings) as (server, client):
+        measure_queries(client, corpus)
+        print_memory(server, "after the queries")
+        stills = sorted((data / "coco/images").iterdir())[:9]
+        _, *others = (seconds(client.post, "/api/search/image", content=still.read_bytes()) for still in stills)
+        print(f"a still: {1000 * np.median(others):.0f} ms")
+        print_memory(server, "after the stills")
+        for extra, shots in enumerate((VIDEO_SHOTS, 1000, LONG_VIDEO_SHOTS)):
+            measure_freshness(client, IndexedArchive(settings), corpus, videos + extra, shots)
+        print_memory(server, "at the end")
 
 
 def main() -> None:
+    parts = ["build", "recall", "server"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--shots", type=int, nargs="+", default=[10_000, 100_000])
+    parser.add_argument("--shots", type=int, default=1_000_000)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     arguments = parser.parse_args()
-    for shots in arguments.shots:
-        print(f"{shots:,} shots")
-        folder = arguments.folder / str(shots)
-        write_archive(folder / "annotations", shots, arguments.data)
-        (folder / "videos").mkdir(exist_ok=True)
-        roots = {name: str(folder / name) for name in ("videos", "annotations")}
-        measure_index(settings := Settings(**roots, cache=folder / "cache"))
-        measure_server(settings, arguments.data)
+    folder, corpus, videos = (
+        arguments.folder / str(arguments.shots),
+        Corpus(arguments.data),
+        arguments.shots // VIDEO_SHOTS,
+    )
+    corpus.write(folder / "annotations", range(videos))
+    (folder / "videos").mkdir(exist_ok=True)
+    roots = {name: str(folder / name) for name in ("videos", "annotations")}
+    settings = Settings(**roots, cache=folder / "cache", opensearch_url="")
+    if "build" in arguments.parts:
+        measure_build(settings)
+    if "recall" in arguments.parts:
+        measure_recall(settings, corpus)
+    if "server" in arguments.parts:
+        measure_server(settings, corpus, arguments.data, videos)
 
 
 if __name__ == "__main__":
