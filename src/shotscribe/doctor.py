@@ -15,6 +15,7 @@ from archive.stores.probe import check_conditional_writes
 from shotscribe.errors import MachineFault
 from shotscribe.jobs.direct import annotate_videos
 from shotscribe.jobs.inputs import find_videos
+from shotscribe.jobs.roles import Role
 from shotscribe.jobs.scratch import scratch_folder
 from shotscribe.jobs.webhooks import configured_receiver
 from shotscribe.pipeline import registry
@@ -95,7 +96,7 @@ def _broker(settings: Settings) -> str:
     queue = open_queue(settings)
     if not queue.is_shared:
         return "none, so each worker lists for itself"
-    return f"{queue.address} answers, with {queue.length()} in the queue"
+    return f"{queue.address} answers, with {sum(map(queue.length, Role.BOTH))} in the queue"
 
 
 def _events(settings: Settings) -> str:

@@ -1,15 +1,17 @@
 """The Celery app, where `celery -A worker worker` looks for it. Celery spreads the work; leases make it safe."""
 
+import gc
 import logging
 import sys
 from typing import Any
 
 from celery import bootsteps, signals
+from celery.utils.text import str_to_list
 from celery.worker import state
 
 from archive.errors import ArchiveError
 from shotscribe.errors import SettingsError
-from shotscribe.jobs.broker import POLL_INTERVAL_S, TASK_NAME, create_app, open_queue
+from shotscribe.jobs.broker import ALIASES, POLL_INTERVAL_S, TASK_NAME, create_app, open_queue, role_of
 from shotscribe.logs import configure_logging
 from shotscribe.settings import Settings, load_env_file, load_settings
 from worker.service import Service
@@ -30,10 +32,17 @@ def _create_service(options: dict[str, Any], **_: Any) -> None:
         settings = load_settings()
         _start_logging(settings, options)
         concurrency = options.get("concurrency")
-        queue = open_queue(settings, app)
-        _service = Service(settings.open_archive(), settings, queue, concurrency if isinstance(concurrency, int) else 1)
+        archive, queue = settings.open_archive(), open_queue(settings, app)
+        role = role_of(archive, *(str_to_list(options.get(flag) or []) for flag in ("queues", "exclude_queues")))
+        _service = Service(archive, settings, queue, concurrency if isinstance(concurrency, int) else 1, role)
     except (SettingsError, ArchiveError) as error:
         _exit_with_error(error)
+    gc.freeze()  # the cycle collector needn't look at all that was imported again and again
+
+
+def _select_queues(**_: Any) -> None:
+    assert _service is not None
+    app.amqp.queues.select([ALIASES[role] for role in _service.role])
 
 
 def _start_logging(settings: Settings, options: dict[str, Any]) -> None:
@@ -65,6 +74,12 @@ class ServiceStep(bootsteps.StartStopStep):  # type: ignore[misc]
     def close(self, worker: Any) -> None:
         _stop_service()
 
+    def stop(self, worker: Any) -> None:
+        assert _service is not None
+        _service.join()
+
+    terminate = stop
+
 
 def _quit_worker() -> None:
     state.should_stop = 1
@@ -83,6 +98,7 @@ def _keep_our_logging(**_: Any) -> None:
 app.task(process_if_due, name=TASK_NAME)
 app.steps["worker"].add(ServiceStep)
 signals.celeryd_init.connect(_create_service)
+signals.worker_init.connect(_select_queues)
 signals.setup_logging.connect(_keep_our_logging)
 signals.worker_shutting_down.connect(_stop_service)
 try:

@@ -14,9 +14,11 @@ from archive.errors import ArchiveError, StoreError
 from archive.library import Archive
 from archive.stores.probe import check_conditional_writes
 from shotscribe.doctor import check_videos_folder
+from shotscribe.errors import MachineFault
 from shotscribe.jobs import scratch
-from shotscribe.jobs.broker import TaskQueue
+from shotscribe.jobs.broker import ALIASES, TaskQueue
 from shotscribe.jobs.retry import retry_store_errors
+from shotscribe.jobs.roles import Role
 from shotscribe.jobs.webhooks import WebhookSender
 from shotscribe.pipeline import registry
 from shotscribe.settings import DEFAULT_VIDEOS, Settings
@@ -26,6 +28,7 @@ from worker.slot import Slot, Task
 
 STOP_WITHIN_S = 8
 STOP_CHECK_S = 0.2
+MAX_HANDED_OVER = 16  # messages in the queue for models, which nothing can overtake
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +36,9 @@ logger = logging.getLogger(__name__)
 class Service:
     """Checks the store, then runs the dispatcher and `concurrency` slots, and answers the health probes."""
 
-    def __init__(self, archive: Archive, settings: Settings, queue: TaskQueue, concurrency: int) -> None:
+    def __init__(self, archive: Archive, settings: Settings, queue: TaskQueue, concurrency: int, role: Role) -> None:
+        self.role = role
+        self._queue = queue
         self._archive = archive
         self._settings = settings
         self._fingerprints = registry.fingerprints(settings)
@@ -41,11 +46,11 @@ class Service:
         self._stopping = threading.Event()
         self._started = threading.Event()  # the store has passed its checks, and the threads are running
         self._tasks: SimpleQueue[Task] = SimpleQueue()
-        self._unfinished: set[Task] = set()
         self._slots = [
-            Slot(archive, settings, self._tasks, self._metrics, self._stopping, concurrency) for _ in range(concurrency)
+            Slot(archive, settings, role, self._tasks, self._metrics, self._stopping, concurrency, self._hand_over)
+            for _ in range(concurrency)
         ]
-        self._dispatcher = Dispatcher(archive, settings, queue, self._metrics, self._count_free_slots)
+        self._dispatcher = Dispatcher(archive, settings, queue, self._metrics, role)
         self._webhooks = WebhookSender(archive, settings, self._dispatcher.is_lister)
 
     def start(self, quit_worker: Callable[[], None]) -> None:
@@ -57,17 +62,12 @@ class Service:
         threading.Thread(target=self._check_and_start, args=(quit_worker,), name="start", daemon=True).start()
 
     def process_if_due(self, key: str, subtitle_files: list[str] | None = None) -> None:
-        """Pass the key to a slot, and wait until the slot is done with it. This is the body of the Celery task."""
+        """Pass the key to a slot, and wait until the slot can take another. This is the body of the Celery task."""
         task = Task(key, subtitle_files)
-        self._unfinished.add(task)
         self._tasks.put(task)
-        try:
-            while not wait([task.done], STOP_CHECK_S).done:
-                if self._stopping.is_set() and task.done.cancel():
-                    return
-            task.done.result()
-        finally:
-            self._unfinished.discard(task)
+        while not wait([task.done], STOP_CHECK_S).done:
+            if self._stopping.is_set() and task.done.cancel():
+                return
 
     def stop(self) -> None:
         """Release the videos in progress, and end the process within 8 s. Returns at once, for a signal handler."""
@@ -78,6 +78,11 @@ class Service:
             deadline.daemon = True
             deadline.start()
             threading.Thread(target=self._resign, name="resign").start()
+
+    def join(self) -> None:
+        """Wait until the slots have stored what they hold. Once the main thread ends, no thread pool takes work."""
+        for slot in self._slots if self._started.is_set() else []:
+            slot.join()
 
     def _check_and_start(self, quit_worker: Callable[[], None]) -> None:
         settings = self._settings
@@ -99,7 +104,8 @@ class Service:
             slot.start()
         self._started.set()
         roots = {"videos": self._archive.videos.uri(), "annotations": self._archive.annotations.uri()}
-        logger.info("watching", extra={**roots, "fingerprints": self._fingerprints})
+        queues = [ALIASES[role] for role in self.role]
+        logger.info("watching", extra={**roots, "fingerprints": self._fingerprints, "queues": queues})
 
     def _make_default_folder(self) -> None:
         if self._settings.videos == DEFAULT_VIDEOS:
@@ -113,12 +119,15 @@ class Service:
         next(self._archive.videos.list(), None)
         self._archive.bind_root()
 
+    def _hand_over(self, task: Task) -> None:
+        """Tell the workers for models of a decoded video. Where they are far behind, the next listing does that."""
+        with suppress(MachineFault):
+            if self._queue.is_shared and self._queue.length(Role.MODELS) < MAX_HANDED_OVER:
+                self._queue.send(task.key, task.subtitle_files, Role.MODELS)
+
     def _resign(self) -> None:
         with suppress(StoreError):
             self._dispatcher.resign()
-
-    def _count_free_slots(self) -> int:
-        return len(self._slots) - len(self._unfinished)
 
     def _is_alive(self) -> bool:
         if self._stopping.is_set() or not self._started.is_set():

@@ -77,5 +77,7 @@ class Planner:
     def _read_draft(self) -> Sidecar | None:
         with suppress(ValidationError):
             if self.job.draft and (blob := self.archive.annotations.read(self.job.draft)):
-                return Sidecar.model_validate_json(blob.data)
+                draft = Sidecar.model_validate_json(blob.data)
+                # The first release passes a draft's name on to the record of the video's next version.
+                return draft if draft.source.version == self.job.version else None
         return None

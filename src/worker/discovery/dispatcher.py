@@ -1,4 +1,4 @@
-"""Finds the videos that are due and sends them to Celery's queue.
+"""Finds the videos that are due and sends them to Celery's queues.
 
 Each duty is a method that is called in a loop and returns the seconds to pause before its next call. Each has its own
 thread, so that a listing that takes minutes delays nothing else. The methods' names are the `duty` label of a metric.
@@ -21,6 +21,7 @@ from archive.subtitle_names import versions_by_name
 from shotscribe.errors import MachineFault
 from shotscribe.jobs.broker import MAX_QUEUE_LENGTH, TaskQueue
 from shotscribe.jobs.retry import Backoff
+from shotscribe.jobs.roles import Role
 from shotscribe.settings import Settings
 from worker.discovery.backlog import Backlog
 from worker.discovery.election import Election
@@ -35,7 +36,7 @@ PAUSE_PER_IDLE_SECOND = 0.25
 MAX_IDLE_PAUSE_INTERVALS = 6  # a minute, with the default scan interval
 IDLE_AFTER_LEASES = 2
 IDLE_LEASE_CHECK_LEASES = 10  # five minutes, with the default lease
-DISPATCH_TICK_S = 0.05
+DISPATCH_TICK_S = 0.025
 IDLE_TICK_S = 0.2
 
 logger = logging.getLogger(__name__)
@@ -44,17 +45,15 @@ logger = logging.getLogger(__name__)
 class Dispatcher:
     """Runs the duties of discovery. Only the worker that is the lister does more than stand for election."""
 
-    def __init__(
-        self, archive: Archive, settings: Settings, queue: TaskQueue, metrics: Metrics, free_slots: Callable[[], int]
-    ) -> None:
-        """`free_slots` says how many more videos this worker could take, which matters without a shared broker."""
+    def __init__(self, archive: Archive, settings: Settings, queue: TaskQueue, metrics: Metrics, role: Role) -> None:
+        """`role` is this worker's. Without a shared broker, only videos for that role are queued."""
         self._archive = archive
         self._settings = settings
         self._queue = queue
         self._metrics = metrics
-        self._free_slots = free_slots
-        self._scanner = StatusScanner(archive)
-        self._backlog = Backlog()
+        self._scanner = StatusScanner(archive, repair=True)
+        served = Role.BOTH if queue.is_shared else role
+        self._backlogs = {each: Backlog() for each in (Role.MODELS, Role.DECODE) if each in served}
         self._subtitle_files: dict[str, list[str]] = {}  # of the due videos that have or had any, as last listed
         self._identifier = Identifier(archive)
         self._election = Election(archive.annotations, settings.lease_s)
@@ -99,7 +98,9 @@ class Dispatcher:
             now, lease_s = time.monotonic(), self._settings.lease_s
             is_idle = now - self._last_activity_at > IDLE_AFTER_LEASES * lease_s
             if self._is_lister and (not is_idle or now >= self._next_idle_lease_check_at):
-                self._backlog.set_abandoned(list(self._abandoned_keys()))
+                abandoned = list(self._abandoned_videos())
+                for role, backlog in self._backlogs.items():
+                    backlog.set_abandoned(key for key, needed in abandoned if needed == role)
                 self._next_idle_lease_check_at = now + IDLE_LEASE_CHECK_LEASES * lease_s
         except StoreError:
             self._no_dispatch_until = math.inf
@@ -126,7 +127,10 @@ class Dispatcher:
             for video in due
             if video.subtitle_files or (video.job and video.job.subtitle_files)
         }
-        self._backlog.set_listed(due)
+        for role, backlog in self._backlogs.items():
+            backlog.set_listed(
+                each for each in due if each.entry and Role.needed_for(each.job, each.entry.version) == role
+            )
         self._scanner.save()
         elapsed_s = time.monotonic() - started
         if counts["waiting"] or counts["running"]:
@@ -139,31 +143,34 @@ class Dispatcher:
         return 0
 
     def dispatch(self) -> float:
-        """Fill the queue from the backlog."""
-        if not (self._is_lister and self._backlog) or time.monotonic() < self._no_dispatch_until:
+        """Fill each queue from its backlog."""
+        if not (self._is_lister and self._has_backlog()) or time.monotonic() < self._no_dispatch_until:
             return IDLE_TICK_S
-        free_places = (MAX_QUEUE_LENGTH if self._queue.is_shared else self._free_slots()) - self._queue.length()
-        for _ in range(free_places):
-            if key := self._backlog.take():  # if the message is lost, the next listing finds the video again
-                self._queue.send(key, self._subtitle_files.get(key))
-                self._last_activity_at = time.monotonic()
+        for role, backlog in self._backlogs.items():
+            for _ in range(MAX_QUEUE_LENGTH - self._queue.length(role) if backlog else 0):
+                if key := backlog.take():  # if the message is lost, the next listing finds the video again
+                    self._queue.send(key, self._subtitle_files.get(key), role)
+                    self._last_activity_at = time.monotonic()
         return DISPATCH_TICK_S
 
     def identify_videos(self) -> float:
         """Give a sidecar of the first release its identity, unless videos are waiting to be annotated."""
-        return 0 if self._is_lister and not self._backlog and self._identifier.identify_next() else IDLE_TICK_S
+        return 0 if self._is_lister and not self._has_backlog() and self._identifier.identify_next() else IDLE_TICK_S
 
     def receive_events(self) -> float:
         """Put the videos that S3's notifications announce in the backlog."""
         from shotscribe.jobs.sqs import EventQueue, video_key
 
-        if not self._is_lister:
+        if not (self._is_lister and Role.DECODE in self._backlogs):
             return IDLE_TICK_S
         self._events = self._events or EventQueue(self._settings.events_queue_url)
         for uri in self._events.receive():
             if key := video_key(self._archive, uri):
-                self._backlog.announce(key)
+                self._backlogs[Role.DECODE].announce(key)
         return 0
+
+    def _has_backlog(self) -> bool:
+        return any(self._backlogs.values())
 
     def _due_videos(self, counts: Counter[str], unidentified: list[VideoStatus]) -> Iterator[VideoStatus]:
         """Yield the videos to annotate, count every video by its state, and collect those without an identity."""
@@ -176,13 +183,14 @@ class Dispatcher:
             if files and all(videos.is_settled(entry, self._settings.settle_s) for entry in files):
                 yield video
 
-    def _abandoned_keys(self) -> Iterator[str]:
-        """Yield the keys of unfinished jobs that nobody holds."""
+    def _abandoned_videos(self) -> Iterator[tuple[str, Role]]:
+        """Yield the key of each unfinished job that nobody holds, with the role that it needs."""
         for marker, job in self._archive.jobs.active():
             self._last_activity_at = time.monotonic()
             if is_due(job, job.version):
-                if self._archive.is_under_videos_root(job.key, job.uri) and self._archive.videos.stat(job.key):
-                    yield job.key
+                is_ours = self._archive.is_under_videos_root(job.key, job.uri)
+                if is_ours and (entry := self._archive.videos.stat(job.key)):
+                    yield job.key, Role.needed_for(job, entry.version)
                 else:
                     self._archive.annotations.delete(marker)
 
@@ -192,7 +200,8 @@ class Dispatcher:
             self._is_lister, self._next_listing_at = is_lister, 0
             self._last_activity_at = time.monotonic()
             self._metrics.set_lister(is_lister)
-            self._backlog.clear()
+            for backlog in self._backlogs.values():
+                backlog.clear()
             self._subtitle_files = {}
 
     def _run_in_loop(self, duty: Callable[[], float], stopping: threading.Event) -> None:

@@ -7,6 +7,7 @@ import pytest
 from archive import layout
 from archive.jobs.lease import Lease
 from archive.jobs.record import Job
+from shotscribe.jobs.roles import Role
 from shotscribe.settings import Settings
 from worker.discovery import dispatcher
 from worker.metrics import Metrics
@@ -22,8 +23,8 @@ class SimulatedWorker:
         self.archive = settings.open_archive()
         for store in (self.archive.videos, self.archive.annotations):
             store.client.meta.events.register("before-call.s3.ListObjectsV2", self._count_listing)
-        queue = SimpleNamespace(is_shared=False, length=lambda: 0, send=lambda key, _: self.sent.append(key))
-        duties = dispatcher.Dispatcher(self.archive, settings, queue, Metrics(), lambda: 1)
+        queue = SimpleNamespace(is_shared=False, length=lambda _: 0, send=lambda key, *_: self.sent.append(key))
+        duties = dispatcher.Dispatcher(self.archive, settings, queue, Metrics(), Role.BOTH)
         self._due_at = dict.fromkeys([duties.watch_leases, duties.list_videos, duties.dispatch], 0)
 
     def run(self, seconds):
@@ -47,7 +48,7 @@ def idle_worker(s3_root, monkeypatch):
 
 def test_an_idle_worker_lists_once_a_minute_and_still_finds_a_new_video(idle_worker):
     idle_worker.run(3600)
-    assert idle_worker.listings == 2 * 60 + 12  # videos and records each minute, markers every five
+    assert idle_worker.listings == 2 * 60 + 2 * 12  # videos and records each minute, markers and sidecars every five
     idle_worker.archive.videos.write("a.mp4", b"1")
     idle_worker.run(60)
     assert set(idle_worker.sent) == {"a.mp4"}
