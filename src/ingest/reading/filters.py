@@ -32,9 +32,10 @@ class Cropper:
 
 def deinterlace(frame: VideoFrame) -> VideoFrame:
     """Rebuild one field from the other alone, so that no neighbouring frame need be kept."""
-    graph = _make_graph(frame, ("estdif", "mode=frame:deint=all"))
+    graph = _make_graph(frame, ("bwdif", "mode=send_frame:deint=all"))
+    # `bwdif` treats a stream's first frame that way, but only if another follows. It would leave a lone frame combed.
     graph.push(frame)
-    graph.push(None)
+    graph.push(frame)
     return cast(VideoFrame, graph.pull())
 
 

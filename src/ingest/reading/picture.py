@@ -19,6 +19,7 @@ from ingest.reading.colour import Scalers, shrink_to_rgb, to_rgb
 from ingest.reading.filters import deinterlace
 
 _HD_ROWS = 720
+_MIN_DEINTERLACED_SIDE = 16  # the filter needs four rows and columns of chroma
 _KEYFRAME_INTERPOLATION = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 
 
@@ -74,7 +75,7 @@ class Picture:
         scale = min(long_side / max(width, height), 1)
         size = max(round(width * scale), 1), max(round(height * scale), 1)
         frame = self.decoded
-        if frame.height >= 16 and (self.interlaced or _is_combed(frame)):
+        if min(frame.width, frame.height) >= _MIN_DEINTERLACED_SIDE and (self.interlaced or _is_combed(frame)):
             frame = deinterlace(frame)
         return self.orientation.apply(Image.fromarray(to_rgb(frame, size, VideoReformatter(), _KEYFRAME_INTERPOLATION)))
 

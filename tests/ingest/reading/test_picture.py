@@ -11,7 +11,7 @@ from ingest.reading.colour import Scalers, to_rgb
 from ingest.reading.picture import Orientation, Picture
 from ingest.reading.reader import open_video
 from tests import needs
-from tests.ingest.films import ASTRONAUT, CAT, difference, read, shown, take, view, write
+from tests.ingest.films import ASTRONAUT, CAT, ROCKET, difference, read, shown, take, view, write
 
 MATRICES = {1: (0.2126, 0.0722), 6: (0.299, 0.114), 9: (0.2627, 0.0593)}  # by FFmpeg's number: Kr and Kb
 BT709_TO_BT2020 = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])
@@ -137,6 +137,25 @@ def test_fields_are_not_left_combed(tmp_path, options):
     woven[1::2] = fields[1][1::2]
     picture = shown(write(tmp_path / "a.mp4", [woven] * 2, options=options))
     assert min(difference(picture, field) for field in fields) < difference(woven, fields[0]) / 2.5
+
+
+@pytest.mark.parametrize("layout", ["yuv420p", "yuv411p", "yuv422p10le", "nv12", "uyvy422", "bgr24", "gray"])
+def test_a_keyframe_comes_from_one_field_alone_and_is_near_the_whole_picture(layout):
+    def render(pixels, interlaced):
+        frame = av.VideoFrame.from_ndarray(pixels, "gray").reformat(format=layout)
+        return Picture(frame, Fraction(1), Orientation(), interlaced).image(1280)
+
+    whole = view(CAT)[..., 1].copy()
+    woven = whole.copy()
+    woven[1::2] = view(ROCKET)[1::2, :, 1]
+    assert difference(render(woven, True), render(whole, True)) == 0
+    assert difference(render(woven, True), render(whole, False)) < 2
+
+
+@pytest.mark.parametrize("size", [(2, 64), (64, 2), (16, 16)])
+def test_the_smallest_interlaced_frames_are_rendered(size):
+    frame = av.VideoFrame.from_ndarray(view(CAT, size=size), "rgb24").reformat(format="yuv410p")
+    assert Picture(frame, Fraction(1), Orientation(), interlaced=True).image(1280).size == size
 
 
 @pytest.mark.parametrize("layout", ["yuv420p", "nv12", "p010le", "yuv422p10le", "yuyv422", "bgr24", "gray", "upended"])
