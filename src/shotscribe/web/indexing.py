@@ -28,6 +28,7 @@ class Indexing(PeriodicTask[IndexReport]):
         self._source, self._index, self._on_change = source, source.index, on_change
         self._index.rebuild = lambda archive: self.require_built()
         self._follower: FeedFollower | None = None
+        self._changed_keys: list[str] = []  # kept until they are indexed, as the index may be out of reach
         self._progress = ""
 
     def start(self) -> None:
@@ -79,8 +80,10 @@ class Indexing(PeriodicTask[IndexReport]):
     def _follow_feed(self) -> bool:
         """Index the videos that the feed has named since the last run, and return whether there were any."""
         self._follower = self._follower or FeedFollower(self._source.archive)
-        keys = list(dict.fromkeys(change.key for change in self._follower.new_changes()))
-        for start in range(0, len(keys), FEED_BATCH_VIDEOS):
-            self._index.update_videos(self._source.archive, keys[start : start + FEED_BATCH_VIDEOS])
+        self._changed_keys = list(dict.fromkeys([*self._changed_keys, *(c.key for c in self._follower.new_changes())]))
+        found_work = bool(self._changed_keys)
+        while self._changed_keys:
+            self._index.update_videos(self._source.archive, self._changed_keys[:FEED_BATCH_VIDEOS])
+            del self._changed_keys[:FEED_BATCH_VIDEOS]
             self._on_change()
-        return bool(keys)
+        return found_work

@@ -1,11 +1,13 @@
 """A server keeps its index fresh, and says when it is incomplete. No listing is due during these tests."""
 
 import threading
+from unittest.mock import Mock
 
 import pytest
 
 from archive import changes, layout
 from archive.changes import FeedFollower, record_change
+from archive.errors import StoreError
 from shotscribe.web import background, indexing, video_cache
 from shotscribe.web.background import PeriodicTask
 from tests.servers import wait_for
@@ -37,6 +39,15 @@ def test_the_feed_brings_new_videos_edits_and_removals_without_a_listing(web, cl
     web.archive.annotations.delete(layout.sidecar("b.mp4"))
     record_change(web.archive, "removed", "b.mp4")
     wait_for(lambda: keys(client, "cat") == [])
+
+
+def test_changes_wait_while_the_index_is_out_of_reach(web, client, monkeypatch):
+    monkeypatch.setattr(web.archive, "list_sidecars", None)
+    with monkeypatch.context() as patch:
+        patch.setattr(web.server.index.backend, "write", Mock(side_effect=StoreError("it is restarting")))
+        publish(web.archive, "b.mp4", "A cat.")
+        wait_for(lambda: web.server.indexing.feed.last_error == "it is restarting")
+    wait_for(lambda: keys(client, "cat") == ["b.mp4"])
 
 
 def test_the_first_search_after_an_idle_time_finds_what_came_meanwhile(web, client, monkeypatch):
