@@ -150,6 +150,8 @@ class Cluster:
             who = "these AWS credentials, or their absence" if self.address.aws_region else "this user or password"
             raise StoreError(f"OpenSearch at {self.address} refuses {who}") from error
         except opensearchpy.OpenSearchException as error:
+            if isinstance(error, opensearchpy.NotFoundError) and error.error == "index_not_found_exception":
+                raise IndexLost(f"{self.address} was deleted while in use: run `shotscribe index`") from error
             raise StoreError(f"OpenSearch at {self.address} answered: {str(error)[:500]}") from error
 
     def check(self, *, writing: bool = False) -> bool:
@@ -157,7 +159,7 @@ class Cluster:
         metadata_by_index = self._read_metadata(writing)
         if not self._are_current(metadata_by_index):
             lost = IndexOutdated if len(metadata_by_index) == 2 else IndexLost
-            raise lost(f"{self.address} is missing or of an earlier version: run `shotscribe index --opensearch`")
+            raise lost(f"{self.address} is missing or of an earlier version: run `shotscribe index`")
         return bool(metadata_by_index[self.shots]["graph"])
 
     def ensure(self) -> None:
@@ -176,6 +178,17 @@ class Cluster:
             graph_fields = {"mean_vector": KNN_VECTOR} if uses_knn else {}
             self._create(self.shots, SHOT_FIELDS | graph_fields, uses_knn=uses_knn)
             self._create(self.videos, VIDEO_FIELDS)
+
+    def mark_built(self) -> None:
+        """Note in the videos' index that it is complete. If either index is lost, both are made anew."""
+        self.check(writing=True)
+        metadata = self._metadata | {"graph": False, "built": True}
+        with self.client() as client:
+            client.indices.put_mapping(index=self.videos, body={"_meta": {"shotscribe": metadata}})
+
+    def is_built(self) -> bool:
+        metadata_by_index = self._read_metadata(writing=False)
+        return self._are_current(metadata_by_index) and "built" in metadata_by_index[self.videos]
 
     def _create(self, name: str, fields: Json, *, uses_knn: bool = False) -> None:
         mappings = {
@@ -199,9 +212,7 @@ class Cluster:
             found = client.indices.get_mapping(index=[self.shots, self.videos], ignore_unavailable=True)
         if not isinstance(found, dict):
             raise StoreError(f"{self.address.server} is no OpenSearch server")
-        metadata_by_index = {
-            name: index["mappings"].get("_meta", {}).get("shotscribe") for name, index in found.items()
-        }
+        metadata_by_index = {name: self._metadata_in(index["mappings"]) for name, index in found.items()}
         advice = f"End the address with another name, as in {self.address.server}/other"
         for name, metadata in metadata_by_index.items():
             if not metadata or name not in (self.shots, self.videos):
@@ -215,3 +226,9 @@ class Cluster:
                     f"the index {name} is of {metadata['root']}, not of {self._metadata['root']}. {advice}"
                 )
         return metadata_by_index
+
+    def _metadata_in(self, mappings: Json) -> Json:
+        """A write to an index that has just been deleted makes it again, with our fields and no `_meta`."""
+        if "_meta" not in mappings and "nfc_key" in mappings.get("properties", {}):
+            return self._metadata | {"format": 0}
+        return dict(mappings.get("_meta", {}).get("shotscribe", {}))

@@ -46,7 +46,7 @@ class OpenSearchBackend:
         uses_knn = self._cluster.check(writing=True)
         refused: dict[str, str] = {}
         cleared = self._bulk([(video.key, self._video_action(video, "")) for video in videos], refused)
-        cleared |= self._bulk([(key, self._clear_stamp_action(key)) for key in removed_keys], refused)
+        cleared |= self._bulk([(key, self._stamp_action(key, "")) for key in removed_keys], refused)
         videos, removed_keys = (
             [video for video in videos if video.key in cleared],
             [key for key in removed_keys if key in cleared],
@@ -56,10 +56,29 @@ class OpenSearchBackend:
             [*removed_keys, *(video.key for video in videos)], keep_revisions=[_revision(video) for video in videos]
         )
         self._commit_stamps([video for video in videos if video.key not in refused], cleared)
-        self._bulk([(key, self._clear_stamp_action(key) | {"_op_type": "delete"}) for key in removed_keys], refused)
+        self._bulk([(key, self._stamp_action(key, "") | {"_op_type": "delete"}) for key in removed_keys], refused)
         with self._cluster.client() as client:
             client.indices.refresh(index=self._cluster.videos)
+        self._cluster.check()  # the writes would have made a deleted index again, without complaint
         return refused
+
+    def amend(self, key: str, expected_stamp: str, stamp: str, documents: Sequence[Document]) -> bool:
+        """The stamp is blank meanwhile, and stays so if a shot is refused or another process writes the video."""
+        self._cluster.check(writing=True)
+        with self._cluster.client() as client:
+            record = client.get(index=self._cluster.videos, id=layout.digest(key), ignore=404)
+        if not record.get("found") or record["_source"]["stamp"] != expected_stamp:
+            return False
+        if not (cleared := self._bulk([(key, self._stamp_action(key, "") | _unless_written_since(record))], {})):
+            return False
+        refused: dict[str, str] = {}
+        self._bulk([(key, self._document_action(document)) for document in documents], refused)
+        with self._cluster.client() as client:
+            client.indices.refresh(index=self._cluster.shots)
+        if not refused and self._bulk([(key, self._stamp_action(key, stamp) | cleared[key])], {}):
+            return True
+        self._bulk([(key, self._stamp_action(key, ""))], {})
+        return False
 
     def erase(self, key: str) -> None:
         """Remove a video, and have the server rewrite the segments that hold deleted shots, in its own time."""
@@ -72,6 +91,12 @@ class OpenSearchBackend:
 
     def finish_update(self) -> None:
         """Nothing is due. All machines share this index, so `erase` has reached it."""
+
+    def mark_built(self) -> None:
+        self._cluster.mark_built()
+
+    def is_built(self) -> bool:
+        return self._cluster.is_built()
 
     def document_frequencies(self, groups: Sequence[Sequence[Phrase]]) -> tuple[int, list[int]]:
         self._cluster.check()
@@ -148,8 +173,14 @@ class OpenSearchBackend:
         source |= {"nfc_key": compose(video.key)}
         return {"_index": self._cluster.videos, "_id": layout.digest(video.key), "_source": source}
 
-    def _clear_stamp_action(self, key: str) -> Json:
-        return {"_op_type": "update", "_index": self._cluster.videos, "_id": layout.digest(key), "doc": {"stamp": ""}}
+    def _stamp_action(self, key: str, stamp: str) -> Json:
+        """Even an unchanged stamp is written, so that a process that is writing the video learns of this one."""
+        change = {"doc": {"stamp": stamp}, "detect_noop": False}
+        return {"_op_type": "update", "_index": self._cluster.videos, "_id": layout.digest(key), **change}
+
+    def _document_action(self, document: Document) -> Json:
+        change = {"doc": document.model_dump() | {"line": term_line(document)}}
+        return {"_op_type": "update", "_index": self._cluster.shots, "_id": document.id, **change}
 
     def _shot_action(self, video: IndexedVideo, entry: IndexedShot, uses_knn: bool) -> Json:
         source = entry.document.model_dump() | {"line": term_line(entry.document), "revision": _revision(video)}
@@ -192,7 +223,7 @@ class OpenSearchBackend:
                 (answer,) = item.values()
                 key = keys[answer["_id"]]
                 if done:
-                    written[key] = {"if_seq_no": answer.get("_seq_no"), "if_primary_term": answer.get("_primary_term")}
+                    written[key] = _unless_written_since(answer)
                 elif answer["status"] != 404:
                     refused.setdefault(key, f"OpenSearch refused {answer['_id']}: {_reason(answer['error'])}")
         return written
@@ -200,6 +231,10 @@ class OpenSearchBackend:
 
 def _revision(video: IndexedVideo) -> str:
     return layout.digest(f"{video.stamp}\0{video.key}")
+
+
+def _unless_written_since(answer: Json) -> Json:
+    return {"if_seq_no": answer.get("_seq_no"), "if_primary_term": answer.get("_primary_term")}
 
 
 def _entry(hit: Json) -> IndexedShot:

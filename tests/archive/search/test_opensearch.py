@@ -29,8 +29,10 @@ from tests.archive.search.contract import (
     SearchContract,
     UpdateContract,
     add,
+    check_that_the_server_rebuilds,
     encoder,
     fill_archive,
+    save_correction,
     search_ids,
     shot_with_vector,
 )
@@ -113,7 +115,9 @@ def open_index(node, name, archive):
 
 
 class TestContract(SearchContract, UpdateContract):
-    pass
+    @pytest.fixture
+    def lose_index(self, node, name):
+        return lambda: node.client.indices.delete(index=name)
 
 
 def test_answers_as_the_embedded_index_does(filled, filled_archive, tmp_path):
@@ -169,6 +173,38 @@ def test_a_lost_index_is_rebuilt_and_no_other_is_touched(archive, open_index, no
     assert node.client.exists(index=name, id="1")
 
 
+def test_an_index_that_is_deleted_during_a_write_is_rebuilt(archive, open_index, node, name, monkeypatch):
+    """The write makes OpenSearch create an index of that name, which mustn't be taken for somebody else's."""
+
+    def delete_then_write(*arguments):
+        monkeypatch.undo()
+        node.client.indices.delete(index=f"{name},{name}-videos")
+        return index.backend._bulk(*arguments)
+
+    add(archive, "a", [shot_with_vector("A dog.")])
+    index = open_index(encoder())
+    monkeypatch.setattr(index.backend, "_bulk", delete_then_write)
+    index.update(archive)
+    assert (index.backend.is_built(), search_ids(index, "puppy")) == (True, ["a#0"])
+
+
+def test_an_amendment_that_another_process_overtakes_is_not_left_standing(archive, open_index, monkeypatch):
+    def overtake(document):
+        monkeypatch.undo()
+        save_correction(archive, "a", 1, caption="A yak.")
+        open_index(encoder()).update(archive)
+        return index.backend._document_action(document)
+
+    add(archive, "a", ["A dog."])
+    index = open_index(encoder())
+    index.update(archive)
+    save_correction(archive, "a", 1, caption="A fox.")
+    monkeypatch.setattr(index.backend, "_document_action", overtake)
+    for _ in range(2):
+        index.update(archive)
+    assert (search_ids(index, "yak"), search_ids(index, "fox")) == (["a#0"], [])
+
+
 def test_a_graph_needs_the_plugin(archive, open_index, node, name):
     with pytest.raises(StoreError, match=r"unknown setting \[index.knn\]"):
         open_index(encoder(), url=f"{node.url}/{name}?knn").update(archive)
@@ -221,6 +257,7 @@ def test_the_server_follows_an_edit_an_embargo_and_an_erasure(shotscribe, web, a
     assert shotscribe(site, "erase", "okapi.mp4", "--yes", SHOTSCRIBE_OPENSEARCH_URL=url).status == 0
     assert found("/api/search?q=grazes") == found("/api/search?q=grazes", admin) == ["cow.mp4"]
     assert [word in stored().lower() for word in ("cow", "okapi", "ituri")] == [True, False, False]
+    check_that_the_server_rebuilds(web, client, lambda: node.client.indices.delete(index=f"{name}-videos"), "cow")
 
 
 @pytest.mark.parametrize(

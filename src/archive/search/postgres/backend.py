@@ -9,16 +9,16 @@ from typing import NamedTuple
 import psycopg
 
 from archive.catalogue.conditions import LAST_CHARACTER
-from archive.search.backend import MAX_COUNTED_STRINGS, IndexedShot, IndexedVideo, SearchPlan
+from archive.search.backend import MAX_COUNTED_STRINGS, IndexedShot, IndexedVideo, IndexLost, SearchPlan
 from archive.search.channels import Phrase
 from archive.search.documents import Document
 from archive.search.filters import FILTER_FIELDS
 from archive.search.postgres.queries import Statements, any_of
-from archive.search.postgres.schema import SHOT_BITS, TABLES, TEXT_TABLES, Schema, to_bytes, to_text
+from archive.search.postgres.schema import MARKER, SHOT_BITS, TABLES, TEXT_TABLES, Schema, to_bytes, to_text
 from archive.search.postgres.server import Address, Server, reason
 from archive.search.postgres.terms import total_for
 from archive.search.postgres.vectors import build_graphs, from_halfvecs, vector_scores
-from archive.search.postgres.writing import KEYFRAMES, SHOTS, write_videos
+from archive.search.postgres.writing import KEYFRAMES, SHOTS, amend_video, write_videos
 from archive.search.results import IndexCounts, VideoSummary
 from archive.search.review import ReviewPlan
 from archive.stores.names import compose
@@ -41,15 +41,16 @@ class PostgresBackend:
 
     def __init__(self, url: str, root: str) -> None:
         self._schema = Schema(Server(Address.parse(url)), root)
-        self._updating_all: set[int] = set()  # the threads that have listed the stamps
+        self._update = threading.local()  # `is_whole` says whether this thread's update began by listing all stamps
 
     def stamps(self) -> dict[str, str]:
         self._schema.ensure()
-        self._updating_all.add(threading.get_ident())
+        self._update.is_whole = True
         with self._reading() as sql:
             return {to_text(key): to_text(stamp) for key, stamp in sql.run("SELECT key, stamp FROM videos")}
 
     def stamp(self, key: str) -> str | None:
+        self._update.is_whole = False
         with self._reading() as sql:
             found = sql.run(f"SELECT stamp FROM videos WHERE key = {sql.value(to_bytes(key))}")
         return to_text(found[0][0]) if found else None
@@ -67,6 +68,14 @@ class PostgresBackend:
         self.write([], removed_keys)
         return {key: why for video in videos for key, why in self.write([video], []).items()}
 
+    def amend(self, key: str, expected_stamp: str, stamp: str, documents: Sequence[Document]) -> bool:
+        with self._schema.transaction(writing=True) as sql:
+            try:
+                return amend_video(sql, self._schema.name, key, (expected_stamp, stamp), documents)
+            except psycopg.errors.ProgramLimitExceeded:  # `write` will meet it too, and report it
+                sql.rollback()
+                return False
+
     def erase(self, key: str) -> None:
         """Remove a video, free the space of its text, and renew the planner's statistics, which quote values.
 
@@ -78,9 +87,8 @@ class PostgresBackend:
 
     def finish_update(self) -> None:
         """After an update of the whole archive, build any graph that is due. An edit shouldn't wait for that."""
-        if threading.get_ident() not in self._updating_all:
+        if not getattr(self._update, "is_whole", False):
             return
-        self._updating_all.remove(threading.get_ident())
         with self._reading() as sql:
             keyframes, shots = _keyframes_by_encoder(sql), _shot_count(sql)
             ((analysed,),) = sql.run("SELECT reltuples FROM pg_class WHERE oid = 'shots'::regclass")
@@ -88,6 +96,17 @@ class PostgresBackend:
             with self._schema.server.session() as session:
                 session.execute(f"ANALYZE {self._schema.qualified(*TABLES)}")
         build_graphs(self._schema, keyframes)
+
+    def mark_built(self) -> None:
+        with self._schema.transaction(writing=True) as sql:
+            sql.execute(f"UPDATE {MARKER} SET built = true WHERE NOT built")
+
+    def is_built(self) -> bool:
+        try:
+            with self._reading() as sql:
+                return bool(sql.run(f"SELECT 1 FROM {MARKER} WHERE built"))
+        except IndexLost:
+            return False
 
     def document_frequencies(self, groups: Sequence[Sequence[Phrase]]) -> tuple[int, list[int]]:
         def count(group: Sequence[Phrase]) -> str:

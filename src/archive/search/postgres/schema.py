@@ -22,7 +22,7 @@ TEXT_TABLES = ("videos", "video_attributes", "shots", "documents", "totals")
 TABLES = (MARKER, *TEXT_TABLES, "vectors")
 
 DEFINITIONS = f"""
-CREATE TABLE {MARKER} (version integer NOT NULL, root bytea NOT NULL);
+CREATE TABLE {MARKER} (version integer NOT NULL, root bytea NOT NULL, built boolean NOT NULL DEFAULT false);
 CREATE TABLE videos (
     video integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY, key bytea NOT NULL UNIQUE, nfc_key bytea NOT NULL,
     stamp bytea NOT NULL, shot_count integer NOT NULL, duration_s float8 NOT NULL, summary bytea NOT NULL
@@ -89,7 +89,7 @@ class Schema:
             if self._enter(sql, writing=True) == INDEX_VERSION:
                 return
             if not sql.execute("SELECT 1 FROM pg_namespace WHERE nspname = %s", [self.name]).fetchone():
-                sql.execute(f'CREATE SCHEMA "{self.name}"')  # IF NOT EXISTS would need the privilege in any case
+                self._create_schema(sql)  # IF NOT EXISTS would need the privilege in any case
             sql.execute(f"DROP TABLE IF EXISTS {self.qualified(*TABLES)}")
             sql.execute(DEFINITIONS)
             sql.execute(f"INSERT INTO {MARKER} VALUES (%s, %s)", [INDEX_VERSION, to_bytes(self._root)])
@@ -117,6 +117,15 @@ class Schema:
             if version < INDEX_VERSION or len(tables) == len(TABLES):
                 return int(version)
         return None
+
+    def _create_schema(self, sql: Connection) -> None:
+        try:
+            sql.execute(f'CREATE SCHEMA "{self.name}"')
+        except psycopg.errors.InsufficientPrivilege as error:
+            raise StoreError(
+                f"can't make {self.server.address}: {reason(error)}. Have the database's owner run "
+                f'CREATE SCHEMA "{self.name}" AUTHORIZATION "{sql.info.user}"'
+            ) from error
 
     def _ensure_pgvector(self, sql: Connection) -> None:
         database = self.server.address.database

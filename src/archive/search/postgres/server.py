@@ -13,6 +13,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from archive.errors import InvalidInput, StoreError
+from archive.search.backend import IndexLost
 
 DEFAULT_SCHEMA = "shotscribe"
 MAX_CONNECTIONS = 16
@@ -48,6 +49,7 @@ class Address:
                 re.fullmatch(r"[a-z_][a-z0-9_-]{0,62}", schema)
                 and re.fullmatch(r"[0-9,]*", str(options.get("port", "")))
                 and not re.search(r"[?&](user|password|sslpassword)=", login)  # the @ was that option's
+                and not re.search(r"[&=]", place)  # these are options, and one may be the password
             ):
                 conninfo = make_conninfo("", **{**DEFAULT_OPTIONS, **options, "client_encoding": "UTF8"})
                 return cls(f"postgresql://{place}", schema, conninfo)
@@ -109,6 +111,8 @@ class Server:
     def _translate_errors(self) -> Iterator[None]:
         try:
             yield
+        except (psycopg.errors.UndefinedTable, psycopg.errors.InvalidSchemaName) as error:
+            raise IndexLost(f"{self.address} was dropped while in use: run `shotscribe index`") from error
         except psycopg.Error as error:
             raise StoreError(f"PostgreSQL at {self.address} failed: {reason(error)}") from error
 

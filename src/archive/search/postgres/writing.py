@@ -1,4 +1,4 @@
-"""Replaces and removes videos in one transaction, rewriting only the shots and vectors that differ."""
+"""Replaces, amends and removes videos in one transaction, rewriting only the shots and vectors that differ."""
 
 import hashlib
 import zlib
@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from archive.search.backend import IndexedShot, IndexedVideo
 from archive.search.channels import term_line
+from archive.search.documents import Document
 from archive.search.filters import FILTER_FIELDS, attribute_strings
 from archive.search.postgres.queries import Statements
 from archive.search.postgres.schema import SHOT_BITS, lock_number, to_bytes
@@ -30,18 +31,34 @@ _TYPES = {
 
 
 def write_videos(sql: Connection, schema: str, videos: Sequence[IndexedVideo], removed_keys: Sequence[str]) -> None:
-    """Writers wait for each other only over the same video, and at the end over the totals.
-
-    Both kinds of lock are taken in sorted order, so there is no deadlock.
-    """
-    locks = sorted({lock_number(schema, key) for key in (*removed_keys, *(video.key for video in videos))})
-    sql.execute("SELECT pg_advisory_xact_lock(number) FROM unnest(%s::bigint[]) AS number", [locks])
+    _lock_videos(sql, schema, [*removed_keys, *(video.key for video in videos)])
     changes = _Changes(sql)
     for key in removed_keys:
         changes.remove(key)
     for video in videos:
         changes.replace(video)
     changes.apply()
+
+
+def amend_video(sql: Connection, schema: str, key: str, stamps: tuple[str, str], documents: Sequence[Document]) -> bool:
+    """Replace some documents and the first stamp with the second. Return False if the video has another stamp."""
+    _lock_videos(sql, schema, [key])
+    expected, new = map(to_bytes, stamps)
+    statement = "UPDATE videos SET stamp = %s WHERE key = %s AND stamp = %s RETURNING video"
+    if found := sql.execute(statement, [new, to_bytes(key), expected]).fetchone():
+        changes = _Changes(sql)
+        changes.replace_documents(found[0], documents)
+        changes.apply()
+    return found is not None
+
+
+def _lock_videos(sql: Connection, schema: str, keys: Iterable[str]) -> None:
+    """Writers wait for each other only over the same video, and at the end over the totals.
+
+    Both kinds of lock are taken in sorted order, so there is no deadlock.
+    """
+    locks = sorted({lock_number(schema, key) for key in keys})
+    sql.execute("SELECT pg_advisory_xact_lock(number) FROM unnest(%s::bigint[]) AS number", [locks])
 
 
 class _Changes:
@@ -74,6 +91,14 @@ class _Changes:
         self._replace_attributes(number, video.attributes)
         self._replace_shots(number, video.entries)
 
+    def replace_documents(self, video: int, documents: Sequence[Document]) -> None:
+        by_shot = {video << SHOT_BITS | document.number: document for document in documents}
+        sql = Statements(self._sql)
+        stored = sql.run(f"SELECT shot, vectors_digest FROM documents WHERE shot = ANY ({sql.numbers(by_shot)})")
+        for shot, vectors_digest in stored:
+            self._stale_shots.append(shot)
+            self._add_shot(shot, by_shot[shot], by_shot[shot].model_dump_json().encode(), vectors_digest)
+
     def apply(self) -> None:
         self._delete_stale_rows()
         with self._sql.cursor() as cursor:
@@ -103,26 +128,26 @@ class _Changes:
         )
         stored = {shot: digests for shot, *digests in found}
         for entry in entries:
-            shot, document = video << SHOT_BITS | entry.document.number, entry.document.model_dump_json().encode()
-            digests = [_digest(document), _digest(entry.encoder.encode() + entry.vectors.tobytes())]
+            shot, text = video << SHOT_BITS | entry.document.number, entry.document.model_dump_json().encode()
+            digests = [_digest(text), _digest(entry.encoder.encode() + entry.vectors.tobytes())]
             old = stored.pop(shot, None)
             if old != digests:
                 self._stale_shots += [shot] if old else []
-                self._add_shot(shot, entry)
-                self._rows["documents"].append((shot, to_bytes(entry.document.id), *digests, zlib.compress(document)))
+                self._add_shot(shot, entry.document, text, digests[1])
             if not old or old[1] != digests[1]:
                 self._stale_vectors += [shot] if old else []
                 self._add_vectors(shot, entry)
         self._stale_shots += stored
         self._stale_vectors += stored
 
-    def _add_shot(self, shot: int, entry: IndexedShot) -> None:
-        line = term_line(entry.document)
-        strings = {string.partition("=")[0]: to_bytes(string) for string in attribute_strings(entry.document)}
+    def _add_shot(self, shot: int, document: Document, text: bytes, vectors_digest: bytes) -> None:
+        """`text` is the document as JSON."""
+        line = term_line(document)
+        strings = {string.partition("=")[0]: to_bytes(string) for string in attribute_strings(document)}
         attributes = map(strings.get, FILTER_FIELDS)
-        self._rows["shots"].append(
-            (shot, shot >> SHOT_BITS, entry.document.doubt, *attributes, tsvector(line), pad(line))
-        )
+        self._rows["shots"].append((shot, shot >> SHOT_BITS, document.doubt, *attributes, tsvector(line), pad(line)))
+        stored = zlib.compress(text, level=1)
+        self._rows["documents"].append((shot, to_bytes(document.id), _digest(text), vectors_digest, stored))
         self._totals.update([SHOTS, *word_totals(line)])
 
     def _add_vectors(self, shot: int, entry: IndexedShot) -> None:

@@ -18,6 +18,7 @@ from tests.archive.search.contract.helpers import (
 )
 from tests.archive.search.contract.pictures import PictureTests
 from tests.archive.search.contract.queries import SearchContract
+from tests.archive.search.contract.serving import check_that_the_server_rebuilds
 from tests.archive.search.contract.updates import UpdateTests
 from tests.archive.search.contract.words import WordTests
 
@@ -25,6 +26,7 @@ __all__ = [
     "SearchContract",
     "UpdateContract",
     "add",
+    "check_that_the_server_rebuilds",
     "embed",
     "encoder",
     "fill_archive",
@@ -44,3 +46,8 @@ class UpdateContract(UpdateTests, WordTests, PictureTests, FilterTests):
     @pytest.fixture
     def index(self, open_index):
         return open_index(encoder())
+
+    @pytest.fixture
+    def lose_index(self, path):
+        """Deletes the file. A backend on a server overrides it."""
+        return path.unlink

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -70,7 +71,69 @@ class UpdateTests:
             old = open_index(encoder())
             assert (old.update(archive).indexed, search_ids(old, "dusk")) == (1, [])
         index = open_index(encoder())
+        assert not index.backend.is_built()
         assert (index.update(archive).indexed, search_ids(index, "dusk")) == (1, ["a#0"])
+        assert index.backend.is_built()
+
+    def test_an_edit_changes_only_its_shot_and_nothing_drops_out(self, archive, index, open_index, monkeypatch):
+        def hits():
+            return [hit.id for hit in reader.search(Query("puppy", where=("motion=pan",), folder="pets"))]
+
+        def amend(*arguments, amend=index.backend.amend):
+            amended.extend(document.number for document in arguments[-1])
+            return amend(*arguments)
+
+        add(archive, "pets/a", [shot_with_vector("A dog.", attributes={"motion": "pan"})] * 3)
+        index.update(archive)
+        reader, amended, stop = open_index(encoder()), [], threading.Event()
+        before = hits()
+        monkeypatch.setattr(index.backend, "amend", amend)
+        monkeypatch.setattr(index.backend, "write", None)
+        with ThreadPoolExecutor(1) as pool:
+            seen = pool.submit(lambda: {tuple(hits()) for _ in iter(stop.is_set, True)})
+            try:
+                for time_s, word in ((3, "fox"), (5, "yak"), (3, "elk")):
+                    save_correction(archive, "pets/a", time_s, caption=f"A {word}.", tags=[word])
+                    assert index.update_video(archive, "pets/a").indexed == 1
+                    assert search_ids(reader, word) == [f"pets/a#{time_s // 2}"]
+            finally:
+                stop.set()
+        assert (amended, len(before), {*seen.result(), tuple(hits())}) == ([2, 3, 2], 3, {tuple(before)})
+        assert (search_ids(reader, "fox"), index.update(archive).unchanged) == ([], 1)
+        assert reader.backend.document_frequencies([[("t_fox",)], [("t_elk",)], [("c_dog",)]]) == (3, [0, 1, 1])
+        assert [hit.start_s for hit in reader.most_uncertain()] == [0]
+
+    def test_a_video_that_has_changed_meanwhile_is_not_amended(self, archive, index):
+        add(archive, "a", ["A dog."])
+        index.update(archive)
+        backend, stamp = index.backend, index.backend.stamp("a")
+        document = backend.shot_by_id(index.search(Query("dog"))[0].id).document
+        changed = [document.model_copy(update={"caption": "A fox."})]
+        assert [backend.amend("a", "another", "new", changed), backend.amend("b", stamp, "new", [])] == [False, False]
+        assert (backend.stamps(), search_ids(index, "fox")) == ({"a": stamp}, [])
+        assert backend.amend("a", stamp, "new", changed)
+        assert (backend.stamps(), search_ids(index, "fox")) == ({"a": "new"}, ["a#0"])
+
+    def test_a_lost_index_is_not_built_until_it_is_whole_again(self, archive, index, open_index, lose_index):
+        add(archive, "a", ["A dog."])
+        assert not index.backend.is_built()
+        index.update(archive)
+        assert open_index().backend.is_built()
+        lose_index()
+        assert not index.backend.is_built()
+        states = []
+        index.update(archive, lambda *_: states.append(index.backend.is_built()))
+        assert (states, index.backend.is_built(), search_ids(index, "dog")) == ([False], True, ["a#0"])
+
+    def test_an_index_that_is_lost_between_batches_is_built_anew(self, archive, index, lose_index, monkeypatch):
+        monkeypatch.setattr("archive.search.updater.BATCH_VIDEOS", 1)
+        for key in "ab":
+            add(archive, key, ["A dog."])
+        losses = [lose_index]
+        index.update(archive, lambda *_: losses and losses.pop()())
+        if not index.backend.is_built():
+            index.update(archive)
+        assert (index.backend.is_built(), search_ids(index, "dog")) == (True, ["a#0", "b#0"])
 
     def test_a_catalogue_change_reaches_only_its_videos(self, archive, index):
         neighbour = next(key for key in map(str, range(10_000)) if shard_path(key) == shard_path("a"))

@@ -22,7 +22,9 @@ from tests.sidecars import shot
 
 
 class TestContract(SearchContract, UpdateContract):
-    pass
+    @pytest.fixture
+    def lose_index(self, sql, name):
+        return lambda: sql.execute(f"DROP SCHEMA {name} CASCADE")
 
 
 def test_an_edit_rewrites_one_shot_and_no_vector(archive, index, sql):

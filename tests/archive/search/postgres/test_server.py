@@ -9,6 +9,7 @@ from archive.search.postgres import PostgresBackend
 from archive.search.postgres.server import Address
 from tests.archive.search.contract import (
     add,
+    check_that_the_server_rebuilds,
     encoder,
     search_ids,
     shot_with_vector,
@@ -36,9 +37,11 @@ def test_an_ordinary_user_needs_only_the_extension_and_a_schema(archive, open_in
     index = open_index(encoder(), url=f"postgres://{name}:a@b/c@{HOST}:{postgres.port}/{name}")
     with pytest.raises(StoreError, match=r"permission denied.* superuser run CREATE EXTENSION vector"):
         index.update(archive)
-    with type(sql).connect(postgres.url, dbname=name) as admin:
+    with type(sql).connect(postgres.url, dbname=name, autocommit=True) as admin:
         admin.execute("CREATE SCHEMA extensions; CREATE EXTENSION vector SCHEMA extensions")
-        admin.execute(f"GRANT USAGE ON SCHEMA extensions TO {name}; CREATE SCHEMA shotscribe AUTHORIZATION {name}")
+        with pytest.raises(StoreError, match=r"permission denied.* run CREATE SCHEMA") as refusal:
+            index.update(archive)
+        admin.execute(f"GRANT USAGE ON SCHEMA extensions TO {name}; {str(refusal.value).partition(' run ')[2]}")
     index.update(archive)
     assert search_ids(index, "puppy") == ["a#0"]
 
@@ -57,7 +60,10 @@ def test_failures_to_connect_say_why_and_show_no_password(postgres, caplog):
 
 @pytest.mark.parametrize(
     "rest",
-    ["me:s3cret", "me:s3cret@h/d?schema=a%22b", "me:s3cret@h/d?knn", "h:1/d?password=a@s3cret", "h/d?password=s3cret%"],
+    [
+        *("me:s3cret", "me:s3cret@h/d?schema=a%22b", "me:s3cret@h/d?knn", "h:1/d?password=a@s3cret"),
+        *("h/d?password=s3cret%", "h/d&password=s3cret", "h/d?application_name=a@b&password=s3cret"),
+    ],
 )
 def test_a_bad_address_is_not_quoted(rest):
     with pytest.raises(InvalidInput, match="give PostgreSQL's address") as refusal:
@@ -71,7 +77,7 @@ def test_a_missing_driver_is_named(shotscribe, tmp_path, monkeypatch):  # noqa: 
     assert (ran.status, "pip install 'shotscribe[postgres]'" in ran.err) == (2, True)
 
 
-def test_the_commands_and_the_server(shotscribe, web, at_once, url):  # noqa: F811
+def test_the_commands_and_the_server(shotscribe, web, at_once, url, sql, name):  # noqa: F811
     def found(path):
         return [hit["key"] for hit in client.get(path).json()["hits"]]
 
@@ -90,3 +96,4 @@ def test_the_commands_and_the_server(shotscribe, web, at_once, url):  # noqa: F8
     assert (found("/api/search?q=ituri"), "okapi.mp4" in client.get("/?q=grazes").text) == (["okapi.mp4"], True)
     assert shotscribe(site, "erase", "okapi.mp4", "--yes", SHOTSCRIBE_OPENSEARCH_URL=url).status == 0
     assert found("/api/search?q=grazes") == found("/api/review") == ["cow.mp4"]
+    check_that_the_server_rebuilds(web, client, lambda: sql.execute(f"DROP SCHEMA {name} CASCADE"), "cow")
