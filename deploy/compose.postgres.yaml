@@ -12,7 +12,7 @@ services:
 
   web:
     environment:
-      SHOTSCRIBE_OPENSEARCH_URL: postgresql://postgres:${POSTGRES_PASSWORD}@postgres/postgres
+      SHOTSCRIBE_INDEX_URL: postgresql://postgres:${POSTGRES_PASSWORD}@postgres/postgres
     depends_on: [postgres]
 
 volumes:

@@ -1,6 +1,6 @@
 # Bind this account to a role with deploy/iam-policy-web.json. The Secret shotscribe-web holds SHOTSCRIBE_TOKEN,
 # or SHOTSCRIBE_OIDC_ISSUER, SHOTSCRIBE_OIDC_CLIENT_ID and SHOTSCRIBE_OIDC_CLIENT_SECRET, or all of them.
-# To keep the index in PostgreSQL or OpenSearch, put its address there too, as SHOTSCRIBE_OPENSEARCH_URL.
+# To keep the index in PostgreSQL or OpenSearch, put its address there too, as SHOTSCRIBE_INDEX_URL.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

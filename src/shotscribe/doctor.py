@@ -21,6 +21,7 @@ from shotscribe.jobs.webhooks import configured_receiver
 from shotscribe.pipeline import registry
 from shotscribe.pipeline.plugins import BrokenPlugin, PluginError
 from shotscribe.pipeline.process.supervisor import ModelProcess
+from shotscribe.searching import IndexedArchive
 from shotscribe.settings import Settings
 
 MAX_LISTED_ENTRIES = 1000
@@ -126,6 +127,16 @@ def _webhooks(settings: Settings) -> str:
     return f"go to {receiver.origin}; {backlog}"
 
 
+def _index(settings: Settings) -> str:
+    """Check an index on a server, and make nothing there."""
+    if not settings.index_url:
+        return ""
+    index = IndexedArchive(settings).index
+    if not index.backend.is_built():
+        return "its server answers, and `shotscribe index` or `shotscribe serve` will build it"
+    return f"its server answers, and it holds {index.counts().shots:,} shots"
+
+
 def _scratch(settings: Settings) -> str:
     with scratch_folder(settings.scratch) as folder:
         free = shutil.disk_usage(folder).free
@@ -203,6 +214,7 @@ _CHECKS: tuple[tuple[str, Callable[[Settings], str], str], ...] = (
         "Set SHOTSCRIBE_WEBHOOK_URL to the receiver's final address and SHOTSCRIBE_WEBHOOK_SECRET to its secret. It "
         "must answer 2xx. A worker or `shotscribe serve` keeps trying, so no change is lost.",
     ),
+    ("index", _index, "Start the server or correct SHOTSCRIBE_INDEX_URL. The embedded index needs neither: unset it."),
     ("scratch", _scratch, "Set SHOTSCRIBE_SCRATCH to a folder with room for the largest video and its keyframes."),
     (
         "device",

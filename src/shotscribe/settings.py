@@ -59,7 +59,8 @@ class Settings(BaseSettings):
     events_queue_url: str = ""
 
     cache: Path = Field(default_factory=lambda: Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "shotscribe"))
-    opensearch_url: str = ""
+    index_url: str = Field(default="", repr=False)  # it may hold a password
+    opensearch_url: str = Field(default="", repr=False)  # the first release's name for it, which only sets its default
     token: SecretStr | None = None
     uploads: bool = False
     oidc_issuer: str = ""
@@ -84,6 +85,11 @@ class Settings(BaseSettings):
 
     def open_archive(self) -> Archive:
         return Archive.open(self.videos, self.annotations_root, self.extra_extensions)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_earlier_names(cls, values: dict[str, object]) -> dict[str, object]:
+        return {"index_url": values.get("opensearch_url", ""), **values}
 
     @field_validator("videos", "annotations")
     @classmethod

@@ -10,6 +10,10 @@ Stages = Annotated[str | None, Option(metavar="LIST", help="Stages to run, with 
 Model = Annotated[str | None, Option(metavar="NAME", help="A preset or a checkpoint folder.")]
 Detector = Annotated[str | None, Option(metavar="NAME", help="The shot detector.")]
 Device = Annotated[str | None, Option(metavar="NAME", help="auto, cpu, cuda or cuda:N.")]
+IndexUrl = Annotated[
+    str | None,
+    Option("--index-url", "--opensearch", metavar="URL", help="postgresql://host/database or OpenSearch's address."),
+]
 
 Prefix = Annotated[str, Argument(help="Only the videos whose keys start with this.", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -14,22 +14,15 @@ from shotscribe.settings import Settings, load_settings
 if TYPE_CHECKING:
     from archive.search.updater import Progress
 
-OpenSearchUrl = Annotated[
-    str | None,
-    typer.Option(
-        metavar="URL", help="Use the index at postgresql://host/database, or OpenSearch's http[s]://host:port."
-    ),
-]
-
 
 def index(
-    opensearch: OpenSearchUrl = None,
+    index_url: flags.IndexUrl = None,
     videos: flags.Videos = None,
     annotations: flags.Annotations = None,
     json: flags.Json = False,
 ) -> None:
     """Bring the search index up to date."""
-    source = IndexedArchive(load_settings(videos=videos, annotations=annotations, opensearch_url=opensearch))
+    source = IndexedArchive(load_settings(videos=videos, annotations=annotations, index_url=index_url))
     with _progress_display() as progress:
         report = source.refresh(progress)
     shots = source.index.counts().shots

@@ -7,7 +7,7 @@ import typer
 from archive.catalogue import UnknownField
 from shotscribe.api import ArchiveReader
 from shotscribe.cli import flags
-from shotscribe.cli.index import OpenSearchUrl, open_for_search
+from shotscribe.cli.index import open_for_search
 from shotscribe.cli.terminal import as_wrong_usage, clock, note, print_json, say
 from shotscribe.settings import load_settings
 
@@ -34,7 +34,7 @@ def search(
     image: Annotated[str | None, typer.Option(metavar="FILE", help="The shot that this still came from.")] = None,
     where: Annotated[list[str] | None, typer.Option(metavar="FIELD=VALUE", help=WHERE_HELP + REPEATS)] = None,
     include_embargoed: flags.IncludeEmbargoed = False,
-    opensearch: OpenSearchUrl = None,
+    index_url: flags.IndexUrl = None,
     videos: flags.Videos = None,
     annotations: flags.Annotations = None,
     json: flags.Json = False,
@@ -52,7 +52,7 @@ def search(
         check_fields(fields)
     with as_wrong_usage("--where"):
         parse_filters(filters)
-    source = open_for_search(load_settings(videos=videos, annotations=annotations, opensearch_url=opensearch))
+    source = open_for_search(load_settings(videos=videos, annotations=annotations, index_url=index_url))
     with as_wrong_usage("--where", UnknownField):
         hits = ArchiveReader(source, include_embargoed).search(
             " ".join(words or ()),

@@ -9,7 +9,6 @@ from typing import Annotated
 from typer import Option
 
 from shotscribe.cli import flags
-from shotscribe.cli.index import OpenSearchUrl
 from shotscribe.cli.terminal import note
 from shotscribe.errors import SettingsError
 from shotscribe.searching import IndexedArchive
@@ -25,7 +24,7 @@ def serve(
     uploads: Annotated[bool | None, Option("--uploads/--no-uploads", help="Let people add videos.")] = None,
     upload_limit_gb: Annotated[float, Option(min=0, max=5000, metavar="GB", help="The largest upload.")] = 20,
     playback_cache_gb: Annotated[float, Option(min=0, max=1e6, metavar="GB", help="Room for playback copies.")] = 20,
-    opensearch: OpenSearchUrl = None,
+    index_url: flags.IndexUrl = None,
     videos: flags.Videos = None,
     annotations: flags.Annotations = None,
 ) -> None:
@@ -35,7 +34,7 @@ def serve(
     from shotscribe.web.app import create_app
     from shotscribe.web.state import GB, Limits, ServerState
 
-    settings = load_settings(videos=videos, annotations=annotations, uploads=uploads, opensearch_url=opensearch)
+    settings = load_settings(videos=videos, annotations=annotations, uploads=uploads, index_url=index_url)
     _check_token(settings, host)
     limits = Limits(upload_bytes=round(upload_limit_gb * GB), playback_cache_bytes=round(playback_cache_gb * GB))
     server = ServerState(IndexedArchive(settings), limits)

@@ -1,5 +1,6 @@
 """Joins an archive to its search index, and to the query encoders that the `archive` package may not import."""
 
+import logging
 from contextlib import suppress
 from functools import cached_property
 from importlib import import_module
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from archive.search import Index, IndexReport, QueryEncoder
     from archive.search.backend import Backend
     from archive.search.updater import Progress
+
+logger = logging.getLogger(__name__)
 
 
 class IndexedArchive:
@@ -46,9 +49,11 @@ class IndexedArchive:
         """
         from archive.search.backend import IndexOutdated
 
-        if self.settings.opensearch_url:
+        if self.settings.index_url:
             with suppress(IndexOutdated):
-                self.index.counts()
+                if not self.index.backend.is_built():
+                    self.index.counts()  # which raises if the index is missing or outdated
+                    logger.warning("the index is still being built, or its build was cut short, so shots are missing")
                 return None
         return self.refresh(progress)
 
@@ -57,7 +62,7 @@ class IndexedArchive:
 
         The embedded index of another machine purges the video on its next update.
         """
-        if self.settings.opensearch_url:
+        if self.settings.index_url:
             self.index.erase_video(self.archive, key)
         if self._embedded_path.exists():
             from archive.search import Index
@@ -77,7 +82,7 @@ class IndexedArchive:
         return self.settings.cache / "index" / f"{layout.digest(self.archive.annotations.uri())}.sqlite"
 
     def _open_backend(self) -> "Backend":
-        if url := self.settings.opensearch_url:
+        if url := self.settings.index_url:
             try:
                 return _server_backend(url, self.archive.annotations.uri())
             except InvalidInput as error:

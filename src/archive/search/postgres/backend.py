@@ -4,7 +4,6 @@ import threading
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
 
 import psycopg
 
@@ -15,25 +14,16 @@ from archive.search.documents import Document
 from archive.search.filters import FILTER_FIELDS
 from archive.search.postgres.queries import Statements, any_of
 from archive.search.postgres.schema import MARKER, SHOT_BITS, TABLES, TEXT_TABLES, Schema, to_bytes, to_text
+from archive.search.postgres.scoring import TIE_BREAKERS, Scorer
 from archive.search.postgres.server import Address, Server, reason
 from archive.search.postgres.terms import total_for
-from archive.search.postgres.vectors import build_graphs, from_halfvecs, vector_scores
+from archive.search.postgres.vectors import build_graphs, from_halfvecs
 from archive.search.postgres.writing import KEYFRAMES, SHOTS, amend_video, write_videos
 from archive.search.results import IndexCounts, VideoSummary
 from archive.search.review import ReviewPlan
 from archive.stores.names import compose
 
 MAX_COUNTED_SHOTS = 200_000  # the attributes of more hits are counted in a sample of this many of all the shots
-TIE_BREAKERS = "nfc_key, key, shot"
-
-
-class Ranked(NamedTuple):
-    """A hit. Sorting puts the best first."""
-
-    minus_score: float
-    nfc_key: bytes
-    key: bytes
-    shot: int
 
 
 class PostgresBackend:
@@ -123,24 +113,15 @@ class PostgresBackend:
             return set(_keyframes_by_encoder(sql))
 
     def top_hits(self, plan: SearchPlan, limit: int) -> list[tuple[float, IndexedShot]]:
-        """Rank the shots that vectors find, and then only those others whose words could outrank them."""
         with self._reading() as sql:
-            allowed, words = sql.allowed(plan), sql.word_score(plan)
-            near = _vector_scores(sql, plan, allowed, limit)
-            scored = f"unnest({sql.numbers(near)}, {sql.numbers(near.values(), 'float8')}) AS near (shot, score)"
-            best = _rank(sql, f"score + {words}", f"{scored} JOIN shots USING (shot)", limit) if near else []
-            candidates = sql.may_score(plan, -best[-1].minus_score if best and len(best) == limit else 0)
-            others = _rank(sql, words, f"shots WHERE {allowed} AND {candidates}", limit)
-            best = sorted(best + [each for each in others if each.shot not in near])[:limit]
+            best = Scorer(sql, plan, limit).best()
             entries = _entries(sql, f"shot = ANY ({sql.numbers(each.shot for each in best)})")
         return [(-each.minus_score, entries[each.shot]) for each in best]
 
     def count_attributes(self, plan: SearchPlan, prefixes: Sequence[str]) -> dict[str, int]:
         columns = [f'"{name}"' for name in FILTER_FIELDS if any(each.partition("=")[0] == name for each in prefixes)]
         with self._reading() as sql:
-            allowed = sql.allowed(plan)
-            near = _vector_scores(sql, plan, allowed, 0)
-            is_hit = f"{allowed} AND ({sql.may_score(plan)} OR shot = ANY ({sql.numbers(near)}))"
+            is_hit = Scorer(sql, plan, 0).is_hit()
             share = 1.0
             if (shots := _shot_count(sql)) > MAX_COUNTED_SHOTS and sql.estimate(is_hit) > MAX_COUNTED_SHOTS:
                 share = MAX_COUNTED_SHOTS / shots
@@ -202,24 +183,6 @@ def _shot_count(sql: Statements) -> int:
 
 def _keyframes_by_encoder(sql: Statements) -> dict[str, int]:
     return dict(sql.run(f"SELECT name, total FROM totals WHERE kind = '{KEYFRAMES}'"))
-
-
-def _vector_scores(sql: Statements, plan: SearchPlan, allowed: str, wanted: int) -> dict[int, float]:
-    scores: dict[int, float] = {}
-    for query in plan.vectors:
-        for shot, score in vector_scores(sql, query, allowed, wanted):
-            scores[shot] = scores.get(shot, 0) + score
-    return scores
-
-
-def _rank(sql: Statements, score: str, source: str, limit: int) -> list[Ranked]:
-    """Scores are rounded to single precision, so that equal sums tie in whatever order they were added."""
-    found = sql.run(
-        f"SELECT minus_score, {TIE_BREAKERS} FROM ("
-        f"  SELECT -({score})::real AS minus_score, video, shot FROM {source}"
-        f") AS scored JOIN videos USING (video) ORDER BY minus_score, {TIE_BREAKERS} LIMIT {sql.value(limit)}"
-    )
-    return [Ranked(*row) for row in found]
 
 
 def _entries(sql: Statements, condition: str) -> dict[int, IndexedShot]:

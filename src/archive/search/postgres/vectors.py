@@ -5,7 +5,7 @@ greater than the differences between a sentence's cosines with pictures.
 """
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 from psycopg.sql import quote
@@ -21,6 +21,8 @@ GRAPH_STEP = 1000  # keyframes asked of the graph at a time, which is the most t
 MAX_GRAPH_KEYFRAMES = 50_000  # asked of it in all
 MIN_NEIGHBOURS = 1000  # unless this many of those pass the filters, every keyframe that passes is scanned
 GRAPH_COST = 4  # of a keyframe from the graph, in keyframes scanned
+
+Neighbour = tuple[float, int]  # a keyframe's cosine distance from a query, and its shot
 
 _GRAPH_SETTINGS = """
 SELECT set_config('hnsw.iterative_scan', 'relaxed_order', true), set_config('hnsw.ef_search', %s, true),
@@ -69,23 +71,30 @@ def build_graphs(schema: Schema, keyframes_by_encoder: Mapping[str, int]) -> Non
                 )
 
 
-def vector_scores(sql: Statements, query: VectorQuery, allowed: str, wanted: int) -> list[tuple[int, float]]:
-    """Return the shots of the nearest keyframes among the allowed shots, with their scores if those are above 0."""
-    vector = f"{sql.value(str(query.vector.tolist()))}::halfvec"
+def nearest_keyframes(sql: Statements, query: VectorQuery, allowed: str, wanted: int) -> list[Neighbour]:
+    """Return the nearest keyframes that are above the query's floor, among those of the allowed shots, in order."""
     least = min(max(wanted, MIN_NEIGHBOURS), MAX_NEIGHBOURS)
-    shots = None
+    found = None
     if _has_graph(sql, query.encoder) and _graph_is_faster(sql, allowed, least):
-        shots = _search_graph(sql, query, vector, allowed, least)
-    if shots is None:
-        shots = _scan(sql, query, vector, allowed)
+        found = _search_graph(sql, query, allowed, least)
+    return _scan(sql, query, allowed) if found is None else found
+
+
+def vector_scores(sql: Statements, query: VectorQuery, shots: Collection[int]) -> list[tuple[int, float]]:
+    """Return those of the shots whose scores under the query are above 0, with those scores."""
+    distance = f"nullif(embedding <=> {_vector(sql, query)}, 'NaN')"  # NaN for a vector of zeros
     found = sql.run(
         f"SELECT shot, avg(cosine), max(cosine) FROM ("
-        f"  SELECT shot, 1 - coalesce(nullif(embedding <=> {vector}, 'NaN'), 1) AS cosine"  # NaN for a vector of zeros
-        f"  FROM vectors WHERE shot = ANY ({sql.numbers(set(shots))}) OFFSET 0"
+        f"  SELECT shot, 1 - coalesce({distance}, 1) AS cosine FROM vectors"
+        f"  WHERE shot = ANY ({sql.numbers(shots)}) AND encoder = {sql.value(query.encoder)} OFFSET 0"
         f") AS keyframes GROUP BY shot"
     )
     similarities = ((shot, query.mean_share * mean + (1 - query.mean_share) * best) for shot, mean, best in found)
     return [(shot, query.weight * (each - query.floor)) for shot, each in similarities if each > query.floor]
+
+
+def _vector(sql: Statements, query: VectorQuery) -> str:
+    return f"{sql.value(str(query.vector.tolist()))}::halfvec"
 
 
 def _has_graph(sql: Statements, encoder: str) -> bool:
@@ -103,13 +112,13 @@ def _graph_is_faster(sql: Statements, allowed: str, least: int) -> bool:
     return share * MAX_GRAPH_KEYFRAMES >= least and shots > GRAPH_COST * needed
 
 
-def _search_graph(sql: Statements, query: VectorQuery, vector: str, allowed: str, least: int) -> list[int] | None:
-    """Return the shots of the nearest allowed keyframes. None if the graph gives too few before it is given up."""
-    found: list[tuple[float, int]] = []
+def _search_graph(sql: Statements, query: VectorQuery, allowed: str, least: int) -> list[Neighbour] | None:
+    """Return the nearest allowed keyframes. None if the graph gives too few before it is given up."""
+    found: list[Neighbour] = []
     with sql.connection.cursor("nearest") as cursor:
         sql.connection.execute(_GRAPH_SETTINGS, [str(GRAPH_STEP)])
         cursor.execute(
-            f"SELECT embedding::halfvec({len(query.vector)}) <=> {vector} AS distance, shot FROM vectors "
+            f"SELECT embedding::halfvec({len(query.vector)}) <=> {_vector(sql, query)} AS distance, shot FROM vectors "
             f"WHERE encoder = {sql.value(query.encoder)} ORDER BY distance",
             sql.values,
         )
@@ -123,10 +132,10 @@ def _search_graph(sql: Statements, query: VectorQuery, vector: str, allowed: str
         else:
             if len(found) < least:
                 return None
-    return [shot for _, shot in sorted(found)[:MAX_NEIGHBOURS]]
+    return sorted(found)[:MAX_NEIGHBOURS]
 
 
-def _keep_allowed(sql: Statements, keyframes: list[tuple[float, int]], allowed: str) -> list[tuple[float, int]]:
+def _keep_allowed(sql: Statements, keyframes: list[Neighbour], allowed: str) -> list[Neighbour]:
     if allowed == "true" or not keyframes:
         return keyframes
     shots = sql.numbers(shot for _, shot in keyframes)
@@ -134,13 +143,13 @@ def _keep_allowed(sql: Statements, keyframes: list[tuple[float, int]], allowed: 
     return [(distance, shot) for distance, shot in keyframes if shot in kept]
 
 
-def _scan(sql: Statements, query: VectorQuery, vector: str, allowed: str) -> list[int]:
-    """Return the shots of the nearest allowed keyframes, exactly. Without a cast to its width, no graph is used."""
+def _scan(sql: Statements, query: VectorQuery, allowed: str) -> list[Neighbour]:
+    """Return the nearest allowed keyframes, exactly. Without a cast to its width, no graph is used."""
     among = "true" if allowed == "true" else f"shot IN (SELECT shot FROM shots WHERE {allowed})"
     found = sql.run(
-        f"SELECT shot FROM ("
-        f"  SELECT shot, embedding <=> {vector} AS distance FROM vectors"
+        f"SELECT distance, shot FROM ("
+        f"  SELECT shot, embedding <=> {_vector(sql, query)} AS distance FROM vectors"
         f"  WHERE encoder = {sql.value(query.encoder)} AND {among} ORDER BY distance LIMIT {MAX_NEIGHBOURS}"
         f") AS nearest WHERE distance < {sql.value(1 - query.floor)}"
     )
-    return [shot for (shot,) in found]
+    return sorted(found)

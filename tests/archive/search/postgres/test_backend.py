@@ -6,6 +6,7 @@ import pytest
 
 from archive import layout
 from archive.errors import UnsafeOperation
+from archive.search import Query
 from archive.search.backend import IndexLost
 from archive.search.postgres import vectors, writing
 from tests.archive.catalogue.helpers import import_csv
@@ -36,6 +37,16 @@ def test_an_edit_rewrites_one_shot_and_no_vector(archive, index, sql):
     index.update_video(archive, "a")
     assert list(map(rewritten, ("shots", "documents", "vectors", "video_attributes"))) == [1, 1, 0, 0]
     assert search_ids(index, "fox") == search_ids(index, "puppy") == ["a#0"]
+
+
+def test_the_best_shots_by_words_score_by_their_pictures_though_nearer_ones_abound(archive, index, monkeypatch):
+    named = [shot_with_vector("A view.", picture, speech="Churchill") for picture in ("river", "churchill dog cat")]
+    add(archive, "a", [*named, *[shot_with_vector("A view.", "churchill dog")] * 20], version="v2")
+    index.update(archive)
+    exact = index.search(Query("Churchill puppy", limit=2))
+    monkeypatch.setattr(vectors, "MAX_NEIGHBOURS", 5)
+    monkeypatch.setattr("archive.search.index.COPY_LOOKAHEAD", 0)
+    assert (exact[0].start_s, index.search(Query("Churchill puppy", limit=2))) == (2, exact)
 
 
 def test_a_write_shows_whole_or_not_at_all_and_holds_up_no_other(archive, index, open_index, monkeypatch):
@@ -74,6 +85,8 @@ def test_a_video_past_a_limit_is_reported_and_stops_no_other(archive, index, mon
     (problem,) = index.update(archive).failed
     assert (problem.key, "1 MB of different words" in problem.reason) == ("b", True)
     assert search_ids(index, "dog") == ["c#0"]
+    save_correction(archive, "c", 1, note=" ".join(map(str, range(100))))
+    assert [problem.key for problem in index.update_video(archive, "c").failed] == ["c"]
 
 
 def test_a_lost_index_is_rebuilt_and_no_other_table_is_touched(archive, index, open_index, sql, name, filled):
@@ -91,6 +104,16 @@ def test_a_lost_index_is_rebuilt_and_no_other_table_is_touched(archive, index, o
     with pytest.raises(UnsafeOperation, match="didn't make"):
         index.update(archive)
     assert sql.execute("DELETE FROM public.videos RETURNING key").fetchall() == [("theirs",)]
+
+
+def test_an_edit_never_waits_for_a_graph(archive, index, sql, monkeypatch):
+    def has_graph():
+        return sql.execute("SELECT to_regclass(%s)", [vectors.graph_name("test")]).fetchone() != (None,)
+
+    monkeypatch.setattr(vectors, "MIN_GRAPH_KEYFRAMES", 1)
+    save_correction(archive, "a", 1, caption="A fox.")
+    assert (index.update_video(archive, "a").indexed, has_graph()) == (1, False)
+    assert (index.update(archive).indexed, has_graph()) == (0, True)
 
 
 def test_an_unfinished_graph_is_built_again(archive, index, sql, monkeypatch):
