@@ -36,6 +36,10 @@ def add_worked_on(site, key, data, name):
     """Annotate a video, and give it a caption, a catalogue record and a deck that all say `name`."""
     site.put(key, data)
     work(site)
+    add_work(site, key, name)
+
+
+def add_work(site, key, name):
     edit(site.archive, key, 0, caption=name)
     Catalogue(site.archive.annotations).change(
         shard_path(key), lambda shard: shard.records.update({key: {"title": [name]}})

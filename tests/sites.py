@@ -128,7 +128,7 @@ class Site:
         for video in self._scanner.scan():
             if video.state == "done":
                 sidecar = self.valid_sidecar(video.key)
-                assert sidecar.source.version == video.entry.version
+                assert (sidecar.source.version, sidecar.pending_stages) == (video.entry.version, [])
                 assert sidecar.assets() == self.stored(layout.assets(video.key))
             elif video.state != "deleted":
                 assert video.state == "failed"
@@ -145,7 +145,7 @@ class Site:
 
     @contextmanager
     def checking_sidecars(self):
-        """While the block runs, keep looking for a sidecar that is partial or names a missing asset."""
+        """While the block runs, keep looking for a sidecar that is cut short or names a missing asset."""
         stopped, errors, seen = threading.Event(), [], set()
 
         def inspect(key, entry):

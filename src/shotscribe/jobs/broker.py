@@ -24,7 +24,7 @@ TASK_NAME = "shotscribe.look"
 MAX_QUEUE_LENGTH = 2  # short, because nothing can overtake what is already in the queue
 ALIASES = {Role.DECODE: "decode", Role.MODELS: "models"}  # by which `-Q` knows an archive's queues
 BROKER_TIMEOUT_S = 5
-POLL_INTERVAL_S = 0.05
+POLL_INTERVAL_S = 0.02  # the longest that a free worker waits before it asks for the next message
 # Without a type, a queue gets its virtual host's default. If that is quorum, RabbitMQ refuses Celery's prefetch limit.
 QUEUE_ARGUMENTS = {"x-queue-type": "classic"}
 

@@ -117,10 +117,14 @@ class Recognition:
             self._refuse_if_erased(has_own_results=True)
             stored.source = self.source
             return stored
-        unidentified.recognise(self._videos, self._entry, self._identity(), self._check)
+        with ThreadPoolExecutor(1) as thread:  # during the download, which saves a round trip
+            candidates = thread.submit(unidentified.keys_of_size, self._entry.size)
+            identity = self._identity()
+        if candidates.result():
+            unidentified.recognise(self._videos, self._entry, identity, self._check)
         self._original, was_renamed = self._find_original()
         self._refuse_if_erased(has_own_results=was_renamed and bool(self._original and self._original.sidecar))
-        known = Identities(self._archive.annotations).sources(self._identity()) if was_lost else []
+        known = Identities(self._archive.annotations).sources(identity) if was_lost else []
         if own := next((source for source in known if source.key == self.source.key), None):
             self._inherit(own, was_renamed=False)
         elif self._original:

@@ -1,4 +1,4 @@
-"""On a model process's PYTHONPATH, this makes the real decoder misbehave on clips that ask for it."""
+"""On a worker's PYTHONPATH, this makes the real decoder and the scenes stage misbehave on clips that ask for it."""
 
 import ctypes
 import errno
@@ -10,9 +10,7 @@ import time
 from pathlib import Path
 
 
-def inject_fault(path):
-    found = re.search(rb"fault=(\w+);", path.read_bytes())
-    fault = found[1].decode() if found else ""
+def inject_fault(fault):
     signals = Path(os.environ["FAULT_SIGNALS"])
     faults_ended = (signals / "faults-ended").exists
     if fault == "crash" and not faults_ended():
@@ -33,10 +31,30 @@ def inject_fault(path):
 
 def with_faults(ingest_video):
     def faulty(path, *args, **kwargs):
-        inject_fault(path)
+        found = re.search(rb"fault=(\w+);", path.read_bytes())
+        inject_fault(found and found[1].decode())
         return ingest_video(path, *args, **kwargs)
 
     return faulty
+
+
+def with_late_faults(run):
+    """The stage has no video, so the key's folder names the fault, as in `stall/a.mp4`."""
+
+    def faulty(stage, context):
+        inject_fault(context.source.key.rpartition("/")[0])
+        return run(stage, context)
+
+    return faulty
+
+
+def delayed(publish, delay_s):
+    def slow(*args):
+        (Path(os.environ["FAULT_SIGNALS"]) / f"stalled-{os.getpid()}").touch()
+        time.sleep(delay_s)
+        return publish(*args)
+
+    return slow
 
 
 def inject_loading_fault():
@@ -51,5 +69,14 @@ def inject_loading_fault():
 if "shotscribe.pipeline.process" in sys.orig_argv:
     inject_loading_fault()
     import ingest.video
+    from shotscribe.pipeline.stages.scenes import Scenes
 
     ingest.video.ingest_video = with_faults(ingest.video.ingest_video)
+    Scenes.run = with_late_faults(Scenes.run)
+elif "worker" in sys.orig_argv:
+    from archive.stores import probe
+    from shotscribe.jobs.publisher import Publisher
+
+    probe.THREADS = 1  # SeaweedFS makes each loser of a race wait a second. The end-to-end tests run the whole probe.
+    if delay_s := os.environ.get("PUBLISHING_DELAY_S"):
+        Publisher.publish = delayed(Publisher.publish, float(delay_s))
