@@ -1,67 +1,38 @@
-"""Decode and shrink frames on a thread of their own, while the caller analyses earlier ones."""
+"""Read batches on a thread of their own, while the caller works on earlier ones."""
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
-from typing import NamedTuple
+from typing import TypeVar
 
-from ingest.downscaled import DownscaledFrame
-from ingest.keyframes.candidates import Candidate, CandidateSelector
-from ingest.motion.estimation import MotionFrame
-from ingest.reading.colour import Scalers
-from ingest.reading.reader import VideoReader
-from ingest.reading.skipped_frame import SkippedFrame
-from ingest.shots.detectors import downscale
+BATCHES_AHEAD = 6  # enough to last while the network scores, or a shot is closed and its keyframes saved
+MAX_BATCH_FRAMES, MAX_BATCH_PIXELS = 32, 4_000_000
 
-# A batch holds one frame at full size. Enough are read ahead to last while a shot is closed and its keyframes saved.
-MAX_PIXELS_AHEAD = 32_000_000
-MIN_BATCHES_AHEAD, MAX_BATCHES_AHEAD = 2, 48
-MAX_BATCH_FRAMES = 32
+Item = TypeVar("Item")
 
 
-class ShrunkFrame(NamedTuple):
-    """What analysis needs of a frame. Only keyframe candidates are kept at full size."""
+def read_ahead(reads: Iterator[Callable[[], list[Item]]], thread_name: str) -> Generator[Item, None, None]:
+    """Run each of the endless `reads` on a thread, and yield their items until one gives none. Close it after use.
 
-    downscaled: DownscaledFrame
-    motion: MotionFrame | None  # None if it was skipped
-    skipped: SkippedFrame | None
-    candidates: list[Candidate]  # from the frames before it
-
-
-def read_ahead(
-    reader: VideoReader, selector: CandidateSelector, may_skip: Callable[[], bool]
-) -> Generator[ShrunkFrame, None, None]:
-    """Yield a video's frames. Close this before the reader, and use `reader` and `selector` only after its end.
-
-    `may_skip` is asked on the caller's thread, a fixed number of batches early, so timing never affects a result.
+    A read is drawn on the caller's thread, a fixed number of batches early, so timing never affects what it is told.
     """
-    frames = _shrink(reader, selector)
-
-    def read_batch(skipping: bool) -> list[ShrunkFrame]:
-        reader.may_skip, batch = skipping, []
-        for frame in islice(frames, MAX_BATCH_FRAMES):
-            batch.append(frame)
-            if frame.candidates:
-                break
-        return batch
-
-    ahead = min(max(MAX_PIXELS_AHEAD // max(reader.frame_pixels, 1), MIN_BATCHES_AHEAD), MAX_BATCHES_AHEAD)
-    thread = ThreadPoolExecutor(1, "decoder")
+    thread = ThreadPoolExecutor(1, thread_name)
     try:
-        batches = deque(thread.submit(read_batch, may_skip()) for _ in range(ahead))
+        batches = deque(map(thread.submit, islice(reads, BATCHES_AHEAD)))
         while batch := batches.popleft().result():
-            batches.append(thread.submit(read_batch, may_skip()))
+            batches.append(thread.submit(next(reads)))
             yield from batch
     finally:
         thread.shutdown(cancel_futures=True)
 
 
-def _shrink(reader: VideoReader, selector: CandidateSelector) -> Iterator[ShrunkFrame]:
-    scalers = Scalers()
-    for frame in reader:
-        if not frame.skipped:
-            downscaled = downscale(frame.picture, frame.time_s, scalers)
-            yield ShrunkFrame(downscaled, MotionFrame.of(frame, downscaled), None, selector.push(frame, downscaled))
-        else:
-            yield ShrunkFrame(downscaled._replace(time_s=frame.time_s, skipped=True), None, frame.skipped, [])
+def take_batch(frames: Iterator[Item], held_pixels: Callable[[Item], int]) -> list[Item]:
+    """Take frames until there are enough of them, or they hold enough pixels."""
+    batch, pixels = [], 0
+    for frame in islice(frames, MAX_BATCH_FRAMES):
+        batch.append(frame)
+        pixels += held_pixels(frame)
+        if pixels >= MAX_BATCH_PIXELS:
+            break
+    return batch

@@ -9,15 +9,13 @@ from pathlib import Path
 from av.codec.hwaccel import HWAccel
 
 from ingest.errors import UnreadableVideo
-from ingest.keyframes.candidates import CandidateSelector
 from ingest.keyframes.writer import KeyframeWriter
 from ingest.options import IngestOptions
-from ingest.read_ahead import read_ahead
 from ingest.reading.reader import VideoReader, open_video
 from ingest.results import IngestResult, Shot
+from ingest.scanning import Scanner
 from ingest.shots.assembly import ShotAssembler
 from ingest.shots.detectors import make_detector
-from ingest.shots.refinement import CutRefiner
 from ingest.shots.snow import SnowDetector
 
 
@@ -71,17 +69,13 @@ def _ingest(
 ) -> IngestResult:
     detector = SnowDetector(make_detector(options.detector, float(reader.nominal_rate)))
     assembler = ShotAssembler(KeyframeWriter(folder, options.keyframe_long_side, detector.is_snow), on_shot)
-    selector, refiner = CandidateSelector(), CutRefiner()
-    with closing(read_ahead(reader, selector, refiner.is_affordable)) as frames:
-        for downscaled, motion, skipped, candidates in frames:
-            if motion:
-                assembler.add_motion_frame(motion)
-            boundaries = [refiner.refine(found) for found in detector.push(downscaled)]
-            settled = detector.settled
-            refiner.push(skipped, settled)
-            assembler.times_s.append(downscaled.time_s)
-            assembler.add(candidates, boundaries, settled)
-            progress(downscaled.time_s)
-    facts, boundaries = reader.facts, [refiner.refine(found) for found in detector.finish()]
-    shots = assembler.finish(selector.finish(), boundaries, facts.duration_s)
-    return IngestResult(facts, shots, tuple(reader.warnings))
+    scanner = Scanner(reader, detector)
+    with closing(scanner.frames()) as frames:
+        for frame in frames:
+            if frame.motion:
+                assembler.add_motion_frame(frame.motion)
+            assembler.times_s.append(frame.time_s)
+            assembler.add(frame.candidates, frame.boundaries, frame.settled)
+            progress(frame.time_s)
+    facts = reader.facts
+    return IngestResult(facts, assembler.finish(*scanner.finish(), facts.duration_s), tuple(reader.warnings))

@@ -3,11 +3,13 @@ import random
 import threading
 from itertools import accumulate
 from pathlib import Path
+from unittest.mock import DEFAULT, Mock
 
 import pytest
 
-from ingest import options, read_ahead
+from ingest import options, read_ahead, scanning
 from ingest.options import DETECTORS, IngestOptions, fingerprint
+from ingest.reading import reader
 from ingest.sample import compose_sample
 from ingest.shots import assembly
 from ingest.video import ingest_video
@@ -68,21 +70,31 @@ def test_each_shot_is_announced_with_its_keyframes_while_the_video_is_still_read
     assert announced[0][2] < 8
 
 
+def reading_threads():
+    return [thread for thread in threading.enumerate() if thread.name.startswith(("decoder", "scanner"))]
+
+
 def test_decoding_runs_a_bounded_way_ahead_and_stops_with_the_analysis(tmp_path, monkeypatch):
     def cancel(_):
+        assert len(reading_threads()) == 2
         raise KeyboardInterrupt
 
-    def downscale(*arguments):
-        threads.append(threading.current_thread())
-        return original(*arguments)
-
-    threads, original = [], read_ahead.downscale
-    monkeypatch.setattr(read_ahead, "downscale", downscale)
-    monkeypatch.setattr(read_ahead, "MAX_PIXELS_AHEAD", 0)
+    monkeypatch.setattr(reader, "check_duration", read := Mock())  # called for each frame
+    monkeypatch.setattr(read_ahead, "BATCHES_AHEAD", 2)
+    monkeypatch.setattr(read_ahead, "MAX_BATCH_PIXELS", 1)
     with pytest.raises(KeyboardInterrupt):
         ingest_video(write(tmp_path / "a.mp4", take(CAT, 100)), tmp_path, progress=cancel)
-    assert 0 < len(threads) < 40
-    assert not any(thread.is_alive() for thread in threads)
+    assert 1 < read.call_count < 40
+    assert not reading_threads()
+
+
+@pytest.mark.parametrize(("module", "step"), [(reader, "check_duration"), (scanning, "downscale")])
+def test_an_error_on_either_thread_reaches_the_caller_and_ends_both(tmp_path, monkeypatch, module, step):
+    failing = Mock(wraps=getattr(module, step), side_effect=[*[DEFAULT] * 40, MemoryError])
+    monkeypatch.setattr(module, step, failing)
+    with pytest.raises(MemoryError):
+        ingest_video(write(tmp_path / "a.mp4", take(CAT, 60)), tmp_path)
+    assert not reading_threads()
 
 
 def test_faults_of_the_machine_are_not_blamed_on_the_video(tmp_path, monkeypatch):

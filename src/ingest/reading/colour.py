@@ -39,10 +39,12 @@ def to_rgb(
     """Scale a frame to `size` (width, height), and return it as height × width × RGB."""
     hdr = hdr_kind(frame)
     wide = hdr is not None or frame.color_primaries == ColorPrimaries.BT2020
+    # With full chroma, FFmpeg writes the same pixels three times as fast in planes, which PyAV then interleaves.
+    layout = "rgb48le" if wide else "gbrp" if interpolation & Interpolation.FULL_CHR_H_INT else "rgb24"
     scaled = scaler.reformat(
         frame,
         *size,
-        format="rgb48le" if wide else "rgb24",
+        format=layout,
         src_colorspace=_assumed_matrix(frame, wide),
         interpolation=interpolation,
         threads=1,

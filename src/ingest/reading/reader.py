@@ -102,7 +102,6 @@ class VideoReader:
         self._damage = DamageTracker(container, track, step_s)
         self._avi = AviIndex(track) if container.format.name == "avi" else None
         self._skipper = make_frame_skipper(container, track, self.nominal_rate) if skip_frames else None
-        self.frame_pixels = self._decoder.width * self._decoder.height  # as the header states
         check_size(self._decoder.width, self._decoder.height)
         check_duration(self._damage.stated_duration_s)
         with path.open("rb") as file:
@@ -173,7 +172,7 @@ class VideoReader:
         if self._empty_packets_repeat:  # a repeat needs its frame at once
             self._decoder.thread_count = 1
         elif self._decoder.name in ("mpeg1video", "mpeg2video"):  # their threads share each frame, by slices
-            self._decoder.thread_count = 1 if self.frame_pixels <= _MAX_UNSLICED_PIXELS else 0
+            self._decoder.thread_count = 1 if self._decoder.width * self._decoder.height <= _MAX_UNSLICED_PIXELS else 0
         else:
             self._decoder.thread_count = _MIN_FRAME_THREADS if (os.cpu_count() or 1) < _MIN_FRAME_THREADS else 0
         self._decoder.thread_type, self._decoder.options = "AUTO", dict(DECODER_OPTIONS)

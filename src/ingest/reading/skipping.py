@@ -93,7 +93,7 @@ class Mpeg2Rule:
         return len(data) <= MAX_SKIPPED_SIZE_RATIO * self._keyframe_size and self._is_whole_b_picture(data)
 
     def _is_whole_b_picture(self, data: bytes) -> bool:
-        """Whether this is one B-picture, of both fields, with a slice in every row (H.262, 6.2.3 and 6.2.4)."""
+        """Whether this is one B-picture with a slice in every row (H.262, 6.2.3 and 6.2.4). Field pictures are not."""
         header = data[:8].lstrip(b"\0")
         if len(header) < 4 or header[:2] != b"\1\0" or header[3] >> 3 & 7 != _MPEG2_B_PICTURE:
             return False

@@ -37,7 +37,7 @@ class FrameScorer:
 
     def push(self, tiny: Pixels) -> list[list[float]]:
         """Take the next 48×32 frame, and return the cut, gradual and matte probabilities that are ready."""
-        self._waiting += [tiny] * (CONTEXT_RADIUS + 1 if self._last is None else 1)
+        self._waiting.append(tiny)
         self._last = tiny
         return self._score() if len(self._waiting) >= BATCH_FRAMES else []
 
@@ -50,8 +50,9 @@ class FrameScorer:
     def _score(self) -> list[list[float]]:
         features = self._extract(np.stack(self._waiting) / np.float32(255))
         self._waiting = []
-        if self._features:
-            features = FrameFeatures(*map(np.concatenate, zip(self._features, features, strict=True)))
+        # The first frame is compared only with itself, so its features are those of the padding before it too.
+        earlier = self._features or FrameFeatures(*(part[[0] * CONTEXT_RADIUS] for part in features))
+        features = FrameFeatures(*map(np.concatenate, zip(earlier, features, strict=True)))
         self._features = FrameFeatures(*(part[-2 * COMPARE_RADIUS :] for part in features))
         compared = self._network.compare(features)
         if self._compared is not None:

@@ -13,7 +13,7 @@ from ingest.reading import skipping
 from ingest.reading.reader import open_video
 from ingest.shots import refinement
 from ingest.video import ingest_video
-from tests.ingest.films import ASTRONAUT, CAT, COFFEE, ROCKET, assert_tiles, dissolve, take, write
+from tests.ingest.films import ASTRONAUT, CAT, COFFEE, ROCKET, SIZE, assert_tiles, dissolve, take, write
 from tests.ingest.reading.test_pulldown import FILM, VIDEO, telecined
 
 FIXED_GROUPS = {"x264-params": "scenecut=0:b-adapt=0:bframes=3:keyint=40"}  # so that cuts fall among the B-frames
@@ -125,7 +125,7 @@ def test_skipping_pauses_while_decoding_skipped_frames_costs_more_than_it_saves(
             ingest_video(films["mp4"], tmp_path)
         return [index for index, call in enumerate(push.call_args_list) if call.args[1]]
 
-    monkeypatch.setattr(read_ahead, "MAX_PIXELS_AHEAD", 0)
+    monkeypatch.setattr(read_ahead, "MAX_BATCH_FRAMES", 2)
     monkeypatch.setattr(refinement, "ALLOWANCE_FRAMES", -10)
     paused = run()
     assert 1 < len(paused) < len(skipped(films["mp4"])) - 10
@@ -186,6 +186,20 @@ def test_an_mpeg2_frame_that_is_unlike_its_neighbours_is_decoded(tmp_path):
     frames = take(CAT, 60)
     frames[29] = take(ASTRONAUT, 1)[0]
     assert {26, 29, 32} & set(skipped(write(tmp_path / "a.ts", frames, **MPEG2))) == {26, 32}
+
+
+def test_an_mpeg2_frame_stored_as_two_fields_is_decoded(films):
+    def permits(data):
+        rule = skipping.Mpeg2Rule(SIZE[1])
+        (keyframe := av.Packet(100 * len(data))).is_keyframe = True
+        rule.see(keyframe)
+        return rule.permits(av.Packet(data))
+
+    with av.open(films["mov"]) as container:
+        packets = sorted((packet for packet in container.demux() if packet.size), key=lambda packet: packet.pts)
+    whole = bytes(packets[skipped(films["mov"])[0]])
+    field = whole[: whole.index(b"\0\0\1\5")]  # a picture header and four of the eight rows, as a field has
+    assert [permits(data) for data in (whole, field, field + field)] == [True, False, False]
 
 
 @pytest.mark.parametrize("damage", ["zeros", "noise"])
