@@ -1,214 +1,163 @@
 """Wall time, CPU time and peak memory of whole processes, as ratios to a plain decode by FFmpeg.
 
-    python benchmarks/speed.py ../shared/data/video/edited/tears_of_steel_battle.webm --media /tmp/speed
+    python -m benchmarks.speed ../shared/data/video/edited/tears_of_steel_battle.webm --media /tmp/speed
 
-From the source it makes `main`, five minutes of 1080p H.264 at 5 Mbit/s; `sd`, the same as standard-definition MPEG-2;
-`clips`, five-second pieces for one worker; and `long`, ten times `main`. Run it on an idle machine, with every model
-already downloaded. The row `stack` needs `pip install decord`.
+The source is encoded once in each format, and looped to length. Each round runs FFmpeg and then the other rows, and a
+ratio is the median of the rounds' ratios. Run it on an idle machine, with every model already downloaded. The row
+`stack` needs `pip install decord`.
 """
 
 import argparse
+import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
+from statistics import median
+from typing import NamedTuple
 
 import av
 import psutil
 
-BIN = Path(sys.executable).parent
-FFMPEG = ["ffmpeg", "-nostdin", "-v", "error"]
-SAMPLE_EVERY_S = 0.1
-LONG_FILE_FACTOR = 10
+from benchmarks.formats import FFMPEG, FORMATS, encode, make_once
+
+SAMPLE_EVERY_S = 0.25
 BACKFILL_SPEED = 50_000 / (30 * 24)  # times real time: 50,000 hours in 30 days
 CORES = len(os.sched_getaffinity(0))
-CLIP_S, CLIPS_S = 5, 60
 
-H264 = "-vf scale=1920:1080,setsar=1,noise=alls=4:allf=t -c:v libx264 -preset veryfast -b:v 5M -maxrate 8M -bufsize 10M"
-MPEG2 = "-vf scale=720:576,setdar=16/9 -r 25 -c:v mpeg2video -b:v 5M -bf 2 -g 12"
-FILES = {"main": "1080p H.264", "sd": "576-line MPEG-2", "clips": "clips of 1080p H.264", "long": "1080p H.264"}
 ROWS = {
     "ffmpeg": "`ffmpeg -i FILE -f null -`",
     "scenedetect": "PySceneDetect, adaptive",
     "stack": "PySceneDetect, decord, our model",
     "shots": "`--stages shots`",
     "captions": "`--stages shots,captions`",
-    "two": "`--stages shots,captions --concurrency 2`",
     "default": "the default stages",
     "all": "`--stages all`",
 }
-STAGES = {"shots": "shots", "captions": "shots,captions", "two": "shots,captions", "default": "", "all": "all"}
-DEFAULT_ROWS = {
-    "main": ["ffmpeg", "scenedetect", "stack", "shots", "captions", "default", "all"],
-    "sd": ["ffmpeg", "scenedetect", "shots", "captions"],
-    "clips": ["ffmpeg", "captions", "two"],
-    "long": ["captions"],  # against the same row of `main`
-}
+STAGES = {"shots": "shots", "captions": "shots,captions", "default": "", "all": "all"}
 
 
-@dataclass(frozen=True)
-class ResourceUsage:
+class Run(NamedTuple):
+    """What one run of a row cost."""
+
     wall_s: float
     cpu_s: float
     peak_bytes: int
+    stages_s: dict[str, float]  # as the sidecar gives them, without the loading of models
+    keyframes: int
 
 
-class BenchmarkFiles:
-    """Makes each test file once. The source is encoded once, and then looped without encoding."""
-
-    def __init__(self, source: Path, folder: Path, length_s: int) -> None:
-        self._source, self._folder, self._length_s = source, folder, length_s
-
-    def get(self, name: str) -> Path:
-        if name == "sd":
-            return self._looped(
-                self._encode_once("piece-sd.mkv", "-i", self._source, *MPEG2.split(), "-c:a", "mp2"), ".ts"
-            )
-        piece = self._encode_once("piece.mp4", "-i", self._source, *H264.split(), "-pix_fmt", "yuv420p", "-c:a", "aac")
-        if name == "clips":
-            return self._clips(piece)
-        return self._looped(piece, ".mp4", LONG_FILE_FACTOR if name == "long" else 1)
-
-    def _looped(self, piece: Path, suffix: str, times: int = 1) -> Path:
-        length_s = times * self._length_s
-        return self._encode_once(
-            f"{length_s}s{suffix}", "-stream_loop", "-1", "-i", piece, "-t", str(length_s), "-c", "copy"
-        )
-
-    def _clips(self, piece: Path) -> Path:
-        length_s = min(CLIPS_S, self._length_s)
-        folder = self._folder / f"clips-{length_s}s"
-        if not folder.exists():
-            draft = Path(tempfile.mkdtemp(dir=self._folder))
-            cutting = f"-t {length_s} -c copy -f segment -segment_time {CLIP_S} -reset_timestamps 1"
-            subprocess.run([*FFMPEG, "-i", piece, *cutting.split(), draft / "%02d.mp4"], check=True)
-            draft.rename(folder)
-        return folder
-
-    def _encode_once(self, name: str, *arguments: str | Path) -> Path:
-        path, draft = self._folder / name, self._folder / f"draft-{name}"
-        if not path.exists():
-            print(f"making {path}", file=sys.stderr)
-            subprocess.run([*FFMPEG, "-y", *arguments, draft], check=True)
-            draft.rename(path)
-        return path
+def make_video(source: Path, name: str, length_s: int, folder: Path) -> Path:
+    """Return the source in the format of that name, looped to length without encoding it again."""
+    piece = encode(source, name, folder)
+    looping = "-stream_loop", "-1", "-i", piece, "-map", "0", "-t", str(length_s), "-c", "copy"
+    return make_once(piece.with_stem(f"{piece.stem}-{length_s}s"), *looping)
 
 
-def measure(
-    command: list[str | Path], folder: Path, env: dict[str, str], is_finished: Callable[[], bool] = lambda: False
-) -> ResourceUsage:
-    """Run a command until it ends or `is_finished` says so, sampling it and its children and summing their use."""
-    cpu_s, peak_bytes, began = {}, 0, time.perf_counter()
-    with (folder / "log").open("wb") as log, psutil.Popen(command, cwd=folder, env=env, stdout=log, stderr=log) as root:
-        try:
-            while root.poll() is None and not is_finished():
-                resident = 0
-                for process in [root, *root.children(recursive=True)]:
-                    with suppress(psutil.Error):
-                        cpu_s[process.pid] = sum(process.cpu_times()[:2])
-                        resident += process.memory_info().rss
-                peak_bytes = max(peak_bytes, resident)
-                time.sleep(SAMPLE_EVERY_S)
-            cost = ResourceUsage(time.perf_counter() - began, sum(cpu_s.values()), peak_bytes)
-            if root.returncode:
-                raise RuntimeError((folder / "log").read_text(errors="replace")[-2000:])
-        finally:
-            with suppress(psutil.NoSuchProcess):
-                root.terminate()
-    return cost
-
-
-def run_row(row: str, video: Path) -> ResourceUsage:
-    """Measure one row in an empty folder, without the user's settings, so that no earlier run affects it."""
-    env = {name: value for name, value in os.environ.items() if not name.startswith(("SHOTSCRIBE_", "CELERY_"))}
-    env["SHOTSCRIBE_STAGES"] = STAGES.get(row, "")
-    concurrency = ["--concurrency", "2" if row == "two" else "1"]
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        if row in STAGES and video.is_dir():
-            env |= {"SHOTSCRIBE_VIDEOS": str(video), "SHOTSCRIBE_SETTLE_S": "0"}
-            command = [BIN / "celery", "-A", "worker", "worker", *concurrency]
-            return measure(command, folder, env, lambda: _is_annotated(video, folder))
-        if row in STAGES:
-            return measure([BIN / "shotscribe", "annotate", video, *concurrency], folder, env)
-        videos = sorted(video.iterdir()) if video.is_dir() else [video]
-        costs = [measure(_baseline(row, each), folder, env) for each in videos]
-    return ResourceUsage(sum(c.wall_s for c in costs), sum(c.cpu_s for c in costs), max(c.peak_bytes for c in costs))
-
-
-def _baseline(row: str, video: Path) -> list[str | Path]:
+def command_for(row: str, video: Path) -> list[str | Path]:
     if row == "ffmpeg":
         return [*FFMPEG, "-i", video, "-f", "null", "-"]
+    if row in STAGES:
+        return [Path(sys.executable).with_name("shotscribe"), "annotate", video]
     return [sys.executable, Path(__file__).absolute().with_name("baselines.py"), row, video]
 
 
-def _is_annotated(videos: Path, folder: Path) -> bool:
-    log = (folder / "log").read_text(errors="replace")
-    if any(f'"event": "{event}"' in log for event in ("failed", "machine_fault")):
-        raise RuntimeError(log[-2000:])
-    return log.count('"event": "done"') == len(list(videos.iterdir()))
+def run_row(row: str, video: Path) -> Run:
+    """Measure one row in an empty folder, without the user's settings, so that no earlier run affects it."""
+    env = {name: value for name, value in os.environ.items() if not name.startswith(("SHOTSCRIBE_", "CELERY_"))}
+    env["SHOTSCRIBE_STAGES"] = STAGES.get(row, "")
+    ended = threading.Event()
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as sampler:
+        peak_bytes = sampler.submit(_sample_peak_bytes, ended)
+        began_s, began_cpu_s = time.perf_counter(), _children_cpu_s()
+        try:
+            process = subprocess.run(command_for(row, video), cwd=folder, env=env, capture_output=True)
+        finally:
+            ended.set()
+        wall_s, cpu_s = time.perf_counter() - began_s, _children_cpu_s() - began_cpu_s
+        if process.returncode:
+            raise SystemExit(f"{ROWS[row]} failed:\n{process.stderr.decode(errors='replace')[-2000:]}")
+        stages_s, keyframes = _read_sidecar(Path(folder), video) if row in STAGES else ({}, 0)
+    return Run(wall_s, cpu_s, peak_bytes.result(), stages_s, keyframes)
 
 
-def footage_s(video: Path) -> float:
-    if video.is_dir():
-        return sum(map(footage_s, video.iterdir()))
+def _children_cpu_s() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def _sample_peak_bytes(ended: threading.Event) -> int:
+    """Return the most memory that this process's descendants held together before `ended`."""
+    peak_bytes = 0
+    while not ended.wait(SAMPLE_EVERY_S):
+        with suppress(psutil.Error):
+            children = psutil.Process().children(recursive=True)
+            peak_bytes = max(peak_bytes, sum(child.memory_info().rss for child in children))
+    return peak_bytes
+
+
+def _read_sidecar(folder: Path, video: Path) -> tuple[dict[str, float], int]:
+    sidecar = json.loads((folder / "annotations" / "sidecars" / f"{video.name}.json").read_bytes())
+    if sidecar["warnings"]:  # damage turns skipping off, and a failed stage takes no time
+        raise SystemExit(f"{video} has warnings: {sidecar['warnings']}")
+    stages_s = {name: run["elapsed_s"] for name, run in sidecar["provenance"]["stages"].items()}
+    return stages_s, sum(len(shot["keyframes"]) for shot in sidecar["shots"])
+
+
+def table_row(row: str, runs: list[Run], plain: list[Run], length_s: float) -> str:
+    ratios = [run.wall_s / base.wall_s for run, base in zip(runs, plain, strict=True)]
+    wall_s = median(run.wall_s for run in runs)
+    cells = [
+        ROWS[row],
+        f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
+        f"{wall_s:.1f} s",
+        f"{median(run.cpu_s for run in runs):.1f} s",
+        f"{max(run.peak_bytes for run in runs) / 1e6:,.0f} MB",
+        f"{length_s / wall_s:.1f}",
+        f"{CORES * BACKFILL_SPEED * wall_s / length_s:,.0f}",
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def report(title: str, video: Path, rows: list[str], rounds: int) -> None:
     with av.open(video) as container:
-        return container.duration / av.time_base
-
-
-def table_row(row: str, cost: ResourceUsage, base: ResourceUsage | None, length_s: float) -> str:
-    values = (cost.wall_s, "s", 1), (cost.cpu_s, "s", 1), (cost.peak_bytes, "MB", 1e6)
-    cells = [f"{value / scale:,.{unit == 's':d}f} {unit}" for value, unit, scale in values]
-    if base:
-        ratios = cost.wall_s / base.wall_s, cost.cpu_s / base.cpu_s, cost.peak_bytes / base.peak_bytes
-        cells = [f"{ratio:.2f}× ({cell})" for ratio, cell in zip(ratios, cells, strict=True)]
-    speed = length_s / cost.wall_s
-    return f"| {ROWS[row]} | {' | '.join(cells)} | {speed:.1f} | {CORES * BACKFILL_SPEED / speed:,.0f} |"
+        length_s = container.duration / av.time_base
+        sum(packet.size for packet in container.demux())  # so that the first row doesn't pay for the disk
+    runs: dict[str, list[Run]] = {row: [] for row in ["ffmpeg", *rows]}
+    for _ in range(rounds):
+        for row in runs:
+            runs[row].append(run_row(row, video))
+    print(f"\n{title}: {length_s:,.0f} s, {video.stat().st_size * 8 / length_s / 1e6:.1f} Mbit/s with its sound\n")
+    print("| Run | Plain decodes | Wall time | CPU time | Peak memory | × real time | Cores for the backfill |")
+    print("|---" * 7 + "|")
+    for row in runs:
+        print(table_row(row, runs[row], runs["ffmpeg"], length_s))
+    for row in (row for row in runs if row in STAGES):
+        first = runs[row][0]
+        stages = (f"{name} {median(run.stages_s[name] for run in runs[row]):.1f} s" for name in first.stages_s)
+        print(f"\n{ROWS[row]}, {first.keyframes} keyframes: {', '.join(stages)}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("source", type=Path, help="the film that the files are made from")
     parser.add_argument("--media", type=Path, help="a folder that keeps the files for the next run")
-    parser.add_argument("--files", nargs="+", choices=FILES, default=list(FILES))
-    parser.add_argument("--rows", nargs="+", choices=ROWS, help="in place of each file's usual ones")
-    parser.add_argument("--seconds", type=int, default=300, help="the length of main and sd")
+    parser.add_argument("--formats", nargs="+", choices=FORMATS, default=list(FORMATS))
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=["scenedetect", "shots"])
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=int, default=130, help="the length of each file")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder = (given.media or Path(temporary)).absolute()
-        folder.mkdir(parents=True, exist_ok=True)
-        media = BenchmarkFiles(given.source.absolute(), folder, given.seconds)
-        report({name: media.get(name) for name in FILES if name in given.files}, given.rows)
-
-
-def report(videos: dict[str, Path], rows: list[str] | None) -> None:
-    costs: dict[tuple[str, str], ResourceUsage] = {}
-    for name, video in videos.items():
-        length_s = footage_s(video)
-        count = f"{len(list(video.iterdir()))} " if video.is_dir() else ""
-        note = ", against the same row of `main`" if name == "long" else ""
-        print(f"\n`{name}`: {length_s:,.0f} s of {count}{FILES[name]}{note}\n")
-        print(
-            "| Run | Wall time | CPU time | Peak memory | × real time | Cores for the backfill |\n" + "|---" * 6 + "|"
-        )
-        for row in [row for row in ROWS if row in (rows or DEFAULT_ROWS[name])]:
-            if row == "stack" and not find_spec("decord"):
-                print(f"| {ROWS[row]} | needs `pip install decord` | | | | |")
-                continue
-            try:
-                costs[name, row] = run_row(row, video)
-            except RuntimeError as log:
-                print(f"| {ROWS[row]} | failed | | | | |")
-                print(log, file=sys.stderr)
-                continue
-            base = costs.get(("main", row) if name == "long" else (name, "ffmpeg"))
-            print(table_row(row, costs[name, row], base, length_s), flush=True)
+        videos = {name: make_video(given.source, name, given.seconds, folder) for name in given.formats}
+        for name, video in videos.items():
+            report(FORMATS[name].title, video, given.rows, given.rounds)
 
 
 if __name__ == "__main__":
