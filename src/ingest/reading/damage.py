@@ -59,12 +59,12 @@ class DamageTracker:
             else:
                 self.record_fault(time_s)
 
-    def check_frame(self, frame: VideoFrame, time_s: float, gap_s: float) -> None:
-        """Check a decoded frame that is `gap_s` late. A late frame near skipped data means lost frames."""
-        self._last_frame_pts = frame.pts
+    def check_frame(self, frame: VideoFrame | None, time_s: float, gap_s: float) -> None:
+        """Check a frame that is `gap_s` late, None if undecoded. A late frame near skipped data means lost frames."""
+        self._last_frame_pts = frame.pts if frame else self._last_frame_pts
         self._since_gap = 0 if gap_s > 0.75 * self._step_s else self._since_gap + 1
         self._since_skip += 1
-        if frame.is_corrupt or max(self._since_skip, self._since_gap) < _NEAR_FRAMES:
+        if (frame and frame.is_corrupt) or max(self._since_skip, self._since_gap) < _NEAR_FRAMES:
             self.record_fault(time_s - gap_s)
             self._since_skip = _NEAR_FRAMES
 

@@ -253,7 +253,7 @@ class VideoReader:
         time_s = self._clock.place(timed.stamp_s, next_stamp_s, self._duration_s(timed.skipped or frame))
         if self._clock.dropped_out:
             self._damage.record_fault(due_s)
-        self._damage.check_frame(frame, time_s, time_s - due_s)
+        self._damage.check_frame(None if timed.skipped else frame, time_s, time_s - due_s)
         check_duration(time_s)
         return time_s
 

@@ -58,6 +58,11 @@ def skipped(path):
     return [index for index, (_, pixels) in enumerate(read(path, skip_frames=True)[0]) if pixels is None]
 
 
+def shown_packets(path):
+    with av.open(path) as container:
+        return sorted((packet for packet in container.demux() if packet.size), key=lambda packet: packet.pts)
+
+
 def assert_same_but_for_skips(path):
     (partial, *found), (whole, *expected) = read(path, skip_frames=True), read(path, skip_frames=False)
     assert found == expected
@@ -152,8 +157,7 @@ def test_nothing_interlaced_or_far_from_a_keyframe_is_skipped(tmp_path, ignore_p
 @pytest.mark.parametrize("seed", range(4))
 def test_damage_is_still_reported(films, tmp_path, ignore_packet_sizes, seed):
     rng, content = random.Random(seed), bytearray(films["mp4"].read_bytes())
-    with av.open(films["mp4"]) as container:
-        packets = sorted((packet for packet in container.demux() if packet.size), key=lambda packet: packet.pts)
+    packets = shown_packets(films["mp4"])
     packet = packets[rng.choice(skipped(films["mp4"])[:-5])]
     start, length = (packet.pos + 5, packet.size - 5) if seed % 2 else (packet.pos, 2000)
     content[start : start + length] = bytes(length) if seed % 2 else rng.randbytes(length)
@@ -195,8 +199,7 @@ def test_an_mpeg2_frame_stored_as_two_fields_is_decoded(films):
         rule.see(keyframe)
         return rule.permits(av.Packet(data))
 
-    with av.open(films["mov"]) as container:
-        packets = sorted((packet for packet in container.demux() if packet.size), key=lambda packet: packet.pts)
+    packets = shown_packets(films["mov"])
     whole = bytes(packets[skipped(films["mov"])[0]])
     field = whole[: whole.index(b"\0\0\1\5")]  # a picture header and four of the eight rows, as a field has
     assert [permits(data) for data in (whole, field, field + field)] == [True, False, False]
@@ -205,13 +208,21 @@ def test_an_mpeg2_frame_stored_as_two_fields_is_decoded(films):
 @pytest.mark.parametrize("damage", ["zeros", "noise"])
 def test_damage_to_an_mpeg2_frame_that_would_be_skipped_is_reported(films, tmp_path, ignore_packet_sizes, damage):
     content = bytearray(films["mov"].read_bytes())
-    with av.open(films["mov"]) as container:
-        packets = sorted((packet for packet in container.demux() if packet.size), key=lambda packet: packet.pts)
+    packets = shown_packets(films["mov"])
     packet = packets[skipped(films["mov"])[10]]
     start, length = packet.pos + packet.size // 3, packet.size // 3
     content[start : start + length] = bytes(length) if damage == "zeros" else random.Random(0).randbytes(length)
     (tmp_path / "a.mov").write_bytes(content)
     assert not read(tmp_path / "a.mov", skip_frames=True)[1].complete
+
+
+def test_a_damaged_frame_counts_once_though_it_stands_in_for_a_skipped_one(films, tmp_path, ignore_packet_sizes):
+    content, index = bytearray(films["mov"].read_bytes()), skipped(films["mov"])[10]
+    packet = shown_packets(films["mov"])[index - 1]
+    content[packet.pos + packet.size // 3 : packet.pos + packet.size] = bytes(packet.size - packet.size // 3)
+    (tmp_path / "a.mov").write_bytes(content)
+    assert index in skipped(tmp_path / "a.mov")
+    assert "in 1 place" in read(tmp_path / "a.mov", skip_frames=True)[2][0]
 
 
 def test_keyframes_of_high_bit_rate_full_hd_are_those_of_a_full_decode(tmp_path):
