@@ -15,7 +15,7 @@ from archive import layout
 SIGNATURE_SUFFIX = ".signature-v1.png"  # a signature in another format needs another suffix
 
 Unit = Annotated[float, Field(ge=0, le=1)]
-Seconds = Annotated[float, Field(ge=0, description="Seconds from the first frame that a player shows")]
+Seconds = Annotated[float, Field(ge=0, le=1e9, description="Seconds from the first frame that a player shows")]
 Box = Annotated[tuple[Unit, Unit, Unit, Unit], Field(description="x, y, width, height, in 0-1 of the whole frame")]
 Asset = Annotated[str, Field(description="A file's path below the annotations root")]
 
@@ -57,7 +57,7 @@ class Video(Model):
     duration_s: float
     """Measured from timestamps, whatever the header claims."""
     frame_count: int
-    frame_rate: str = Field(pattern=r"^[0-9]+/[0-9]+$")
+    frame_rate: str = Field(pattern=r"^[0-9]{1,20}/[0-9]{1,20}$")
     width: int
     """As displayed: after rotation and pixel aspect ratio."""
     height: int

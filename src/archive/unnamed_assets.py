@@ -6,13 +6,13 @@ finished by then, every attempt that wrote a listed file has published all that 
 
 from collections import Counter
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 
 from archive import layout
-from archive.errors import Forbidden, UnusableObject
+from archive.errors import Forbidden, UnsafeOperation, UnusableObject
 from archive.jobs.record import Job
 from archive.library import Archive
 from archive.parallel import in_parallel
+from archive.prune import SMALL_ARCHIVE_VIDEOS
 from archive.stores.base import Entry
 
 
@@ -22,25 +22,39 @@ def remove_unnamed_assets(archive: Archive, key: str) -> None:
     in_parallel(archive.annotations.delete, [entry.key for entry in unnamed])
 
 
-def prune_unnamed_assets(archive: Archive, *, dry_run: bool, skip: Collection[str] = ()) -> list[Entry]:
-    """Remove the unnamed assets of every video but the keys in `skip`, and return them. It reads every sidecar."""
+def prune_unnamed_assets(
+    archive: Archive, *, dry_run: bool, force: bool = False, skip: Collection[str] = ()
+) -> list[Entry]:
+    """Remove the unnamed assets of every video but the keys in `skip`, and return them. It reads every sidecar.
+
+    Without `force`, raises `UnsafeOperation` if so many videos lack a sidecar that a restore may be unfinished.
+    """
     keys = {layout.assets(key): key for key, _ in archive.list_sidecars()}
     # A sum of hashes for each folder, as a large archive's paths wouldn't fit in memory.
     balance = _sum_by_folder(entry.key for entry in archive.annotations.list(layout.ASSETS))
-    stored, lent = set(balance), set()
+    stored, lent = set(balance) - set(map(layout.assets, skip)), set()
+    without_sidecar = stored - keys.keys()
 
     def named(key: str) -> Counter[str]:
-        with suppress(UnusableObject, Forbidden):
-            if sidecar := archive.read_sidecar(key):
-                if sidecar.source.key != key:  # it was moved or copied by hand, and still uses its first key's folder
-                    lent.add(layout.assets(sidecar.source.key))
-                return _sum_by_folder(sidecar.assets())
-        return Counter()
+        try:
+            sidecar = archive.read_sidecar(key)
+        except (UnusableObject, Forbidden):
+            lent.update(without_sidecar)  # any of them may be its own
+            return Counter()
+        if sidecar and sidecar.source.key != key:  # it was moved or copied by hand, and uses its first key's folder
+            lent.add(layout.assets(sidecar.source.key))
+        return _sum_by_folder(sidecar.assets() if sidecar else ())
 
     for sums in in_parallel(named, keys.values()):
         balance.subtract(sums)
-    folders = sorted(folder for folder in stored - lent - set(map(layout.assets, skip)) if balance[folder])
+    folders = sorted(folder for folder in stored - lent if balance[folder])
     found = in_parallel(lambda folder: _unnamed_in(archive, folder, keys.get(folder), dry_run=dry_run), folders)
+    lost = sum(folder in without_sidecar for folder, entries in zip(folders, found, strict=True) if entries)
+    if lost > max(len(keys), SMALL_ARCHIVE_VIDEOS) and not force:
+        raise UnsafeOperation(
+            f"{lost} videos in {archive.annotations.uri()} have assets but no sidecar, which looks like an unfinished "
+            "restore. To remove those assets, add --force"
+        )
     unnamed = [entry for entries in found for entry in entries]
     if not dry_run:
         in_parallel(archive.annotations.delete, [entry.key for entry in unnamed])
@@ -63,6 +77,8 @@ def _unnamed_in(archive: Archive, folder: str, key: str | None, *, dry_run: bool
     except (UnusableObject, Forbidden):
         return []
     if sidecar is None and job and job.fingerprints:  # it has been lost, and may yet come back from a backup
+        return []
+    if sidecar and sidecar.source.key != key:  # its own key is wrong, so it would seem to name nothing here
         return []
     named = sidecar.assets() if sidecar else set()
     unnamed = [entry for entry in entries if entry.key not in named]

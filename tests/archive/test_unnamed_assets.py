@@ -1,6 +1,7 @@
 import pytest
 
 from archive import layout
+from archive.errors import UnsafeOperation
 from archive.jobs.lease import Lease, LeaseLost
 from archive.jobs.record import Job
 from archive.unnamed_assets import prune_unnamed_assets
@@ -67,6 +68,23 @@ def test_those_of_a_sidecar_that_was_moved_by_hand_stay(archive):
     add_video(archive, KEY, ["A dog."])
     (archive.annotations.root / layout.sidecar(KEY)).rename(archive.annotations.root / layout.sidecar("b.mp4"))
     assert pruned(archive) == []
+    archive.annotations.write(layout.sidecar("b.mp4"), b'{"schema_version": 2}')
+    assert pruned(archive) == []
+
+
+def test_those_of_a_sidecar_whose_key_is_garbled_stay(archive):
+    add_video(archive, KEY, ["A dog."])
+    file = archive.annotations.root / layout.sidecar(KEY)
+    file.write_text(file.read_text().replace(KEY, "a.mp5"))
+    assert pruned(archive) == []
+
+
+def test_it_takes_force_to_remove_the_assets_of_an_archive_whose_sidecars_are_missing(archive):
+    for number in range(10):
+        archive.annotations.write(f"{layout.assets(str(number))}attempt/1.jpg", b"1")
+    with pytest.raises(UnsafeOperation, match=r"11 videos .* unfinished restore"):
+        prune_unnamed_assets(archive, dry_run=False)
+    assert len(prune_unnamed_assets(archive, dry_run=False, force=True)) == 11
 
 
 def test_an_attempt_that_starts_after_the_listing_keeps_its_files(archive, monkeypatch):

@@ -33,7 +33,8 @@ def prune(
     if not dry_run:
         with scratch_folder(settings.scratch) as scratch:
             remove_orphans(archive, orphans, scratch)
-    unnamed = [] if only else prune_unnamed_assets(archive, dry_run=dry_run, skip=[*orphans.keys, *orphans.kept])
+    skip = [*orphans.keys, *orphans.kept]
+    unnamed = [] if only else prune_unnamed_assets(archive, dry_run=dry_run, force=force, skip=skip)
     for key, reason in sorted(orphans.kept.items()):
         note(f"{key} {reason}, and was left alone")
     moved = {old.key: new.key for old, new in orphans.moves if old.key not in orphans.kept}
