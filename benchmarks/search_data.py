@@ -96,7 +96,7 @@ def build_archive(shots: list[ShotSpec], folder: Path) -> IndexedArchive:
     """Index each shot as a video named by its number."""
     (folder / "videos").mkdir(parents=True)
     roots = {name: str(folder / name) for name in ("videos", "annotations")}
-    source = IndexedArchive(Settings(**roots, cache=folder / "cache", opensearch_url=""))
+    source = IndexedArchive(Settings(**roots, cache=folder / "cache", index_url=""))
     for number, shot in enumerate(shots):
         add_video(source.archive, f"{number}.mp4", [shot], encoder=SIGLIP)
     source.refresh()

@@ -197,7 +197,7 @@ def main() -> None:
     corpus.write(folder / "annotations", range(videos))
     (folder / "videos").mkdir(exist_ok=True)
     roots = {name: str(folder / name) for name in ("videos", "annotations")}
-    settings = Settings(**roots, cache=folder / "cache", opensearch_url="")
+    settings = Settings(**roots, cache=folder / "cache", index_url="")
     if "build" in arguments.parts:
         measure_build(settings)
     if "recall" in arguments.parts:

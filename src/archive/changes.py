@@ -136,6 +136,9 @@ class FeedFollower:
             except UnusableObject:
                 if self._store.stat(_page_path(number)) is None:
                     raise
+                if self._store.stat(_page_path(number + 1)) is None:  # if it is moved away, writers begin it afresh
+                    self._number, self._seen = number, 0
+                    return found
             else:
                 found += changes[seen:] if len(changes) >= seen else changes  # the page may have been deleted
                 if len(changes) < PAGE_SIZE:

@@ -32,6 +32,11 @@ def erased_keys(archive: Archive) -> set[str]:
     return {compose(key) for each in erasures for key in (each.source.key, *each.source.earlier_keys)}
 
 
+def erasures_digest(archive: Archive) -> str:
+    """Return a text that changes with each erasure. It costs one listing."""
+    return layout.digest(repr(sorted((each.key, each.version) for each in archive.annotations.list(layout.ERASED))))
+
+
 def record_erasure(archive: Archive, erasure: Erasure) -> None:
     with suppress(Conflict):  # from a run that was cut short
         archive.annotations.compare_and_swap(erasure.path, erasure.model_dump_json().encode(), expected=None)

@@ -11,6 +11,7 @@ from shotscribe.estimate.survey import Sample, Survey, choose_excerpts
 from shotscribe.estimate.trials import Trial
 from tests.clips import clip
 from tests.renames import work
+from tests.servers import HOST, free_ports
 
 
 @pytest.fixture(autouse=True)
@@ -26,6 +27,8 @@ def test_it_covers_what_is_left_writes_nothing_and_foretells_the_storage(site, s
         site.put(key, data)
     before = set(site.archive.annotations.list())
 
+    (closed_port,) = free_ports(1)
+    monkeypatch.setenv("SHOTSCRIBE_INDEX_URL", f"http://{HOST}:{closed_port}")  # which it must leave alone
     result = shotscribe(site, "estimate", "--json").json
     assert set(site.archive.annotations.list()) == before
     assert not list(site.scratch.iterdir())

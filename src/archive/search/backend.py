@@ -1,6 +1,6 @@
 """The interface of a search backend. tests/archive/search/contract/ tests every backend against it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -136,8 +136,8 @@ class Backend(Protocol):
     def erase(self, key: str) -> None:
         """Remove a video, and what removed videos have left in the index's files, as far as the backend can."""
 
-    def finish_update(self) -> None:
-        """Do whatever is due once after an update's writes."""
+    def finish_update(self, erasures: Callable[[], str]) -> None:
+        """Do the slow work that is due after an update of the whole archive. `erasures()` changes with each erasure."""
 
     def mark_built(self) -> None:
         """Record that an update has gone through the whole archive."""

@@ -1,7 +1,7 @@
 """The OpenSearch backend, for large archives. A script compares vectors: all, or those that the k-NN plugin picks."""
 
 import base64
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from opensearchpy import helpers
@@ -89,7 +89,7 @@ class OpenSearchBackend:
             client.indices.flush(index=both)  # empties the transaction log
             client.indices.forcemerge(index=both, only_expunge_deletes=True, wait_for_completion=False)
 
-    def finish_update(self) -> None:
+    def finish_update(self, erasures: Callable[[], str]) -> None:
         """Nothing is due. All machines share this index, so `erase` has reached it."""
 
     def mark_built(self) -> None:

@@ -8,7 +8,7 @@ from archive.annotated import AnnotatedVideo
 from archive.catalogue import Catalogue, Record
 from archive.catalogue.store import Snapshot
 from archive.edits import Edits, edits_path, read_edits
-from archive.erased import erased_keys
+from archive.erased import erased_keys, erasures_digest
 from archive.errors import DamagedAsset, DamagedSidecar, Forbidden, StoreError, UnusableObject
 from archive.library import Archive
 from archive.parallel import in_parallel
@@ -63,6 +63,7 @@ class IndexUpdater:
             readable = listed.keys() - {failure.key for failure in self._report.failed}
             if readable <= self._backend.stamps().keys():  # the index may have been lost while this update ran
                 self._backend.mark_built()
+        self._backend.finish_update(lambda: erasures_digest(self._archive))
         return self._report
 
     def update_some(self, keys: Collection[str]) -> IndexReport:
@@ -87,7 +88,6 @@ class IndexUpdater:
         for batch in _batches(outdated):
             self._index({key: stamps[key] for key in batch}, indexed_stamps)
             after_batch(batch, self._report.indexed, len(outdated))
-        self._backend.finish_update()
         self._report.failed.sort(key=lambda failure: failure.key)
 
     def _index(self, stamps: dict[str, Stamp], indexed_stamps: dict[str, str]) -> None:

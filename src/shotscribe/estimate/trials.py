@@ -55,7 +55,7 @@ class Bench:
             settings.model_copy(update={"annotations": str(scratch / f"annotations-{number}"), **changes})
             for number in range(concurrency)
         ]
-        self._index_settings = self._slots[0].model_copy(update={"opensearch_url": "", "cache": scratch / "cache"})
+        self._index_settings = self._slots[0].model_copy(update={"index_url": "", "cache": scratch / "cache"})
         self._stopping = threading.Event()
         self._annotators = [Annotator(each, lambda _: None, self._stopping, concurrency) for each in self._slots]
         self._threads = [ThreadPoolExecutor(1) for _ in self._slots]  # a model process lives with one thread

@@ -12,6 +12,7 @@ from archive.errors import ArchiveError
 PAUSE_PER_WORKING_SECOND = 10  # listing a large bucket costs money
 IDLE_AFTER_S = 600  # without a request
 IDLE_INTERVAL_S = 300
+FIRST_RUN_WAIT_S = 120
 
 Result = TypeVar("Result")
 logger = logging.getLogger(__name__)
@@ -37,7 +38,7 @@ class PeriodicTask(Generic[Result]):
         self._is_awake = threading.Event()  # clear from the end of an idle time until the next run ends
         self._is_awake.set()
         self._stopped = False
-        self._last_request_at = time.monotonic()
+        self._made_at = self._last_request_at = time.monotonic()
 
     def start(self) -> None:
         threading.Thread(target=self._repeat, name=self._name, daemon=True).start()
@@ -66,10 +67,14 @@ class PeriodicTask(Generic[Result]):
         """If a request has just ended an idle time, wait for the run that it started."""
         self._is_awake.wait(timeout_s)
 
-    async def await_first_run(self, timeout_s: float) -> None:
-        """Wait as `wait` does, but without blocking a thread that other requests need."""
-        deadline = time.monotonic() + timeout_s
-        while not self._has_run.is_set() and time.monotonic() < deadline:
+    @property
+    def is_starting(self) -> bool:
+        """Whether the first run is under way, and hasn't yet taken longer than a request should wait."""
+        return not self._has_run.is_set() and time.monotonic() < self._made_at + FIRST_RUN_WAIT_S
+
+    async def await_first_run(self) -> None:
+        """Wait while it is starting, without blocking a thread that other requests need."""
+        while self.is_starting:
             await asyncio.sleep(0.1)
 
     def _repeat(self) -> None:

@@ -50,8 +50,9 @@ class Indexing(PeriodicTask[IndexReport]):
     @property
     def unfinished(self) -> str:
         """Say that the index is being built, and how far it has got. Empty if it holds the whole archive."""
-        if self.latest is None:
-            return f"The index is still being built{self._progress}."
+        if self.latest is None:  # an index from an earlier run serves, if catching up takes long
+            is_unfinished = self.is_starting or self.last_error or not self._index.backend.is_built()
+            return f"The index is still being built{self._progress}." if is_unfinished else ""
         if self._index.backend.is_built():
             return ""
         self.wake()

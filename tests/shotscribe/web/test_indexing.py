@@ -62,6 +62,17 @@ def test_the_first_search_after_an_idle_time_finds_what_came_meanwhile(web, clie
     assert keys(client, "cat") == ["b.mp4"]
 
 
+def test_a_restarted_server_answers_from_its_index_if_catching_up_takes_long(web, monkeypatch):
+    add_video(web.archive, "a.mp4", ["A dog."], assets=False)
+    web.app()
+    web.server.index.update(web.archive)
+    monkeypatch.setattr(indexing, "REBUILD_WAIT_S", 0)
+    with pytest.raises(StoreError, match="still being built"):
+        web.server.indexing.require_built()
+    monkeypatch.setattr(background, "FIRST_RUN_WAIT_S", 0)
+    assert web.server.indexing.unfinished == ""
+
+
 def test_a_lost_index_says_that_it_is_being_rebuilt_until_it_is_whole(web, client, monkeypatch):
     may_read, read = threading.Event(), web.archive.read_sidecar
     monkeypatch.setattr(web.archive, "read_sidecar", lambda key: may_read.wait(600) and read(key))
@@ -102,6 +113,15 @@ def test_a_follower_crosses_pages_and_passes_over_a_damaged_one(web, monkeypatch
     assert ([change.key for change in follower.new_changes()], follower.new_changes()) == (list("adef"), [])
     record_change(web.archive, "edited", "g")
     assert [change.key for change in follower.new_changes()] == ["g"]
+
+
+def test_a_follower_misses_nothing_after_a_damaged_last_page_is_moved_away(web):
+    page, follower = f"{layout.CHANGES}000000000.json", FeedFollower(web.archive)
+    web.archive.annotations.write(page, b"{")
+    assert follower.new_changes() == []
+    web.archive.annotations.delete(page)
+    record_change(web.archive, "edited", "a")
+    assert [change.key for change in follower.new_changes()] == ["a"]
 
 
 def test_edits_and_long_videos_leave_no_more_in_memory_than_the_limit(web, monkeypatch):

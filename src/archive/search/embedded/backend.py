@@ -1,16 +1,17 @@
 """The `Backend` of the embedded index. Words and vectors share a file, so one transaction covers both."""
 
 import json
+import logging
 import sqlite3
 import threading
-import time
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from archive.catalogue.conditions import LAST_CHARACTER
+from archive.errors import StoreError
 from archive.search.backend import INDEX_VERSION, MAX_COUNTED_STRINGS, IndexedShot, IndexedVideo, IndexLost, SearchPlan
 from archive.search.channels import Phrase
 from archive.search.documents import Document
@@ -25,6 +26,8 @@ from archive.stores.names import compose
 _NOT_EXCLUDED = "nfc_key NOT IN (SELECT value FROM json_each(?))"
 _TIE_BREAKERS = "nfc_key, key, row - first_row + 1"
 _SHOTS = "SELECT document, encoder, matrix FROM shots JOIN arrays USING (video) LEFT JOIN vectors USING (row)"
+
+logger = logging.getLogger(__name__)
 
 
 class EmbeddedBackend:
@@ -68,17 +71,20 @@ class EmbeddedBackend:
     def erase(self, key: str) -> None:
         self.write([], [key])
         with self._database.transaction(writing=True) as sql:
-            sql.execute("UPDATE state SET purge_at = 0 WHERE purge_at IS NOT NULL")
-        self.finish_update()
+            sql.execute("UPDATE state SET erasures = NULL")  # should the purge fail, the next update tries again
+        self._purge(None)
 
-    def finish_update(self) -> None:
-        """Purge what removed videos have left in the file, if that is due."""
+    def finish_update(self, erasures: Callable[[], str]) -> None:
+        """Purge the file after any new erasure, as that may be of a video that had left the index already."""
         with self._database.transaction() as sql:
-            due = sql.execute("SELECT removal FROM state WHERE purge_at <= ?", [time.time()]).fetchall()
-        for (removal,) in due:
-            self._database.rewrite()
-            with self._database.transaction(writing=True) as sql:
-                sql.execute("UPDATE state SET purge_at = NULL WHERE removal = ?", [removal])
+            ((removal, purged_for),) = sql.execute("SELECT removal, erasures FROM state")
+        try:
+            if (removal or purged_for is None) and (current := erasures()) != purged_for:
+                self._purge(current)
+        except IndexLost:
+            raise
+        except StoreError as error:  # a full disk needn't stop searches
+            logger.warning("can't purge the search index", extra={"reason": str(error)})
 
     def mark_built(self) -> None:
         if not self.is_built():
@@ -150,6 +156,15 @@ class EmbeddedBackend:
                 [json.dumps(list(excluded_keys))],
             ).fetchone()
         return IndexCounts(videos=videos, shots=shots, duration_s=duration_s)
+
+    def _purge(self, erasures: str | None) -> None:
+        """Rewrite the file if removed videos may have left text in it, and record which erasures that covers."""
+        with self._database.transaction() as sql:
+            ((removal,),) = sql.execute("SELECT removal FROM state")
+        if removal:
+            self._database.rewrite()
+        with self._database.transaction(writing=True) as sql:
+            sql.execute("UPDATE state SET removal = nullif(removal, ?), erasures = ?", [removal, erasures])
 
     def _shot_table(self, sql: sqlite3.Connection) -> ShotTable:
         with self._loading:

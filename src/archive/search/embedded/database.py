@@ -16,7 +16,7 @@ BUSY_TIMEOUT_S = 120
 CORRUPTION_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT)
 
 SCHEMA = """
-CREATE TABLE state (built INTEGER NOT NULL, purge_at REAL, removal BLOB);
+CREATE TABLE state (built INTEGER NOT NULL, removal BLOB, erasures TEXT);
 INSERT INTO state VALUES (FALSE, NULL, NULL);
 CREATE TABLE videos (
     first_row INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, nfc_key TEXT NOT NULL, stamp TEXT NOT NULL,
@@ -64,11 +64,24 @@ class Database:
         if not self._is_current():
             self.ensure()
             raise IndexLost(f"the index in {self.path} was missing, damaged or of another version")
+        with self._connection() as connection, connection:
+            connection.execute("PRAGMA synchronous = NORMAL")
+            connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+            yield connection
+
+    def rewrite(self) -> None:
+        """Write the file afresh and empty its log. Even `secure_delete` leaves some deleted text in unused space."""
+        with self._connection() as sql:
+            sql.execute("VACUUM")
+            is_busy, _, _ = sql.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0]
+        if is_busy:
+            raise StoreError(f"{self.path} is in use, so it still holds removed text. Its next update tries again")
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
         with self._translate_errors():
             try:
-                with closing(self._connect()) as connection, connection:
-                    connection.execute("PRAGMA synchronous = NORMAL")
-                    connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+                with closing(self._connect()) as connection:
                     yield connection
             except (sqlite3.DatabaseError, ValueError, LookupError, TypeError, zlib.error) as error:
                 if not _is_corruption(error):
@@ -77,14 +90,6 @@ class Database:
                     self._remove()
                 self.ensure()
                 raise IndexLost(f"the index in {self.path} was damaged ({error})") from error
-
-    def rewrite(self) -> None:
-        """Write the file afresh and empty its log. Even `secure_delete` leaves some deleted text in unused space."""
-        with self._translate_errors(), closing(self._connect()) as sql:
-            sql.execute("VACUUM")
-            is_busy, _, _ = sql.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0]
-        if is_busy:
-            raise StoreError(f"{self.path} is in use, so it still holds removed text. Its next update tries again")
 
     def _is_current(self) -> bool:
         with self._translate_errors():

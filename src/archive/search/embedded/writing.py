@@ -1,7 +1,6 @@
 """Writes videos to the embedded index, changing only the shots that differ from those that it has."""
 
 import sqlite3
-import time
 import zlib
 from collections.abc import Iterable
 from functools import cache
@@ -17,8 +16,6 @@ from archive.search.embedded.postings import add_postings, remove_postings
 from archive.search.embedded.shot_table import NUMBER, SEGMENT_BITS
 from archive.search.filters import FILTER_FIELDS, attribute_strings
 from archive.stores.names import compose
-
-PURGE_WITHIN_S = 24 * 3600  # a purge rewrites the whole file, so one serves all the videos that a day removes
 
 
 class Arrays(NamedTuple):
@@ -42,8 +39,7 @@ class Writer:
     def remove(self, key: str) -> None:
         for first_row, shots in self._find(key):
             self._delete(first_row, shots)
-            due = time.time() + PURGE_WITHIN_S
-            self._sql.execute("UPDATE state SET purge_at = coalesce(purge_at, ?), removal = randomblob(8)", [due])
+            self._sql.execute("UPDATE state SET removal = randomblob(8)")
 
     def write(self, video: IndexedVideo) -> None:
         first_row = self._place(video)

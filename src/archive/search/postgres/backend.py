@@ -1,8 +1,7 @@
 """The `Backend` on a PostgreSQL server."""
 
-import threading
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import psycopg
@@ -31,16 +30,13 @@ class PostgresBackend:
 
     def __init__(self, url: str, root: str) -> None:
         self._schema = Schema(Server(Address.parse(url)), root)
-        self._update = threading.local()  # `is_whole` says whether this thread's update began by listing all stamps
 
     def stamps(self) -> dict[str, str]:
         self._schema.ensure()
-        self._update.is_whole = True
         with self._reading() as sql:
             return {to_text(key): to_text(stamp) for key, stamp in sql.run("SELECT key, stamp FROM videos")}
 
     def stamp(self, key: str) -> str | None:
-        self._update.is_whole = False
         with self._reading() as sql:
             found = sql.run(f"SELECT stamp FROM videos WHERE key = {sql.value(to_bytes(key))}")
         return to_text(found[0][0]) if found else None
@@ -75,10 +71,8 @@ class PostgresBackend:
         with self._schema.server.session() as sql:
             sql.execute(f"VACUUM (ANALYZE, INDEX_CLEANUP ON) {self._schema.qualified(*TEXT_TABLES)}")
 
-    def finish_update(self) -> None:
-        """After an update of the whole archive, build any graph that is due. An edit shouldn't wait for that."""
-        if not getattr(self._update, "is_whole", False):
-            return
+    def finish_update(self, erasures: Callable[[], str]) -> None:
+        """Build any graph that is due."""
         with self._reading() as sql:
             keyframes, shots = _keyframes_by_encoder(sql), _shot_count(sql)
             ((analysed,),) = sql.run("SELECT reltuples FROM pg_class WHERE oid = 'shots'::regclass")

@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 from archive.errors import Conflict, InvalidInput
 from archive.search import VideoSummary
 from archive.subtitle_names import may_share_subtitle_files
-from shotscribe.web.api.search import FIRST_BUILD_TIMEOUT_S, Offset
+from shotscribe.web.api.search import Offset
 from shotscribe.web.guard import Guard, Guarded
 from shotscribe.web.library_snapshot import LibraryItem
 from shotscribe.web.state import GB
@@ -53,7 +53,7 @@ def with_summaries(guard: Guard, items: list[LibraryItem]) -> list[ListedVideo]:
 
 
 async def _wait_for_library(guard: Guarded) -> None:
-    await guard.server.library.await_first_run(FIRST_BUILD_TIMEOUT_S)
+    await guard.server.library.await_first_run()
 
 
 @router.get("/videos", dependencies=[Depends(_wait_for_library)])

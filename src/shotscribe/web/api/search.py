@@ -11,14 +11,13 @@ from archive.search import FieldValues, Hit, ReviewHit
 from shotscribe.web.guard import Guarded
 from shotscribe.web.search_parameters import Folder, Prefix, Search
 
-FIRST_BUILD_TIMEOUT_S = 120
 DEFAULT_LIMIT = 20
 IMAGE_BODY = {"required": True, "content": {"image/*": {"schema": {"type": "string", "format": "binary"}}}}
 
 
 async def _wait_for_index(guard: Guarded) -> None:
     """Wait until the index is built, or answer 503. A program couldn't tell partial results from complete ones."""
-    await guard.server.indexing.await_first_run(FIRST_BUILD_TIMEOUT_S)
+    await guard.server.indexing.await_first_run()
     try:
         await run_in_threadpool(guard.server.indexing.require_built)
     except StoreError as error:

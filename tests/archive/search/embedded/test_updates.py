@@ -1,13 +1,18 @@
 """The embedded index changes in place, and only as much as the archive has."""
 
 import random
-import time
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime
+from unittest.mock import Mock
 
 import pytest
 
 from archive import layout
 from archive.annotated import read_video
 from archive.edits import edits_path
+from archive.erased import Erasure, record_erasure
+from archive.errors import StoreError
 from archive.search import Index, Query
 from archive.search.embedded import EmbeddedBackend, scoring, shot_table, writing
 from archive.search.embedded.database import Database
@@ -104,19 +109,57 @@ def test_the_best_shots_by_words_score_by_their_pictures_though_nearer_ones_abou
     assert search_ids(index, "Churchill puppy")[0] == "a#1"
 
 
-def test_a_removed_video_is_purged_within_a_day_and_not_at_each_removal(archive, open_index, monkeypatch):
-    for key in "abc":
-        add(archive, key, ["A dog."])
-    (index := open_index()).update(archive)
-    rewrites = calls(monkeypatch, Database, "rewrite")
+@pytest.fixture
+def erase_removed_video(archive, open_index):
+    """Removes a video from the index, and gives a function that then erases it as another machine would."""
     for key in "ab":
-        archive.annotations.delete(layout.sidecar(key))
-        assert (index.update(archive).removed, rewrites) == (1, [])
-    tomorrow = time.time() + writing.PURGE_WITHIN_S
-    monkeypatch.setattr(time, "time", lambda: tomorrow)
+        add(archive, key, ["A dog."])
+    open_index().update(archive)
+    erasure = Erasure(schema_version=1, source=archive.read_sidecar("a").source, erased_at=datetime.now(UTC))
+    archive.annotations.delete(layout.sidecar("a"))
+    assert open_index().update(archive).removed == 1
+    return lambda: record_erasure(archive, erasure)
+
+
+def test_only_an_erasure_has_the_file_rewritten(archive, open_index, erase_removed_video, monkeypatch):
+    index, rewrites = open_index(), calls(monkeypatch, Database, "rewrite")
+    index.update(archive)
+    erase_removed_video()
+    index.update_video(archive, "b")
+    assert rewrites == []
     for _ in range(2):
         index.update(archive)
     assert len(rewrites) == 1
+
+
+def test_a_rewrite_without_room_stops_no_search(archive, open_index, erase_removed_video, monkeypatch, caplog):
+    erase_removed_video()
+    monkeypatch.setattr(Database, "rewrite", rewrite := Mock(side_effect=[StoreError("the disk is full"), None]))
+    for _ in range(3):
+        (index := open_index()).update(archive)
+    assert (search_ids(index, "dog"), rewrite.call_count, caplog.records[0].reason) == (["b#0"], 2, "the disk is full")
+
+
+def test_damage_that_only_a_rewrite_meets_has_the_index_rebuilt(archive, open_index, erase_removed_video, tmp_path):
+    erase_removed_video()
+    with closing(sqlite3.connect(tmp_path / "index")) as sql, (tmp_path / "index").open("r+b") as file:
+        ((page,),) = sql.execute("SELECT rootpage FROM sqlite_schema WHERE name = 'shots'")
+        ((size,),) = sql.execute("PRAGMA page_size")
+        file.seek((page - 1) * size)
+        file.write(bytes(size))
+    assert (index := open_index()).update(archive).indexed == 1
+    assert search_ids(index, "dog") == ["b#0"]
+
+
+@pytest.mark.parametrize("field", ['"end_s":1e308,"x"', f'"frame_rate":"{"9" * 5000}/1","x"'], ids=["time", "rate"])
+def test_an_absurd_value_in_one_sidecar_stops_no_other(archive, open_index, field):
+    for key in "ab":
+        add(archive, key, ["A dog."])
+    file = archive.annotations.root / layout.sidecar("a")
+    file.write_text(file.read_text().replace(field.partition(":")[0], field))
+    index = open_index()
+    assert [failure.key for failure in index.update(archive).failed] == ["a"]
+    assert search_ids(index, "dog") == ["b#0"]
 
 
 def test_an_index_that_is_lost_during_an_update_does_not_count_as_built(archive, open_index, tmp_path, monkeypatch):
