@@ -1,9 +1,10 @@
 """How the PostgreSQL index grows: its disk, its build, its queries and edits, and its recall against exact search.
 
-    python -m benchmarks.postgres_growth ../shared/data FOLDER [--shots 25000 60000 150000]
+    python -m benchmarks.postgres_growth ../shared/data FOLDER [--shots 20000 60000 180000]
 
 The archive of `search_corpus` is kept in FOLDER. A server of the benchmark's own, on one core, indexes more of it for
-each size and builds the graph anew. A query's time includes planning and explaining 20 hits, but not its encoding.
+each size and builds the graph anew. Times are the CPU time of the server and the client together, with all in memory.
+A query's time includes planning and explaining 20 hits, but not its encoding.
 """
 
 import argparse
@@ -26,8 +27,7 @@ from archive.search import Index, Query, QueryEncoder
 from archive.search.backend import SearchPlan
 from archive.search.embeddings import quantise
 from archive.search.planning import plan_search
-from archive.search.postgres import PostgresBackend, vectors
-from archive.search.postgres.queries import Statements
+from archive.search.postgres import PostgresBackend, scoring, vectors
 from archive.search.query import parse_query
 from archive.search.stills import encode_still
 from archive.search.weights import SIGLIP_SCALE
@@ -37,9 +37,10 @@ from captioner.config import SIGLIP
 from tests.servers import Postgres
 from tests.sidecars import edit
 
-QUERIES = 20
+QUERIES = 40
 COMMON_WORD = "man"
-NARROW_NEIGHBOURS = 40
+NARROWING = 20
+TIE = 1e-5
 SETTINGS = (
     *("shared_buffers=2GB", "maintenance_work_mem=2GB", "max_wal_size=8GB", "random_page_cost=1.1"),
     *("max_parallel_workers=0", "max_parallel_maintenance_workers=0", "autovacuum=off"),
@@ -68,7 +69,6 @@ class Benchmark:
         self.measure_disk(shots)
         self.measure_queries()
         self.measure_limits()
-        self.measure_pruning()
         self.measure_recall()
         self.measure_changes()
 
@@ -80,11 +80,11 @@ class Benchmark:
         listed = [(key, entry) for key, entry in self.archive.list_sidecars() if entry.key in wanted]
         with mock.patch.object(Archive, "list_sidecars", return_value=listed):  # FOLDER may hold more
             with (
-                self.cpu("Loading, ms a shot", len(numbers) * VIDEO_SHOTS, ".2f"),
+                self.cpu("Loading, ms a shot", len(numbers) * VIDEO_SHOTS),
                 mock.patch.object(vectors, "MIN_GRAPH_KEYFRAMES", float("inf")),
             ):
                 self.index.update(self.archive)
-            with self.cpu("Building the graph, ms a shot", videos * VIDEO_SHOTS, ".2f"):
+            with self.cpu("Building the graph, ms a shot", videos * VIDEO_SHOTS):
                 self.index.update(self.archive)
         self.sql.execute("VACUUM ANALYZE")
 
@@ -107,7 +107,6 @@ class Benchmark:
 
         return {
             "a sentence": sentences,
-            "a sentence, by vectors alone": sentences_with(fields=("picture",)),
             "a sentence, a tenth embargoed": sentences_with(excluded=embargoed),
             "a sentence, filters that 60% pass": sentences_with(where=("colour=colour", "length>=1.5")),
             "a sentence, a filter that 10% pass": sentences_with(folder="collection-3"),
@@ -115,14 +114,15 @@ class Benchmark:
             "a name": list(map(Query, self.names)),
             "a picture": [Query(still=encode_still({SIGLIP: quantise(each)})) for each in unseen[::8][:QUERIES]],
             "a common word": [Query(COMMON_WORD)] * 5,
-            "a common word, without vectors": [Query(COMMON_WORD, fields=("caption", "speech", "concepts"))] * 5,
             "a sentence, without vectors": sentences_with(fields=("caption", "speech", "concepts")),
+            "a filter alone": [Query(where=("motion=pan",))] * 5,
         }
 
     def measure_queries(self) -> None:
         for kind, queries in self.query_kinds().items():
             self.time_each(f"ms: {kind}", self.index.search, queries)
-        self.time_each("ms: a sentence's filter panel", self.index.field_values, list(map(Query, self.texts[:5])))
+        self.time_each("ms: a sentence's filter panel", self.index.field_values, list(map(Query, self.texts[:10])))
+        self.time_each("ms: the review list", self.index.most_uncertain, [""] * 5)
 
     def measure_limits(self) -> None:
         """Time what a far larger archive would make each query do: there, 5,000 neighbours are above the floor."""
@@ -143,59 +143,50 @@ class Benchmark:
                     f"ms: 5,000 neighbours {label}", partial(self.index.backend.top_hits, limit=120), plans(kind)
                 )
 
-    def measure_pruning(self) -> None:
-        """Count the shots read for their words to find the best hit, which is like a far larger archive's best page."""
-        for kind in ("a sentence", "a common word"):
-            counts = []
-            for query in self.query_kinds()[kind]:
-                plan = plan_search(query, self.index.backend, self.index.encoders)
-                ((best, _),), sql = self.index.backend.top_hits(plan, 1), Statements(self.sql)
-                counts.append(
-                    [
-                        sql.run(f"SELECT count(*) FROM shots WHERE {sql.may_score(plan, each)}")[0][0]
-                        for each in (0, best)
-                    ]
-                )
-            self.note(f"Shots matched, and read: {kind}", "{:.0f}, {:.0f}".format(*np.mean(counts, axis=0)))
-
     def measure_recall(self) -> None:
-        """A narrow search sees about as small a share of this graph as the real one would of a far larger graph."""
+        """The exact search takes every keyframe's cosine. A narrow one sees as small a share as in a larger archive."""
         kinds = self.query_kinds()
-        for kind in ("a sentence", "a sentence, by vectors alone", "a sentence, filters that 60% pass", "a picture"):
+        narrow = {name: getattr(vectors, name) // NARROWING for name in ("MAX_NEIGHBOURS", "GRAPH_STEP")}
+        narrow_words = {name: getattr(scoring, name) // NARROWING for name in ("BEST_BY_WORDS", "MAX_READ_IN_CASE")}
+        for kind in ("a sentence", "a sentence, filters that 60% pass", "a name", "a picture"):
             plans = [plan_search(query, self.index.backend, self.index.encoders) for query in kinds[kind]]
-            exact = self.top_ten(plans, _graph_is_faster=lambda *_: False)
-            ways = {"": {}}
-            if kind in ("a sentence, by vectors alone", "a picture"):
-                ways[", narrow"] = dict.fromkeys(("MAX_NEIGHBOURS", "GRAPH_STEP"), NARROW_NEIGHBOURS)
-            for way, changes in ways.items():
-                found = self.top_ten(plans, _graph_is_faster=lambda *_: True, **changes)
-                shared = sum(len(ours & theirs) for ours, theirs in zip(found, exact, strict=True))
-                self.note(f"Recall at 10: {kind}{way}", f"{shared / sum(map(len, exact)):.3f}")
+            with mock.patch.multiple(vectors, _graph_is_faster=lambda *_: False, MAX_NEIGHBOURS=10**9):
+                exact = self.top_scores(plans)
+            with mock.patch.object(vectors, "_graph_is_faster", return_value=True):
+                self.note(f"Recall at 10: {kind}", _recall(self.top_scores(plans), exact))
+                with mock.patch.multiple(vectors, **narrow), mock.patch.multiple(scoring, **narrow_words):
+                    self.note(f"Recall at 10: {kind}, narrow", _recall(self.top_scores(plans), exact))
 
-    def top_ten(self, plans: list[SearchPlan], **changes: object) -> list[set[str]]:
-        with mock.patch.multiple(vectors, **changes):
-            return [{entry.document.id for _, entry in self.index.backend.top_hits(plan, 10)} for plan in plans]
+    def top_scores(self, plans: list[SearchPlan]) -> list[list[float]]:
+        return [[score for score, _ in self.index.backend.top_hits(plan, 10)] for plan in plans]
 
     def measure_changes(self) -> None:
         keys = list(map(self.corpus.key, range(5)))
         for key in keys:
             edit(self.archive, key, 0, note=f"Seen at {time.time()}")
         self.time_each("ms: an edit", lambda key: self.index.update_video(self.archive, key), keys)
-        self.index.backend.write([], keys[:2])
-        self.time_each("ms: a new video", lambda key: self.index.update_video(self.archive, key), keys[:2])
+        self.index.backend.write([], keys[:3])
+        self.time_each("ms: a new video", lambda key: self.index.update_video(self.archive, key), keys[:3])
 
     def time_each(self, label: str, work: Callable, inputs: list) -> None:
-        with self.cpu(label, len(inputs), ".0f"):
-            for each in inputs:
+        times = []
+        for each in inputs:
+            with self.timing(times):
                 work(each)
+        self.note(label, "{:.0f}, {:.0f}".format(*np.percentile(times, [50, 95])))
 
     @contextmanager
-    def cpu(self, label: str, count: int, form: str) -> Iterator[None]:
-        """Note the mean CPU time of the server and of this process."""
-        before = np.array([self.server_cpu_s(), time.process_time()])
+    def cpu(self, label: str, count: int) -> Iterator[None]:
+        with self.timing(times := []):
+            yield
+        self.note(label, f"{times[0] / count:.2f}")
+
+    @contextmanager
+    def timing(self, times_ms: list[float]) -> Iterator[None]:
+        """Add the block's CPU time, in the server and in this process, to a list. The server's has steps of 10 ms."""
+        server_s, client_s = self.server_cpu_s(), time.process_time()
         yield
-        server_ms, client_ms = 1000 * ([self.server_cpu_s(), time.process_time()] - before) / count
-        self.note(label, f"{server_ms:{form}} + {client_ms:{form}}")
+        times_ms.append(1000 * (time.process_time() - client_s + self.server_cpu_s() - server_s))
 
     def server_cpu_s(self) -> float:
         postmaster = psutil.Process(self.server.process.pid)
@@ -205,9 +196,15 @@ class Benchmark:
         self.rows.setdefault(label, []).append(value)
 
     def print_table(self) -> None:
-        print("Times are the mean CPU time of the server + that of the client.")
+        print("A pair is the median and the 95th percentile.")
         for label, values in self.rows.items():
             print(f"{label:52}", *(f"{value:>13}" for value in values), flush=True)
+
+
+def _recall(found: list[list[float]], exact: list[list[float]]) -> str:
+    """A hit is right if it scores as much as the last exact one."""
+    right = sum(score >= best[-1] - TIE for scores, best in zip(found, exact, strict=True) for score in scores)
+    return f"{right / sum(map(len, exact)):.3f}"
 
 
 def _cpu_s(processes: Iterable[psutil.Process]) -> Iterator[float]:
@@ -220,7 +217,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--shots", type=int, nargs="+", default=[25_000, 60_000, 150_000])
+    parser.add_argument("--shots", type=int, nargs="+", default=[20_000, 60_000, 180_000])
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Postgres(Path(folder), *SETTINGS).running() as server:
         benchmark = Benchmark(arguments.data, arguments.folder, server)
