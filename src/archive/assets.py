@@ -101,14 +101,14 @@ def find_damaged_assets(sidecar: Sidecar, folder: Path) -> dict[str, str]:
 @contextmanager
 def _open_picture(data: bytes, kind: str) -> Iterator["Image"]:
     """Open a picture, and turn all that Pillow raises for a bad one, here or in the block, into `ValueError`."""
-    from PIL import Image
+    from PIL import Image, UnidentifiedImageError
 
     try:
         image = Image.open(io.BytesIO(data), formats=[kind])
         if image.width * image.height > MAX_PIXELS:
             raise ValueError(f"it claims to be {image.width} by {image.height} pixels")
         yield image
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise ValueError(f"it is no {kind} file" if data else "it is empty") from error
     except (OSError, SyntaxError, Image.DecompressionBombError) as error:
         raise ValueError(str(error)) from error

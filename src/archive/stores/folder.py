@@ -9,11 +9,11 @@ import time
 import uuid
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from filelock import AcquireReturnProxy, FileLock
+from filelock import FileLock
 
 from archive.errors import Conflict, Forbidden, StoreError, UnusableObject
 from archive.stores.base import CHUNK_BYTES, Blob, Entry, Store, has_short_names
@@ -174,7 +174,7 @@ class FolderStore:
                 _raise_if_exists(path)
                 temporary.rename(path)
 
-    def _lock(self, key: str) -> AcquireReturnProxy:
+    def _lock(self, key: str) -> AbstractContextManager[object]:
         number = zlib.crc32(os.fsencode(to_os(key))) % LOCK_FILES
         return FileLock(self._housekeeping / "locks" / str(number)).acquire(LOCK_TIMEOUT_S, LOCK_POLL_S)
 

@@ -54,8 +54,9 @@ def is_aws(client: "S3Client") -> bool:
     return host.endswith((".amazonaws.com", ".amazonaws.com.cn", ".amazonaws.eu"))
 
 
-def _send_small_body_at_once(request: AWSRequest, **_: Any) -> None:
+def _send_small_body_at_once(**event: Any) -> None:
     """Drop `Expect: 100-continue`, which spares a refused upload but costs every write a second round trip."""
+    request: AWSRequest = event["request"]
     size = request.headers.get("X-Amz-Decoded-Content-Length") or determine_content_length(request.data)
     if size is not None and int(size) <= SMALL_BODY_BYTES:
         del request.headers["Expect"]

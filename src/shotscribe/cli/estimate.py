@@ -68,7 +68,7 @@ def estimate(
 
 def _document(result: Estimate, forecast: Forecast) -> dict[str, Any]:
     survey = result.survey
-    ranges = {
+    ranges: dict[str, list[float]] = {
         "machine_hours": [round(seconds / HOUR_S, 6) for seconds in forecast.machine_s],
         "annotation_bytes": [round(size) for size in forecast.annotation_bytes],
         "index_bytes": [round(size) for size in forecast.index_bytes],

@@ -22,9 +22,8 @@ Codes = NDArray[np.uint8]  # a row a vector
 def encode(vectors: Vectors) -> Codes:
     """Return the vectors' codes, as FAISS lays out those of a product quantiser with two components to four bits."""
     standard = _padded(unit_length(vectors)) * vectors.shape[1] ** 0.5
-    levels = np.sum([standard > threshold for threshold in THRESHOLDS], axis=0, dtype=np.uint8)
-    codes: Codes = levels[:, 0::4] | levels[:, 1::4] << 2 | levels[:, 2::4] << 4 | levels[:, 3::4] << 6
-    return codes
+    levels = np.asarray(np.sum([standard > threshold for threshold in THRESHOLDS], axis=0, dtype=np.uint8))
+    return np.asarray(levels[:, 0::4] | levels[:, 1::4] << 2 | levels[:, 2::4] << 4 | levels[:, 3::4] << 6)
 
 
 class NeighbourIndex:

@@ -43,7 +43,7 @@ class Scorer:
         for bonus in plan.bonuses:
             scores[np.logical_and.reduce([self.containing(group) for group in bonus.groups])] += bonus.weight
         scores *= allowed
-        best_by_words = self._table.best(scores, BEST_BY_WORDS) if plan.vectors else []
+        best_by_words = self._table.best(scores, BEST_BY_WORDS) if plan.vectors else np.zeros(0, np.int64)
         for query in plan.vectors:
             rows, similarities = self._similarities(query, np.union1d(self._nearest(query, allowed), best_by_words))
             scores[rows] += query.weight * np.maximum(similarities - query.floor, 0)
@@ -86,7 +86,7 @@ class Scorer:
         rows, estimates = [np.zeros(0, np.int64)], [np.zeros(0, np.float32)]
         for segment in self._table.segments.values():
             if keyframes := segment.keyframes.get(query.encoder):
-                places, found = keyframes.index.nearest(query.vector, allowed[keyframes.rows], MAX_NEIGHBOURS)
+                places, found = keyframes.neighbours.nearest(query.vector, allowed[keyframes.rows], MAX_NEIGHBOURS)
                 rows.append(keyframes.rows[places])
                 estimates.append(found)
         nearest: Integers = np.concatenate(rows)[np.argsort(-np.concatenate(estimates), kind="stable")[:MAX_NEIGHBOURS]]

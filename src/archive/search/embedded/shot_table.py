@@ -34,7 +34,7 @@ class Video(NamedTuple):
 class Keyframes(NamedTuple):
     """One encoder's vectors in a segment, and the row of each one's shot."""
 
-    index: NeighbourIndex
+    neighbours: NeighbourIndex
     rows: Integers
 
 
@@ -97,20 +97,19 @@ class ShotTable:
             places = [place for place, video in enumerate(self.videos) if video.nfc_key in excluded_keys]
             self._excluded = excluded = excluded_keys, places
         videos[excluded[1]] = False
-        return videos[self.video_places]
+        return self._shots_of(videos)
 
     def of_videos(self, first_rows: Integers) -> Mask:
         """Mark the shots of these videos."""
         videos = np.zeros(len(self.videos) + 1, bool)
         videos[self.video_places[first_rows]] = True
-        return videos[self.video_places]
+        return self._shots_of(videos)
 
     def with_attributes(self, ids: Integers) -> Mask:
         """Mark the shots that have any of these attribute strings of their own."""
         wanted = np.zeros(ids.max(initial=0) + 2, bool)
         wanted[ids] = True
-        marked: Mask = wanted.take(self.attributes, mode="clip").any(axis=0)
-        return marked
+        return np.asarray(wanted.take(self.attributes, mode="clip").any(axis=0))
 
     def best(self, scores: NDArray[np.float32], limit: int) -> Integers:
         """Return the rows of the highest scores above 0. Ties are ordered by key, then by time."""
@@ -120,3 +119,7 @@ class ShotTable:
         in_order = np.sort(self.video_places[rows] << 32 | rows) & 0xFFFFFFFF
         best: Integers = in_order[np.argsort(-scores[in_order], kind="stable")[:limit]]
         return best
+
+    def _shots_of(self, videos: Mask) -> Mask:
+        marked: Mask = videos[self.video_places]
+        return marked
