@@ -8,7 +8,6 @@ The archive is that of `search_corpus`. It and its index, 8 GB for a million sho
 import argparse
 import os
 import random
-import resource
 import subprocess
 import sys
 import time
@@ -72,7 +71,6 @@ def measure_build(settings: Settings) -> None:
         started_s = time.perf_counter()
         subprocess.run([COMMAND, "index"], env=environment(settings), check=True)
         print(f"{label}: {time.perf_counter() - started_s:.1f} s")
-    print(f"peak memory: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3:.0f} MB")
     print(f"size: {sum(file.stat().st_size for file in settings.cache.rglob('*.sqlite*')) / 1e6:.0f} MB")
 
 
@@ -151,7 +149,7 @@ def measure_freshness(client: httpx2.Client, source: IndexedArchive, corpus: Cor
         seen = client.get("/api/shot", params={"key": key, "time_s": time_s}).json()["revision"]
         started_s = time.perf_counter()
         client.post("/api/edits", json={"key": key, "time_s": time_s, "seen": seen, "tags": [f"zz{time_s}"]})
-        wait_until(True, q=f"zz{time_s}", field="tags")
+        wait_until(True, q=f"zz{time_s}", field="edits")
         print(f"  an edit is found {time.perf_counter() - started_s:.2f} s after it was sent", flush=True)
 
     for path, contents in files.items():

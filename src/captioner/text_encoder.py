@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 from torch import Tensor
 
 from captioner.backbones import backbone_source
-from captioner.backbones.precision import reduce_precision
+from captioner.backbones.precision import TransposedLinear, reduce_precision, replace_linear_layers
 from captioner.backbones.siglip import SiglipTextTower
 from captioner.config import SIGLIP
 from captioner.errors import ModelError
@@ -29,6 +29,8 @@ class TextEncoder:
         self._device = device
         self._tower = SiglipTextTower.from_folder(folder).requires_grad_(False).to(device)
         reduce_precision(self._tower, device, allow_int8=allow_int8)
+        if device.type == "cpu":
+            replace_linear_layers(self._tower, TransposedLinear)  # those that are still float32
         self._table = safe_open(folder / "model.safetensors", "pt").get_tensor(TOKEN_TABLE)  # type: ignore[no-untyped-call]
         # The model was trained on lower-case text padded to its full length. Other input gives wrong vectors.
         length = self._tower.position_embedding.num_embeddings

@@ -1,5 +1,7 @@
 """Runs a frozen network's matrix products in the fastest reduced precision that a device has."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -19,6 +21,17 @@ class Bfloat16Linear(nn.Module):
         return F.linear(tokens.bfloat16(), self.weight, self.bias)
 
 
+class TransposedLinear(nn.Module):
+    """A frozen float32 layer that takes its weight as the left factor, which MKL shares out better for few tokens."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self.weight, self.bias = linear.weight.detach(), linear.bias.detach()[:, None]
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return torch.addmm(self.bias, self.weight, tokens.flatten(0, -2).T).T.unflatten(0, tokens.shape[:-1])
+
+
 def has_bfloat16(device: torch.device) -> bool:
     """Whether the device has bfloat16 instructions. Emulating them is slower than float32."""
     if device.type == "cuda":
@@ -29,8 +42,12 @@ def has_bfloat16(device: torch.device) -> bool:
 def reduce_precision(module: nn.Module, device: torch.device, *, allow_int8: bool = True) -> None:
     """Convert every `nn.Linear` of a module that is on `device`: to bfloat16, or else to int8, or else not at all."""
     if has_bfloat16(device):
-        for name, layer in list(module.named_modules()):
-            if isinstance(layer, nn.Linear):
-                module.set_submodule(name, Bfloat16Linear(layer))
+        replace_linear_layers(module, Bfloat16Linear)
     elif allow_int8 and int8.available(device):
         int8.quantise(module)
+
+
+def replace_linear_layers(module: nn.Module, convert: Callable[[nn.Linear], nn.Module]) -> None:
+    for name, layer in list(module.named_modules()):
+        if isinstance(layer, nn.Linear):
+            module.set_submodule(name, convert(layer))

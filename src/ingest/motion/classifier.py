@@ -4,8 +4,9 @@ from bisect import bisect_left
 from collections import deque
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ingest.motion.estimation import MotionFrame, Movement, estimate_movement
+from ingest.motion.estimation import MotionFrame, estimate_movement
 from ingest.results import Motion
 
 MIN_STEP_S, FIRST_STEP_S, MAX_STEP_S = 1 / 32, 1 / 4, 1.5  # between the two frames that are compared
@@ -36,6 +37,7 @@ class MotionClassifier:
         self._frames: list[MotionFrame] = []
         self._step_s = FIRST_STEP_S
         self._velocity = 0j  # in the last step
+        self._rate: NDArray[np.float64] | None = None  # x, y and weighted zoom a second, if that step was matched
         self._resume_s = 0.0
         self._seen_s: tuple[float, float] | None = None  # the times of the first and the latest frame
         self._measured_s = 0.0
@@ -83,18 +85,24 @@ class MotionClassifier:
         if movement and movement.support < GOOD_SUPPORT and place > 1 and self._step_s > MIN_STEP_S:
             self._step_s = max(min(self._step_s, span_s) / 2, MIN_STEP_S)
         elif movement and movement.support >= MIN_SUPPORT:
-            self._record(movement, span_s)
+            step = np.array([movement.x, movement.y, ZOOM_WEIGHT * movement.zoom])
+            self._rate = step / max(span_s, 1e-3)
+            self._record(step, span_s)
             del frames[:place]
             if movement.support >= HIGH_SUPPORT or self._step_s < FIRST_STEP_S:
                 longest_s = min(MAX_STEP_SHIFT / (abs(self._velocity) + 1e-9), MAX_STEP_S)
                 self._step_s = max(min(2 * self._step_s, longest_s), MIN_STEP_S)
+        elif self._rate is not None and place == 1 and frames[1].number > first.number + 1:
+            # The frame between these was left undecoded, and might have matched both. Take the camera to go on.
+            self._record(self._rate * span_s, span_s)
+            self._rate = None
+            del frames[0]
         else:
-            self._velocity, self._resume_s = 0j, first.time_s + RETRY_AFTER_S
+            self._velocity, self._rate, self._resume_s = 0j, None, first.time_s + RETRY_AFTER_S
             self._frames = [frame for frame in frames[place:] if frame.time_s >= self._resume_s]
 
-    def _record(self, movement: Movement, span_s: float) -> None:
-        step = np.array([movement.x, movement.y, ZOOM_WEIGHT * movement.zoom])
-        self._velocity = complex(movement.x, movement.y) / max(span_s, 1e-3)
+    def _record(self, step: NDArray[np.float64], span_s: float) -> None:
+        self._velocity = complex(*step[:2]) / max(span_s, 1e-3)
         self._measured_s += span_s
         self._travelled += np.abs(step)
         self._path.append((self._measured_s, self._path[-1][1] + step))

@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import logging
+import os
 import sys
 from collections.abc import Iterable
 from importlib import import_module
@@ -61,6 +62,7 @@ def _shotscribe(
 
 
 def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy's idle threads would spin while a query is encoded
     gc.set_threshold(COLLECT_AFTER_OBJECTS)
     atexit.register(gc.freeze)  # which spares the collections at exit
     if sys.argv[1:2] == ["annotate"]:

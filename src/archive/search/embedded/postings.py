@@ -38,6 +38,8 @@ class Postings:
 
     def _starts(self, phrase: Phrase) -> Integers:
         """Return the occurrences with which a phrase begins. The rarest term goes first, as it may rule out all."""
+        if len(phrase) == 1:
+            return self._occurrences(phrase[0])
         first, *others = sorted(range(len(phrase)), key=lambda place: self._size(phrase[place]))
         starts = self._occurrences(phrase[first]) - first
         for place in others:
