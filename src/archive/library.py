@@ -1,7 +1,7 @@
 """An archive: a store of videos, and a store of their annotations."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 
@@ -30,6 +30,8 @@ class Archive:
         self.jobs = JobStore(annotations)
         self._extensions = VIDEO_EXTENSIONS.union(extra_extensions)
         self._long_keys: dict[str, str] = {}  # by the path of the sidecar
+        # Gives a current sidecar that is parsed already. Only a process that changes no sidecar may set it.
+        self.cached_sidecar: Callable[[str], Sidecar | None] = lambda key: None
 
     @classmethod
     def open(cls, videos: str, annotations: str, extra_extensions: Iterable[str] = ()) -> "Archive":
@@ -102,6 +104,8 @@ class Archive:
 
         Raises `DamagedSidecar`, or a plain `UnusableObject` for one from a later release.
         """
+        if cached := self.cached_sidecar(key):
+            return cached
         path = self.sidecar_path(key)
         blob = self.annotations.read(path)
         try:

@@ -12,8 +12,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors import SafetensorError
-from safetensors.numpy import load_file
+from safetensors import SafetensorError, safe_open
 from tokenizers import Tokenizer
 
 from captioner.config import ENCODER as ENCODER
@@ -21,6 +20,7 @@ from captioner.errors import ModelError
 from captioner.hub import model_folder
 
 FILES = ("config.json", "model.safetensors", "tokenizer.json")
+WORD_TABLE = "embeddings.word_embeddings.weight"
 MAX_TOKENS = 128
 BATCH_TOKENS = 512
 
@@ -34,7 +34,9 @@ class SentenceEncoder:
         config = json.loads((folder / "config.json").read_bytes())
         self.width: int = config["hidden_size"]
         self._depth, self._heads = config["num_hidden_layers"], config["num_attention_heads"]
-        self._weights: dict[str, Floats] = load_file(folder / "model.safetensors")
+        file = safe_open(folder / "model.safetensors", "np")
+        self._weights: dict[str, Floats] = {name: file.get_tensor(name) for name in {*file.keys()} - {WORD_TABLE}}
+        self._word_table = file.get_slice(WORD_TABLE)  # it stays on disk, as a multilingual one takes 380 MB
         self._tokenizer = Tokenizer.from_buffer((folder / "tokenizer.json").read_bytes())
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(MAX_TOKENS)
@@ -66,10 +68,11 @@ class SentenceEncoder:
         return vectors
 
     def _encode(self, ids: NDArray[np.int64]) -> Floats:  # [B, N] to [B, N, C]
-        words, positions, types = (
-            self._weights[f"embeddings.{name}_embeddings.weight"] for name in ("word", "position", "token_type")
+        words = np.array([[self._word_table[token] for token in text] for text in ids.tolist()])
+        positions, types = (
+            self._weights[f"embeddings.{name}_embeddings.weight"] for name in ("position", "token_type")
         )
-        states = self._norm("embeddings", words[ids] + positions[: ids.shape[1]] + types[0])
+        states = self._norm("embeddings", words + positions[: ids.shape[1]] + types[0])
         for layer in (f"encoder.layer.{number}" for number in range(self._depth)):
             attended = self._linear(f"{layer}.attention.output.dense", self._attend(f"{layer}.attention.self", states))
             states = self._norm(f"{layer}.attention.output", states + attended)

@@ -1,10 +1,11 @@
 """`shotscribe serve`."""
 
 import errno
+import gc
 import socket
 import threading
 from contextlib import suppress
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -13,6 +14,9 @@ from shotscribe.cli.terminal import note
 from shotscribe.errors import SettingsError
 from shotscribe.searching import IndexedArchive
 from shotscribe.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from shotscribe.web.state import ServerState
 
 MIN_TOKEN_CHARACTERS = 16
 SHUTDOWN_TIMEOUT_S = 2  # a paused player holds its connection open for ever
@@ -45,8 +49,14 @@ def serve(
     with _listen(host, port) as listener, suppress(KeyboardInterrupt):
         shown = f"[{host}]" if ":" in host else host
         note(f"Serving {settings.annotations_root} at http://{shown}:{listener.getsockname()[1]}/ (Ctrl-C stops it)")
-        threading.Thread(target=server.warm_up, daemon=True).start()
+        threading.Thread(target=_warm_up, args=[server], daemon=True).start()
         uvicorn.Server(config).run([listener])
+
+
+def _warm_up(server: "ServerState") -> None:
+    server.warm_up()
+    gc.collect()
+    gc.freeze()  # or parsing a long video's sidecar has the cycle collector go through all of torch again and again
 
 
 def _check_token(settings: Settings, host: str) -> None:

@@ -49,6 +49,7 @@ class ServerState:
         self.indexing = Indexing(source, on_change=self.hidden.expire)
         self._webhooks = WebhookSender(archive, settings)
         self._videos = VideoCache(archive)
+        archive.cached_sidecar = self._videos.sidecar
         self._loaded_keys: set[str] = set()  # since the tracks were last forgotten
 
     @contextmanager

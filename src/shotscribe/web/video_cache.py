@@ -12,7 +12,7 @@ from archive.sidecar import Sidecar, Source
 from archive.stores.base import Entry
 
 MAX_VIDEOS = 16
-MAX_SHOTS = 10_000  # in all, which take about 300 MB; the latest video is kept whatever its length
+MAX_SHOTS = 10_000  # in all, which take about 450 MB; the latest video is kept whatever its length
 
 
 class VideoWithEditsError(NamedTuple):
@@ -51,6 +51,13 @@ class VideoCache:
             return None
         self._keep(key, _Cached(sidecar_entry, edits_entry, opened))
         return opened
+
+    def sidecar(self, key: str) -> Sidecar | None:
+        """Return a kept video's sidecar if it is still the stored one, so that an edit needn't parse it again."""
+        if (cached := self._cached.get(key)) is None or cached.opened.recorded_source.key != key:
+            return None
+        is_current = cached.sidecar_entry == self._archive.annotations.stat(cached.sidecar_entry.key)
+        return cached.opened.video.sidecar if is_current else None
 
     def clear(self) -> None:
         with self._lock:

@@ -135,3 +135,16 @@ def test_a_dissolve_is_no_move_and_black_has_no_attributes(tmp_path):
     frames = flat(0, 40, SMALL) + dissolve(move("static", frames=60), move("static", frames=60, name=COFFEE), 16)
     shots = ingest(tmp_path, frames).shots
     assert [(shot.motion, shot.colour) for shot in shots] == [(None, None), ("static", "colour"), ("static", "colour")]
+
+
+def test_a_move_is_followed_across_skipped_frames_that_only_neighbours_could_match(monkeypatch):
+    def between_neighbours(before, after, expected):
+        movement = estimate_movement(before, after, expected)
+        return movement if after.number == before.number + 1 else movement._replace(support=0)
+
+    monkeypatch.setattr(classifier, "estimate_movement", between_neighbours)
+    motion = MotionClassifier()
+    for number, rgb in enumerate(move("pan")):
+        if number % 3 != 2:
+            motion.add(motion_frame(number, rgb))
+    assert motion.finish(40 / 25) == "pan"

@@ -8,6 +8,7 @@ import pytest
 from archive import changes, layout
 from archive.changes import FeedFollower, record_change
 from archive.errors import StoreError
+from archive.sidecar import Sidecar
 from shotscribe.web import background, indexing, video_cache
 from shotscribe.web.background import PeriodicTask
 from tests.servers import wait_for
@@ -137,3 +138,12 @@ def test_edits_and_long_videos_leave_no_more_in_memory_than_the_limit(web, monke
     for key in "bc":
         web.server.load(key)
     assert len(web.server._videos) == 2
+
+
+def test_an_edit_is_saved_and_indexed_from_the_sidecar_that_its_page_read(web, client, monkeypatch):
+    seen = client.get("/api/shot", params={"key": "a.mp4", "time_s": 1}).json()["revision"]
+    monkeypatch.setattr(Sidecar, "model_validate_json", parse := Mock(wraps=Sidecar.model_validate_json))
+    client.post("/api/edits", json={"key": "a.mp4", "time_s": 1, "seen": seen, "tags": ["yak"]})
+    assert (keys(client, "yak"), parse.call_count) == (["a.mp4"], 0)
+    publish(web.archive, "a.mp4", "A heron by a lake.")
+    wait_for(lambda: keys(client, "heron"), "the new sidecar")
