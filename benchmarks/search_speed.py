@@ -29,7 +29,7 @@ from shotscribe.searching import IndexedArchive
 from shotscribe.settings import Settings
 from tests.servers import HOST, free_ports
 
-QUERIES_PER_KIND = 40
+QUERIES_PER_KIND = 60
 LONG_VIDEO_SHOTS = 10_000
 COMMAND = Path(sys.executable).with_name("shotscribe")
 FILTERS = (
@@ -174,7 +174,7 @@ def measure_server(settings: Settings, corpus: Corpus, data: Path, videos: int) 
         _, *others = (seconds(client.post, "/api/search/image", content=still.read_bytes()) for still in stills)
         print(f"a still: {1000 * np.median(others):.0f} ms")
         print_memory(server, "after the stills")
-        for extra, shots in enumerate((VIDEO_SHOTS, 1000, LONG_VIDEO_SHOTS)):
+        for extra, shots in enumerate((VIDEO_SHOTS, 2000, LONG_VIDEO_SHOTS)):
             measure_freshness(client, IndexedArchive(settings), corpus, videos + extra, shots)
         print_memory(server, "at the end")
 

@@ -64,24 +64,33 @@ class Index:
 
         def after_batch(keys: list[str], done: int, outdated: int) -> None:
             if overtaken := set(self._updated_meanwhile.copy()).intersection(keys):
-                IndexUpdater(archive, self.backend, self.encoders).update_some(overtaken)
+                with self._updating_some:
+                    IndexUpdater(archive, self.backend, self.encoders).update_some(overtaken)
             progress(done, outdated)
 
+        def update_all() -> IndexReport:
+            with self._updating_some:  # or a long video that another thread is indexing would be indexed twice at once
+                self._updated_meanwhile.clear()
+            return IndexUpdater(archive, self.backend, self.encoders).update_all(after_batch, self._updated_meanwhile)
+
         self._archive = archive
-        self._updated_meanwhile.clear()
         try:
-            report = IndexUpdater(archive, self.backend, self.encoders).update_all(after_batch)
+            report = update_all()
         except IndexLost:
-            report = IndexUpdater(archive, self.backend, self.encoders).update_all(after_batch)
+            report = update_all()
         self._forget_pictures_of_lost_videos(report)
         return report
 
     def update_videos(self, archive: Archive, keys: Collection[str]) -> IndexReport:
         """Bring some videos up to date, as after an edit."""
+
+        def update_some() -> IndexReport:
+            with self._updating_some:  # or the slower of two updates of one video could write what it read first
+                self._updated_meanwhile.extend(keys)
+                return IndexUpdater(archive, self.backend, self.encoders).update_some(keys)
+
         self._archive = archive
-        self._updated_meanwhile.extend(keys)
-        with self._updating_some:  # or the slower of two updates of one video could write what it read first
-            report = self._rebuild_if_lost(lambda: IndexUpdater(archive, self.backend, self.encoders).update_some(keys))
+        report = self._rebuild_if_lost(update_some)
         self._forget_pictures_of_lost_videos(report)
         return report
 

@@ -1,6 +1,6 @@
 """Brings an index up to date by comparing each video's stamp, the versions of what it was read from, with a listing."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Container, Iterator, Mapping
 from typing import NamedTuple
 
 from archive import layout
@@ -48,7 +48,8 @@ class IndexUpdater:
         self._report = IndexReport()
         self._records: dict[str, Snapshot] = {}  # by key, a snapshot that holds the video's record
 
-    def update_all(self, after_batch: AfterBatch) -> IndexReport:
+    def update_all(self, after_batch: AfterBatch, taken: Container[str]) -> IndexReport:
+        """Keys that another thread has `taken` by the time of their batch are left to `after_batch`."""
         indexed_stamps = self._backend.stamps()
         edits = {entry.key: entry for entry in self._archive.annotations.list(layout.EDITS)}
         listed = {key: (entry, edits.get(edits_path(key))) for key, entry in self._archive.list_sidecars()}
@@ -58,7 +59,7 @@ class IndexUpdater:
                 f"{len(indexed_stamps):,} videos. If it is meant to be, annotate a video there"
             )
         self._records = dict.fromkeys(listed, Catalogue(self._archive.annotations).snapshot())
-        self._reconcile(indexed_stamps, listed, after_batch)
+        self._reconcile(indexed_stamps, listed, after_batch, taken)
         if not self._backend.is_built():
             readable = listed.keys() - {failure.key for failure in self._report.failed}
             if readable <= self._backend.stamps().keys():  # the index may have been lost while this update ran
@@ -76,17 +77,19 @@ class IndexUpdater:
                 listed[key], self._records[key] = (sidecar, store.stat(edits_path(key))), catalogue.snapshot(key)
 
         in_parallel(look_up, list(keys))
-        self._reconcile(indexed_stamps, listed, lambda keys, done, outdated: None)
+        self._reconcile(indexed_stamps, listed, lambda keys, done, outdated: None, taken=())
         return self._report
 
-    def _reconcile(self, indexed_stamps: dict[str, str], listed: Listing, after_batch: AfterBatch) -> None:
+    def _reconcile(
+        self, indexed_stamps: dict[str, str], listed: Listing, after_batch: AfterBatch, taken: Container[str]
+    ) -> None:
         stamps = {key: Stamp.of(*entries, self._record_digest(key)) for key, entries in listed.items()}
         current = {key for key in listed if stamps[key].has_versions_of(Stamp.parse(indexed_stamps.get(key, "")))}
         outdated = {key: listed[key][0].size for key in sorted(listed.keys() - current)}
         self._report.unchanged = len(current)
         self._remove(sorted(indexed_stamps.keys() - listed.keys()))
         for batch in _batches(outdated):
-            self._index({key: stamps[key] for key in batch}, indexed_stamps)
+            self._index({key: stamps[key] for key in batch if key not in taken}, indexed_stamps)
             after_batch(batch, self._report.indexed, len(outdated))
         self._report.failed.sort(key=lambda failure: failure.key)
 

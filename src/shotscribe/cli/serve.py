@@ -74,7 +74,10 @@ def _check_token(settings: Settings, host: str) -> None:
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         cause = "it is in use, so choose another --port" if error.errno == errno.EADDRINUSE else error.strerror
         raise OSError(f"can't listen on port {port} of {host}: {cause}") from error
+    # Or each body waits 40 ms for its headers to be acknowledged. asyncio sets this only on sockets that it made.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -33,8 +33,9 @@ class Postings:
 
     def rows(self, phrases: Iterable[Phrase]) -> Integers:
         """Return the rows of the shots that contain any of the phrases, once for each occurrence."""
-        starts: Integers = np.concatenate([np.zeros(0, np.int64), *map(self._starts, phrases)])
-        return starts >> POSITION_BITS
+        found: Integers = np.concatenate([np.zeros(0, np.int64), *map(self._starts, phrases)])
+        found >>= POSITION_BITS
+        return found
 
     def _starts(self, phrase: Phrase) -> Integers:
         """Return the occurrences with which a phrase begins. The rarest term goes first, as it may rule out all."""

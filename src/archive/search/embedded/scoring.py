@@ -94,11 +94,9 @@ class Scorer:
 
     def _similarities(self, query: VectorQuery, rows: Integers) -> tuple[Integers, Floats]:
         """Return those of the rows that have the query's kind of vectors, and their exact similarities."""
-        stored = self._sql.execute(
-            "SELECT row, matrix FROM json_each(?) JOIN vectors ON row = value JOIN arrays USING (video) "
-            "WHERE encoder = ?",
-            [json.dumps(rows.astype(int).tolist()), query.encoder],
-        ).fetchall()
+        rows = rows[self._table.with_vectors(query.encoder)[rows]]
+        reading = "SELECT row, matrix FROM json_each(?) JOIN vectors ON row = value"
+        stored = self._sql.execute(reading, [json.dumps(rows.tolist())]).fetchall()
         if not stored:
             return np.zeros(0, np.int64), np.zeros(0, np.float32)
         found_rows, matrices = zip(*stored, strict=True)

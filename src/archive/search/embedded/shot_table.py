@@ -78,6 +78,7 @@ class ShotTable:
         self.attributes = np.zeros((len(FILTER_FIELDS), self.size), np.int32)  # ids of strings, or 0
         for segment in segments.values():
             self.attributes[:, segment.rows] = segment.attributes.T
+        self._with_vectors: dict[str, Mask] = {}
         self._excluded: tuple[frozenset[str], list[int]] = frozenset(), []
 
     @classmethod
@@ -110,6 +111,16 @@ class ShotTable:
         wanted = np.zeros(ids.max(initial=0) + 2, bool)
         wanted[ids] = True
         return np.asarray(wanted.take(self.attributes, mode="clip").any(axis=0))
+
+    def with_vectors(self, encoder: str) -> Mask:
+        """Mark the shots that have this encoder's vectors."""
+        if encoder not in self._with_vectors:
+            marked = np.zeros(self.size, bool)
+            for segment in self.segments.values():
+                if keyframes := segment.keyframes.get(encoder):
+                    marked[keyframes.rows] = True
+            self._with_vectors[encoder] = marked
+        return self._with_vectors[encoder]
 
     def best(self, scores: NDArray[np.float32], limit: int) -> Integers:
         """Return the rows of the highest scores above 0. Ties are ordered by key, then by time."""

@@ -178,3 +178,16 @@ def test_an_index_that_is_lost_during_an_update_does_not_count_as_built(archive,
     assert not index.backend.is_built()
     index.update(archive)
     assert (index.backend.is_built(), search_ids(index, "dog")) == (True, ["a#0"])
+
+
+def test_a_video_that_the_feed_takes_during_a_listing_is_read_once(archive, open_index, monkeypatch):
+    def list_while_another_thread_indexes():
+        monkeypatch.setattr(archive, "read_sidecar", reading)
+        index.update_video(archive, "a")
+        return listed
+
+    add(archive, "a", ["A dog."])
+    index, listed, reading = open_index(), list(archive.list_sidecars()), Mock(wraps=archive.read_sidecar)
+    monkeypatch.setattr(archive, "list_sidecars", list_while_another_thread_indexes)
+    index.update(archive)
+    assert (search_ids(index, "dog"), reading.call_count) == (["a#0"], 1)
