@@ -124,7 +124,10 @@ def measure_queries(client: httpx2.Client, corpus: Corpus) -> None:
     print(f"start and first query: {seconds(client.get, '/api/search', params={'q': 'a person'}):.1f} s")
     kinds = queries(corpus, [hit["id"] for hit in client.get("/api/review", params={"limit": 200}).json()["hits"]])
     times = {kind: [seconds(client.get, "/api/search", params=each) for each in kinds[kind]] for kind in kinds}
-    times["all"] = [each for kind in times.values() for each in kind]
+    times |= {
+        "all with filters": [each for kind in kinds if "filters" in kind for each in times[kind]],
+        "all": [each for kind in kinds for each in times[kind]],
+    }
     times["a page, with its counts"] = [
         seconds(client.get, "/", params=each) for each in kinds["a sentence, with filters"]
     ]

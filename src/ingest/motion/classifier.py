@@ -61,7 +61,7 @@ class MotionClassifier:
         first_s, last_s = self._seen_s
         if first_s == last_s and duration_s >= MIN_HELD_S:
             return "static"
-        if self._measured_s < MIN_MEASURED_S:
+        if round(self._measured_s, 3) < MIN_MEASURED_S:  # ten steps of 0.04 s may add up to 0.3999
             return None
         extents = self._extents
         steadiness = extents / (self._travelled + 1e-9)
