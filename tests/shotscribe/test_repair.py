@@ -35,7 +35,8 @@ def with_vectors(folder_site, shotscribe, monkeypatch):
 
     encoder = QueryEncoder("test", 4, MINILM_SCALE, lambda: lambda texts: np.ones((len(texts), 4)), None)
     monkeypatch.setattr("shotscribe.searching.encoders.query_encoders", lambda _: [encoder])
-    for name, value in {"load": lambda _: None, "fingerprint": lambda _: "1", "run": store_vectors}.items():
+    fakes = {"load": lambda _: None, "fingerprint": lambda _: "1", "run": store_vectors, "batch_size": 1000}
+    for name, value in fakes.items():
         monkeypatch.setattr(Concepts, name, value)
     folder_site.env["SHOTSCRIBE_STAGES"] = STAGES
     folder_site.put("a.mp4", clip(10))

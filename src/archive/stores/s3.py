@@ -226,7 +226,8 @@ class S3Store:
     def _put(self, key: str, data: bytes, **condition: Any) -> str:
         with self._translating_errors(key):
             request = self._object_in_root(key) | condition
-            return self.client.put_object(**request, Body=data, ContentType=_content_type(key))["ETag"].strip('"')
+            response = self.client.put_object(**request, Body=data, ContentType=_content_type(key))
+        return response.get("ETag", "").strip('"')
 
     def _object(self, key: str) -> dict[str, Any]:
         if not _is_within_limit(self.prefix + key):
