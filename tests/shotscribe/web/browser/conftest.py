@@ -16,6 +16,7 @@ SCREENS = {
 NOTE_PLAYING = """
 window.played = [];
 addEventListener("playing", ({ target }) => {
+  if (target.seeking) return; // the event was queued before the seek began, and comes again after it
   const pen = new OffscreenCanvas(1, 1).getContext("2d");
   pen.drawImage(target, 0, 0, 1, 1);
   const rgb = [...pen.getImageData(0, 0, 1, 1).data].slice(0, 3);
