@@ -3,6 +3,7 @@
 from collections import deque
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -132,10 +133,9 @@ def _largest_channel(pixels: NDArray[Any]) -> NDArray[Any]:
 
 def _changed_share(one: NDArray[np.int16], two: NDArray[np.int16]) -> float:
     """Return the share of pixels that differ, relative to the contrast and ignoring a change of exposure."""
-    gain = ((two.mean() + 4) / (one.mean() + 4)) ** 0.5
+    (one_mean, one_spread), (two_mean, two_spread) = (np.ravel(cv2.meanStdDev(each.ravel())) for each in (one, two))
+    gain = ((two_mean + 4) / (one_mean + 4)) ** 0.5
     difference = _largest_channel(np.abs(one * gain - two / gain))
     lit = _largest_channel(np.maximum(one, two)) > _MAX_SAME_LEVELS  # black bars never change, and must not count
-    return float(
-        (difference > np.clip(max(one.std(), two.std()) / 2, _MAX_SAME_LEVELS, _MIN_DIFFERENT_LEVELS)).sum()
-        / max(lit.sum(), 150)
-    )
+    threshold = min(max(one_spread / 2, two_spread / 2, _MAX_SAME_LEVELS), _MIN_DIFFERENT_LEVELS)
+    return float(np.count_nonzero(difference > threshold) / max(np.count_nonzero(lit), 150))

@@ -108,7 +108,7 @@ def estimate_movement(before: MotionFrame, after: MotionFrame, expected: complex
     agrees = _largest_consensus(start, end, weights)
     is_still = np.abs(end - start) < 2 * TOLERANCE
     left_behind = is_still & ~agrees & (weights == weights.max())  # neither a subject nor a caption
-    has_still_background = _spread(places[left_behind]) >= MIN_AREA and left_behind.sum() >= MIN_CORNERS
+    has_still_background = left_behind.sum() >= MIN_CORNERS and _spread(places[left_behind]) >= MIN_AREA
     if has_still_background or _spread(places[agrees]) < MIN_AREA:
         return Movement(0, 0, 0, support=float(weights[is_still].sum()))
     scale, shift = _fit_similarity(start[agrees], end[agrees])
@@ -117,14 +117,15 @@ def estimate_movement(before: MotionFrame, after: MotionFrame, expected: complex
 
 def _find_bars(one: Grey, two: Grey) -> Bars:
     """Return the size, plus one, of equal bars at opposite sides that are mostly black in both frames."""
-    lit = np.maximum(one[::2, ::2], two[::2, ::2])
-    is_lit = lit > min(MAX_BLACK_LEVEL, int(lit.min()) + 6)
+    lit = np.ascontiguousarray(cv2.max(one, two)[::2, ::2])
+    is_lit = (lit > min(MAX_BLACK_LEVEL, int(lit.min()) + 6)).view(np.uint8)
 
-    def bar(counts: NDArray[np.intp]) -> int:
+    def bar(axis: int) -> int:
+        counts = cv2.reduce(is_lit, axis, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel()
         is_picture = counts > counts.max() / 4
         return min(2 * int((is_picture | is_picture[::-1]).argmax()), int(0.7 * len(counts))) + 1
 
-    return bar(is_lit.sum(1)), bar(is_lit.sum(0))
+    return bar(1), bar(0)
 
 
 def _find_corners(detail: Grey) -> NDArray[np.float32]:
@@ -183,6 +184,7 @@ def _largest_consensus(start: Points, end: Points, weights: NDArray[np.float64])
 
 def _fit_similarity(start: Points, end: Points) -> tuple[complex, complex]:
     """Fit end = scale × start + shift by least squares. The scale's angle is the camera's roll."""
-    centred = start - start.mean()
+    start_mean, end_mean = start.sum() / len(start), end.sum() / len(end)
+    centred = start - start_mean
     scale = complex(np.vdot(centred, end) / np.vdot(centred, centred))
-    return scale, complex(end.mean() - scale * start.mean())
+    return scale, complex(end_mean - scale * start_mean)
