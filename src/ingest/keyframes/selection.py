@@ -138,4 +138,4 @@ def _changed_share(one: NDArray[np.int16], two: NDArray[np.int16]) -> float:
     difference = _largest_channel(np.abs(one * gain - two / gain))
     lit = _largest_channel(np.maximum(one, two)) > _MAX_SAME_LEVELS  # black bars never change, and must not count
     threshold = min(max(one_spread / 2, two_spread / 2, _MAX_SAME_LEVELS), _MIN_DIFFERENT_LEVELS)
-    return float(np.count_nonzero(difference > threshold) / max(np.count_nonzero(lit), 150))
+    return int(np.count_nonzero(difference > threshold)) / max(int(np.count_nonzero(lit)), 150)
