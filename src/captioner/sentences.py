@@ -8,7 +8,7 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,7 +34,7 @@ class SentenceEncoder:
         config = json.loads((folder / "config.json").read_bytes())
         self.width: int = config["hidden_size"]
         self._depth, self._heads = config["num_hidden_layers"], config["num_attention_heads"]
-        file = safe_open(folder / "model.safetensors", "np")
+        file: Any = safe_open(folder / "model.safetensors", "np")
         self._weights: dict[str, Floats] = {name: file.get_tensor(name) for name in {*file.keys()} - {WORD_TABLE}}
         self._word_table = file.get_slice(WORD_TABLE)  # it stays on disk, as a multilingual one takes 380 MB
         self._tokenizer = Tokenizer.from_buffer((folder / "tokenizer.json").read_bytes())

@@ -29,7 +29,7 @@ class TransposedLinear(nn.Module):
         self.weight, self.bias = linear.weight.detach(), linear.bias.detach()[:, None]
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return torch.addmm(self.bias, self.weight, tokens.flatten(0, -2).T).T.unflatten(0, tokens.shape[:-1])
+        return torch.addmm(self.bias, self.weight, tokens.flatten(0, -2).T).T.view(*tokens.shape[:-1], -1)
 
 
 def has_bfloat16(device: torch.device) -> bool:
