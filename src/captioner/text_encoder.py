@@ -10,7 +10,8 @@ from tokenizers import Tokenizer
 from torch import Tensor
 
 from captioner.backbones import backbone_source
-from captioner.backbones.precision import TransposedLinear, reduce_precision, replace_linear_layers
+from captioner.backbones.layers import replace_linear_layers
+from captioner.backbones.precision import TransposedLinear, reduce_precision
 from captioner.backbones.siglip import SiglipTextTower
 from captioner.config import SIGLIP
 from captioner.errors import ModelError

@@ -7,6 +7,8 @@ from functools import cache
 import torch
 from torch import Tensor, nn
 
+from captioner.backbones.layers import replace_linear_layers
+
 logger = logging.getLogger(__name__)
 
 MAX_TRIAL_ERROR = 0.05  # relative to float32; rounding alone gives about 0.01
@@ -66,8 +68,4 @@ def _passes_trial() -> bool:
 
 def quantise(module: nn.Module) -> None:
     """Replace every `nn.Linear` under `module` with an `Int8Linear`, in place. Check `available` first."""
-    for name, child in module.named_children():
-        if isinstance(child, nn.Linear):
-            setattr(module, name, Int8Linear(child))
-        else:
-            quantise(child)
+    replace_linear_layers(module, Int8Linear)

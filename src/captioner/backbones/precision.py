@@ -1,12 +1,11 @@
 """Runs a frozen network's matrix products in the fastest reduced precision that a device has."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from captioner.backbones import int8
+from captioner.backbones.layers import replace_linear_layers
 
 
 class Bfloat16Linear(nn.Module):
@@ -45,9 +44,3 @@ def reduce_precision(module: nn.Module, device: torch.device, *, allow_int8: boo
         replace_linear_layers(module, Bfloat16Linear)
     elif allow_int8 and int8.available(device):
         int8.quantise(module)
-
-
-def replace_linear_layers(module: nn.Module, convert: Callable[[nn.Linear], nn.Module]) -> None:
-    for name, layer in list(module.named_modules()):
-        if isinstance(layer, nn.Linear):
-            module.set_submodule(name, convert(layer))
