@@ -184,7 +184,6 @@ def _largest_consensus(start: Points, end: Points, weights: NDArray[np.float64])
 
 def _fit_similarity(start: Points, end: Points) -> tuple[complex, complex]:
     """Fit end = scale × start + shift by least squares. The scale's angle is the camera's roll."""
-    start_mean, end_mean = start.sum() / len(start), end.sum() / len(end)
-    centred = start - start_mean
+    centred = start - start.mean()
     scale = complex(np.vdot(centred, end) / np.vdot(centred, centred))
-    return scale, complex(end_mean - scale * start_mean)
+    return scale, complex(end.mean() - scale * start.mean())
