@@ -60,3 +60,10 @@ def download(page, click):
 def go_back(page):
     """Press Back. Playwright's own method would wait in vain for a page from the back-forward cache to load."""
     page.go_back(wait_until="commit")
+
+
+def jump_back(page, steps):
+    """Choose an earlier page from the history. A script's `history.go` may end the page before the script returns."""
+    session = page.context.new_cdp_session(page)
+    history = session.send("Page.getNavigationHistory")
+    session.send("Page.navigateToHistoryEntry", {"entryId": history["entries"][history["currentIndex"] - steps]["id"]})

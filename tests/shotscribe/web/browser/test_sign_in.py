@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from archive.access import Accounts, Embargoes, Role
 from archive.decks import Deck, Slide, save_deck
-from tests.shotscribe.web.browser.helpers import check_accessibility, go_back, press
+from tests.shotscribe.web.browser.helpers import check_accessibility, go_back, jump_back, press
 from tests.sidecars import add_video
 
 TOKEN = "0123456789abcdef"
@@ -105,7 +105,7 @@ def test_only_an_admin_finds_an_embargoed_video(web, page):
     press(page, "Sign out")
     page.wait_for_url("**/login")
     sign_in(page, editor)
-    page.evaluate("history.go(-2)")
+    jump_back(page, 2)
     expect(page.get_by_role("heading", name="Nothing is here")).to_be_visible()
     go_back(page)
     expect(page.locator(".hit .caption")).to_have_text(["A cow grazes."])
