@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 
 from archive.errors import InvalidInput
 from archive.sidecar import Span, Video
@@ -63,7 +64,7 @@ class FrameClock:
         drop_frame = start[4] == ";" and base % 30 == 0
         return cls(rate, drop_frame, cls(rate, drop_frame)._count(60 * hours + minutes, seconds, frames))
 
-    @property
+    @cached_property
     def base(self) -> int:
         """How many frames a second of timecode has."""
         return _base(self.rate)

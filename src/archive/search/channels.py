@@ -4,11 +4,12 @@ A term's tag is its channel: the kind of text that it came from and, for a conce
 a backend needs no notion of fields, and reads only the postings of the channels that a query asks for.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from archive.search.documents import Document, IndexedConcept
+from archive.search.documents import Document
 from archive.search.words import compound_parts, dictionary_terms, spell_out_umlauts, terms
 
 CAPTION, UNSURE_CAPTION, CORRECTION, NOTE, TAG = "c", "u", "e", "n", "t"
@@ -23,6 +24,7 @@ PART_CHANNELS = {channel: f"{channel}x" for channel in TEXT_CHANNELS}
 SCORE_CHANNELS = {"l0": 0.0, "l1": 0.15, "l2": 0.35, "l3": 0.65}
 PROMINENCE_CHANNELS = {f"p{tenths}": (tenths + 0.5) / 10 for tenths in range(3, 9)}  # settings seldom reach 0.35
 MIN_SUBJECT_SCORE = 0.15  # a concept below this is mostly a look-alike, whose prominence is that of something else
+_MIN_SCORES, _MIN_PROMINENCES = list(SCORE_CHANNELS.values()), list(PROMINENCE_CHANNELS.values())
 
 PHRASE_BREAK = "_"  # ends a passage, so that no phrase matches across two
 _SHARED_FIELDS = {"concepts", "title", "file_name"}  # short texts that recur from shot to shot
@@ -64,7 +66,9 @@ def passages(document: Document) -> Iterator[Passage]:
         is_unsure = document.corrected or text in document.unsure_captions
         yield Passage("caption", UNSURE_CAPTION if is_unsure else CAPTION, text)
     for concept in document.concepts:
-        yield from (Passage("concepts", channel, concept.label) for channel in _concept_channels(concept))
+        prominence = concept.prominence if concept.score >= MIN_SUBJECT_SCORE else 0
+        grades = bisect_right(_MIN_SCORES, concept.score), bisect_right(_MIN_PROMINENCES, prominence)
+        yield from _concept_passages(concept.label, grades)
 
 
 def term_line(document: Document) -> str:
@@ -107,11 +111,8 @@ def _phrases(passage: Passage, following: str) -> list[Phrase]:
     return phrases
 
 
-def _concept_channels(concept: IndexedConcept) -> Iterator[str]:
-    """Yield the channel for a concept's score and, if it is prominent enough, the one for its prominence."""
-    prominence = concept.prominence if concept.score >= MIN_SUBJECT_SCORE else 0
-    for grades, value in ((SCORE_CHANNELS, concept.score), (PROMINENCE_CHANNELS, prominence)):
-        for channel, minimum in reversed(grades.items()):
-            if value >= minimum:
-                yield channel
-                break
+@lru_cache(1 << 14)
+def _concept_passages(label: str, grades: tuple[int, int]) -> list[Passage]:
+    """Return a concept's passages for its grades of score and of prominence. Grades count from 1, and 0 earns none."""
+    kinds = zip((SCORE_CHANNELS, PROMINENCE_CHANNELS), grades, strict=True)
+    return [Passage("concepts", list(channels)[grade - 1], label) for channels, grade in kinds if grade]

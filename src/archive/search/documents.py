@@ -1,9 +1,10 @@
 """The flat search document of one shot. Every backend stores it, and the bulk export writes it."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import takewhile
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
 from archive.annotated import AnnotatedVideo, ShotView
 from archive.catalogue.records import descriptions, titles
@@ -16,13 +17,11 @@ MAX_FOLLOWING_TERMS = 24  # how far past a cut a spoken phrase may run
 MAX_SHARED_CHARACTERS = 1000  # of a video's descriptions belong to every shot, and the rest to its first
 
 
-class IndexedConcept(BaseModel):
+@dataclass(slots=True)  # much cheaper than a model, and a shot has a dozen
+class IndexedConcept:
     label: str
     score: float
     prominence: float
-
-
-_CONCEPTS = TypeAdapter(list[IndexedConcept])
 
 
 class KeyframeReference(BaseModel):
@@ -105,7 +104,7 @@ def documents(video: AnnotatedVideo, shots: Iterable[ShotView] | None = None) ->
             speech=view.speech,
             speech_after=_speech_after(video, view) if view.speech else "",
             screen_text=view.screen_text,
-            concepts=_CONCEPTS.validate_python(view.concepts, from_attributes=True),
+            concepts=[IndexedConcept(each.label, each.score, each.prominence) for each in view.concepts],
             labels=view.label_texts,
             doubt=uncertainty.score if uncertainty else None,
             doubt_reasons=uncertainty.reasons if uncertainty else [],

@@ -111,8 +111,9 @@ def quantise(vectors: Floats) -> Vectors:
     The rotation, a Hartley transform, keeps cosines and spreads SigLIP's few large components over all the others.
     Rounding then moves a cosine a quarter as far.
     """
-    spectrum = np.fft.fft(np.where(np.isfinite(vectors).all(axis=-1, keepdims=True), vectors, 0))
-    rotated = spectrum.real - spectrum.imag
+    spectrum = np.fft.rfft(np.where(np.isfinite(vectors).all(axis=-1, keepdims=True), vectors, 0))
+    mirrored = spectrum[..., (vectors.shape[-1] - 1) // 2 : 0 : -1]  # the other half of the spectrum, conjugated
+    rotated = np.concatenate([spectrum.real - spectrum.imag, mirrored.real + mirrored.imag], axis=-1)
     largest = np.abs(rotated).max(axis=-1, keepdims=True)
     quantised: Vectors = np.rint(rotated * (127 / np.maximum(largest, 1e-9))).astype(np.int8)
     return quantised

@@ -95,9 +95,9 @@ FIELD_SPELLINGS = {"color": "colour", "movement": "motion", "shotsize": "size"} 
 )
 
 
-def attribute_strings(document: Document) -> list[str]:
-    """Return the strings that a backend indexes for a shot's known attributes."""
-    return [f"{name}={value}" for name, field in FILTER_FIELDS.items() if (value := field.value(document))]
+def attribute_strings(document: Document) -> dict[str, str]:
+    """Return, by field, the strings that a backend indexes for a shot's known attributes."""
+    return {name: f"{name}={value}" for name, field in FILTER_FIELDS.items() if (value := field.value(document))}
 
 
 def parse_filters(texts: Sequence[str]) -> list[Condition]:

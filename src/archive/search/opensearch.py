@@ -184,7 +184,8 @@ class OpenSearchBackend:
 
     def _shot_action(self, video: IndexedVideo, entry: IndexedShot, uses_knn: bool) -> Json:
         source = entry.document.model_dump() | {"line": term_line(entry.document), "revision": _revision(video)}
-        source |= {"nfc_key": compose(video.key), "attributes": [*attribute_strings(entry.document), *video.attributes]}
+        attributes = [*attribute_strings(entry.document).values(), *video.attributes]
+        source |= {"nfc_key": compose(video.key), "attributes": attributes}
         if entry.encoder:
             source |= {"encoder": entry.encoder, "vectors": base64.b64encode(entry.vectors.tobytes()).decode()}
             source |= {"mean_vector": padded(mean_vector(entry.vectors))} if uses_knn else {}

@@ -28,10 +28,8 @@ def caption_uncertainty(keyframe: Keyframe) -> Uncertainty | None:
     if not keyframe.concepts:
         return Uncertainty(1 - confidence, reasons)
     said = set(terms(keyframe.caption.text))
-    mentioned = max(
-        (_expected_saliency(each) for each in keyframe.concepts if said.issuperset(terms(each.label))), default=0.0
-    )
-    subject = max(keyframe.concepts, key=_expected_saliency)
+    subject, *_ = concepts = sorted(keyframe.concepts, key=_expected_saliency, reverse=True)
+    mentioned = next((_expected_saliency(each) for each in concepts if said.issuperset(terms(each.label))), 0.0)
     if _expected_saliency(subject) > MIN_SUBJECT_LEAD * mentioned:
         reasons.append(f"it leaves out “{subject.label}”, which draws the eye")
     return Uncertainty(1 - (1 - SUBJECT_WEIGHT) * confidence - SUBJECT_WEIGHT * mentioned, reasons)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from archive.catalogue.conditions import LAST_CHARACTER, AttributeRange
+from archive.catalogue.conditions import LAST_CHARACTER, Condition
 from archive.search.backend import MAX_NEIGHBOURS, Clause, SearchPlan, VectorQuery
 from archive.search.channels import Phrase
 from archive.search.embedded.postings import Integers, Postings
@@ -34,7 +34,7 @@ class Scorer:
         allowed = self._table.visible(plan.prefix, plan.excluded_keys)
         allowed[self._integers("SELECT group_concat(row) FROM shots WHERE id = ?", [plan.excluded_id])] = False
         for condition in plan.filters:
-            allowed &= self._in_ranges(condition.ranges)
+            allowed &= self._meeting(condition)
         for clause in plan.clauses:
             clause_scores = self._clause_scores(clause)
             scores += clause_scores
@@ -69,17 +69,16 @@ class Scorer:
             scores[self._postings.rows([phrase])] = weight
         return scores
 
-    def _in_ranges(self, ranges: Iterable[AttributeRange]) -> Mask:
-        """Mark the shots that have an attribute in any of the ranges, of their own or of their video."""
-        marked = np.zeros(self._table.size, bool)
-        for column, table, mark in (
-            ("video", "video_attributes", self._table.of_videos),
-            ("id", "strings", self._table.with_attributes),
-        ):
+    def _meeting(self, condition: Condition) -> Mask:
+        """Mark the shots that meet a condition, by a string of their own or of their video."""
+
+        def find(column: str, table: str) -> Integers:
             finding = f"SELECT group_concat({column}) FROM {table} WHERE string BETWEEN ? AND ?"
-            if len(found := np.concatenate([self._integers(finding, bounds) for bounds in ranges])):
-                marked |= mark(found)
-        return marked
+            return np.concatenate([self._integers(finding, bounds) for bounds in condition.ranges])
+
+        if len(ids := find("id", "strings")):
+            return self._table.with_attributes(condition.field, ids)
+        return self._table.of_videos(find("video", "video_attributes"))
 
     def _nearest(self, query: VectorQuery, allowed: Mask) -> Integers:
         """Return the rows of the `MAX_NEIGHBOURS` allowed keyframes that seem most like the query."""

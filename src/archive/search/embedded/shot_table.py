@@ -106,11 +106,11 @@ class ShotTable:
         videos[self.video_places[first_rows]] = True
         return self._shots_of(videos)
 
-    def with_attributes(self, ids: Integers) -> Mask:
-        """Mark the shots that have any of these attribute strings of their own."""
+    def with_attributes(self, field: str, ids: Integers) -> Mask:
+        """Mark the shots whose own field has any of these strings."""
         wanted = np.zeros(ids.max(initial=0) + 2, bool)
         wanted[ids] = True
-        return np.asarray(wanted.take(self.attributes, mode="clip").any(axis=0))
+        return np.asarray(wanted.take(self.attributes[list(FILTER_FIELDS).index(field)], mode="clip"))
 
     def with_vectors(self, encoder: str) -> Mask:
         """Mark the shots that have this encoder's vectors."""

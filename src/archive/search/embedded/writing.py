@@ -22,7 +22,7 @@ class Arrays(NamedTuple):
     """What `Segment` loads of a video."""
 
     encoder: str
-    attributes: bytes  # for each shot, the id of each attribute's string, and then zeros
+    attributes: bytes  # for each shot, the id of each field's string, or 0
     counts: bytes  # of each shot's vectors
     codes: bytes
 
@@ -85,14 +85,12 @@ class Writer:
         self._sql.executemany("REPLACE INTO vectors VALUES (?, ?, ?)", changed)
 
     def _write_arrays(self, video: IndexedVideo, first_row: int) -> None:
-        attributes = np.zeros((len(video.entries), len(FILTER_FIELDS)), NUMBER)
-        for own, entry in zip(attributes, video.entries, strict=True):
-            ids = [self._string_id(string) for string in attribute_strings(entry.document)]
-            own[: len(ids)] = ids
+        strings = (attribute_strings(entry.document) for entry in video.entries)
+        ids = [self._string_id(own[name]) if name in own else 0 for own in strings for name in FILTER_FIELDS]
         counts = np.array([len(entry.vectors) for entry in video.entries], NUMBER)
         vectors = [entry.vectors for entry in video.entries if entry.encoder]
         codes = encode(np.concatenate(vectors)).tobytes() if vectors else b""
-        arrays = Arrays(video.encoder, attributes.tobytes(), counts.tobytes(), codes)
+        arrays = Arrays(video.encoder, np.array(ids, NUMBER).tobytes(), counts.tobytes(), codes)
         stored = self._sql.execute(f"SELECT {', '.join(Arrays._fields)} FROM arrays WHERE video = ?", [first_row])
         if stored.fetchall() != [arrays]:
             self._sql.execute("REPLACE INTO arrays VALUES (?, ?, ?, ?, ?)", [first_row, *arrays])

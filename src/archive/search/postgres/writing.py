@@ -143,7 +143,7 @@ class _Changes:
     def _add_shot(self, shot: int, document: Document, text: bytes, vectors_digest: bytes) -> None:
         """`text` is the document as JSON."""
         line = term_line(document)
-        strings = {string.partition("=")[0]: to_bytes(string) for string in attribute_strings(document)}
+        strings = {name: to_bytes(string) for name, string in attribute_strings(document).items()}
         attributes = map(strings.get, FILTER_FIELDS)
         self._rows["shots"].append((shot, shot >> SHOT_BITS, document.doubt, *attributes, tsvector(line), pad(line)))
         stored = zlib.compress(text, level=1)
