@@ -54,10 +54,12 @@ class Block(nn.Module):
         self.layer_norm2 = nn.LayerNorm(width, NORM_EPSILON)
         self.mlp = Mlp(config)
 
-    def forward(self, tokens: Tensor) -> Tensor:  # [B, N, C]
+    def forward(self, tokens: Tensor, first: int = 0) -> Tensor:
+        """Take tokens [B, N, C], and return the outputs from position `first` on."""
         qkv = self.qkv(self.layer_norm1(tokens))
         query, key, value = qkv.unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        tokens = tokens + self.out_proj(F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
+        attended = F.scaled_dot_product_attention(query[:, :, first:], key, value)
+        tokens = tokens[:, first:] + self.out_proj(attended.transpose(1, 2).flatten(2))
         return torch.add(tokens, self.mlp(self.layer_norm2(tokens)))
 
 
@@ -138,7 +140,7 @@ class SiglipTextTower(nn.Module):
         width = config["hidden_size"]
         # A new `nn.Embedding` on the meta device would import torch's compiler, which takes seconds.
         self.position_embedding = nn.Embedding.from_pretrained(torch.zeros(config["max_position_embeddings"], width))
-        self.blocks = nn.Sequential(*(Block(config) for _ in range(config["num_hidden_layers"])))
+        self.blocks = nn.ModuleList(Block(config) for _ in range(config["num_hidden_layers"]))
         self.final_layer_norm = nn.LayerNorm(width, NORM_EPSILON)
         self.head = nn.Linear(width, config.get("projection_size") or width)
 
@@ -151,7 +153,10 @@ class SiglipTextTower(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         """[B, 64, C] to embeddings of length 1, [B, C]. The last position is pooled, padding or not."""
-        last = self.blocks(tokens + self.position_embedding.weight)[:, -1]
+        tokens = tokens + self.position_embedding.weight
+        for block in self.blocks:
+            tokens = block(tokens, first=-1 if block is self.blocks[-1] else 0)
+        last = tokens[:, -1]
         return F.normalize(self.head(self.final_layer_norm(last)).float(), dim=1)
 
 
