@@ -2,6 +2,7 @@
 
 import io
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -21,7 +22,7 @@ class SignatureRecorder:
     def __init__(self) -> None:
         self._step_s = FIRST_STEP_S
         self._samples: list[NDArray[np.uint8]] = []  # whole frames, as the bars are only known at the shot's end
-        self._sum: NDArray[np.float32] | None = None  # of the unfinished step's frames, each times its seconds
+        self._mean = np.zeros(0, np.float32)  # of the unfinished step's frames, weighted by their seconds
         self._summed_s = 0.0
         self._previous: MotionFrame | None = None
 
@@ -42,12 +43,14 @@ class SignatureRecorder:
         """Add a frame that is shown for `duration_s` to each step that it lasts into."""
         while duration_s > 0:
             part_s = min(duration_s, self._step_s - self._summed_s)
-            weighted = np.multiply(grey, part_s, dtype=np.float32)
-            self._sum = weighted if self._sum is None else self._sum + weighted
+            if self._summed_s:
+                cv2.accumulateWeighted(grey, self._mean, part_s / (self._summed_s + part_s))
+            else:
+                self._mean = grey.astype(np.float32, order="C")
             self._summed_s, duration_s = self._summed_s + part_s, duration_s - part_s
             if self._summed_s > self._step_s - 1e-6:
-                self._append(np.rint(self._sum / self._summed_s).astype(np.uint8))
-                self._sum, self._summed_s = None, 0.0
+                self._append(np.asarray(cv2.convertScaleAbs(self._mean), np.uint8))
+                self._summed_s = 0.0
 
     def _append(self, sample: NDArray[np.uint8]) -> None:
         self._samples.append(sample)

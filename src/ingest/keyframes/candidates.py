@@ -21,10 +21,10 @@ class Candidate:
     def __init__(self, frame: Frame, downscaled: DownscaledFrame) -> None:
         self.index, self.time_s = frame.index, frame.time_s
         self.tiny = downscaled.tiny.astype(np.int16)
-        self.grey = grey = downscaled.small[..., 1].astype(np.int16)
+        self.grey = cv2.extractChannel(downscaled.small, 1).astype(np.int16)
         # The second derivative falls with blur, and with the lost contrast of a fade or a flash.
-        curvature = 4 * grey[1:-1, 1:-1] - grey[:-2, 1:-1] - grey[2:, 1:-1] - grey[1:-1, :-2] - grey[1:-1, 2:]
-        self.sharpness = float(np.abs(curvature).mean()) + 0.01
+        curvature = cv2.Laplacian(self.grey, cv2.CV_16S)[1:-1, 1:-1]
+        self.sharpness = cv2.norm(curvature, cv2.NORM_L1) / curvature.size + 0.01
         self._small = downscaled.small
         self._picture: Picture | bytes = frame.picture
 

@@ -1,7 +1,6 @@
 """Follow the camera through one shot, and name its main movement."""
 
 from bisect import bisect_left
-from collections import deque
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,14 +35,15 @@ class MotionClassifier:
     def __init__(self) -> None:
         self._frames: list[MotionFrame] = []
         self._step_s = FIRST_STEP_S
-        self._velocity = 0j  # in the last step
-        self._rate: NDArray[np.float64] | None = None  # x, y and weighted zoom a second, if that step was matched
+        self._was_matched = False  # whether the last step was measured, not assumed
         self._resume_s = 0.0
         self._seen_s: tuple[float, float] | None = None  # the times of the first and the latest frame
         self._measured_s = 0.0
         # Each of these is x, y and weighted zoom.
         self._extents, self._travelled = np.zeros((2, 3))
-        self._path = deque([(0.0, np.zeros(3))])  # seconds measured, and the position then
+        self._rate = np.zeros(3)  # a second, in the last step
+        self._path = np.zeros((3, 1))  # a column for each step's end
+        self._path_s = [0.0]  # the seconds measured by then
 
     def add(self, frame: MotionFrame) -> None:
         self._seen_s = self._seen_s[0] if self._seen_s else frame.time_s, frame.time_s
@@ -76,6 +76,10 @@ class MotionClassifier:
             return "static"
         return _MOVES[main] if steadiness[main] > MAX_SHAKE_STEADINESS else None
 
+    @property
+    def _velocity(self) -> complex:
+        return complex(self._rate[0], self._rate[1])
+
     def _measure_step(self) -> None:
         """Compare the first frame held with the one a step later. If they match badly, only shorten the step."""
         first, frames = self._frames[0], self._frames
@@ -86,26 +90,25 @@ class MotionClassifier:
             self._step_s = max(min(self._step_s, span_s) / 2, MIN_STEP_S)
         elif movement and movement.support >= MIN_SUPPORT:
             step = np.array([movement.x, movement.y, ZOOM_WEIGHT * movement.zoom])
-            self._rate = step / max(span_s, 1e-3)
+            self._rate, self._was_matched = step / max(span_s, 1e-3), True
             self._record(step, span_s)
             del frames[:place]
             if movement.support >= HIGH_SUPPORT or self._step_s < FIRST_STEP_S:
                 longest_s = min(MAX_STEP_SHIFT / (abs(self._velocity) + 1e-9), MAX_STEP_S)
                 self._step_s = max(min(2 * self._step_s, longest_s), MIN_STEP_S)
-        elif self._rate is not None and place == 1 and frames[1].number > first.number + 1:
+        elif self._was_matched and place == 1 and frames[1].number > first.number + 1:
             # The frame between these was left undecoded, and might have matched both. Take the camera to go on.
             self._record(self._rate * span_s, span_s)
-            self._rate = None
+            self._was_matched = False
             del frames[0]
         else:
-            self._velocity, self._rate, self._resume_s = 0j, None, first.time_s + RETRY_AFTER_S
+            self._rate, self._was_matched, self._resume_s = np.zeros(3), False, first.time_s + RETRY_AFTER_S
             self._frames = [frame for frame in frames[place:] if frame.time_s >= self._resume_s]
 
     def _record(self, step: NDArray[np.float64], span_s: float) -> None:
-        self._velocity = complex(*step[:2]) / max(span_s, 1e-3)
         self._measured_s += span_s
         self._travelled += np.abs(step)
-        self._path.append((self._measured_s, self._path[-1][1] + step))
-        self._extents = np.maximum(self._extents, np.ptp([position for _, position in self._path], axis=0))
-        while self._path[0][0] < self._measured_s - MAX_MOVE_S:
-            self._path.popleft()
+        path = np.concatenate([self._path, self._path[:, -1:] + step[:, None]], axis=1)
+        self._extents = np.maximum(self._extents, path.max(1) - path.min(1))
+        first = bisect_left(self._path_s, self._measured_s - MAX_MOVE_S)
+        self._path, self._path_s = path[:, first:], [*self._path_s[first:], self._measured_s]

@@ -8,6 +8,8 @@ from av.video.frame import VideoFrame
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, Interpolation, VideoReformatter
 from numpy.typing import NDArray
 
+from ingest.reading.planes import halve
+
 Hdr = Literal["pq", "hlg"]
 
 REFERENCE_WHITE_NITS = 203  # ITU-R BT.2408: where SDR's white sits in an HDR picture
@@ -61,7 +63,8 @@ def shrink_to_rgb(frame: VideoFrame, size: tuple[int, int], scalers: Scalers) ->
     is_wide = hdr_kind(frame) is not None or frame.color_primaries == ColorPrimaries.BT2020
     if is_wide or not frame.format.name.startswith("yuv4"):
         return to_rgb(frame, size, scalers.shrinking, Interpolation.AREA)
-    small = scalers.shrinking.reformat(frame, *size, "yuv422p", interpolation=Interpolation.AREA, threads=1)
+    half = halve(frame) if frame.width >= 2 * size[0] and frame.height >= 2 * size[1] else frame
+    small = scalers.shrinking.reformat(half, *size, "yuv422p", interpolation=Interpolation.AREA, threads=1)
     rgb = scalers.converting.reformat(small, format="rgb24", src_colorspace=_assumed_matrix(frame, False), threads=1)
     return cast(NDArray[np.uint8], rgb.to_ndarray())
 

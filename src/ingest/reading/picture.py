@@ -5,18 +5,18 @@ import struct
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
-from typing import Self, cast
+from typing import Self
 
 import numpy as np
 from av.sidedata.sidedata import Type
 from av.video.frame import VideoFrame
-from av.video.plane import VideoPlane
 from av.video.reformatter import Interpolation, VideoReformatter
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from ingest.reading.colour import Scalers, shrink_to_rgb, to_rgb
 from ingest.reading.filters import deinterlace
+from ingest.reading.planes import subsample_rows
 
 _HD_ROWS = 720
 _MIN_DEINTERLACED_SIDE = 16  # the filter needs four rows and columns of chroma
@@ -67,7 +67,8 @@ class Picture:
 
     def thumbnail(self, size: tuple[int, int], scalers: Scalers) -> NDArray[np.uint8]:
         """Scale the whole frame to `size`, ignoring aspect and rotation, to compare it with its neighbours."""
-        return shrink_to_rgb(_subsample_rows(self.decoded, 2 * size[1]), size, scalers)
+        is_hd = self.decoded.height >= _HD_ROWS  # a few of its rows scale faster, to nearly the same thumbnail
+        return shrink_to_rgb(subsample_rows(self.decoded, 2 * size[1]) if is_hd else self.decoded, size, scalers)
 
     def image(self, long_side: int) -> Image.Image:
         """Render the displayed frame, scaled down to at most `long_side` pixels."""
@@ -87,28 +88,6 @@ class Picture:
 @lru_cache(maxsize=16)
 def _stretch(width: int, numerator: int, denominator: int) -> int:
     return max(round(Fraction(width * numerator, denominator)), 1)
-
-
-def _subsample_rows(frame: VideoFrame, height: int) -> VideoFrame:
-    """Keep `height` evenly spaced rows of an HD frame, which scale faster to nearly the same thumbnail."""
-    if frame.height < _HD_ROWS or frame.format.has_palette or frame.format.is_bayer:
-        return frame
-    thin = VideoFrame(frame.width, height, frame.format.name)
-    thin.colorspace, thin.color_range = frame.colorspace, frame.color_range
-    thin.color_trc, thin.color_primaries = frame.color_trc, frame.color_primaries
-    for source, target in zip(map(_rows, frame.planes), map(_rows, thin.planes), strict=True):
-        chosen = (2 * np.arange(len(target)) + 1) * len(source) // (2 * len(target))
-        if source.shape[1] == target.shape[1]:
-            source.take(chosen, axis=0, out=target, mode="clip")  # in one copy, and without the GIL
-        else:  # each has padding of its own
-            width = min(source.shape[1], target.shape[1])
-            target[:, :width] = source[chosen, :width]
-    return thin
-
-
-def _rows(plane: VideoPlane) -> NDArray[np.uint8]:
-    rows = np.frombuffer(cast(bytes, plane), np.uint8).reshape(plane.height, -1)
-    return rows if plane.line_size > 0 else rows[::-1]
 
 
 def _is_combed(frame: VideoFrame) -> bool:

@@ -3,6 +3,7 @@
 from collections import deque
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -67,4 +68,4 @@ class FlatColourCutDetector:
 
 
 def _flat_colour(tiny: Pixels) -> NDArray[np.float64] | None:
-    return np.asarray(tiny.mean((0, 1)), np.float64) if is_flat(tiny) else None
+    return np.array(cv2.mean(tiny)[:3]) if is_flat(tiny) else None

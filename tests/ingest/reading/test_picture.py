@@ -172,3 +172,17 @@ def test_an_hd_frame_shrinks_from_fewer_rows_to_nearly_the_same(layout):
         frame = frame.reformat(format=layout)
     thumbnail = Picture(frame, Fraction(1), Orientation()).thumbnail((192, 128), Scalers())
     assert difference(thumbnail, to_rgb(frame, (192, 128), VideoReformatter(), Interpolation.AREA)) < 2
+
+
+@pytest.mark.parametrize("size", [(720, 576), (722, 486), (1280, 720)])
+@pytest.mark.parametrize("layout", ["yuv420p", "yuv411p", "yuv422p10le", "yuv422p10be", "yuv444p16le"])
+@pytest.mark.parametrize("levels", ["MPEG", "JPEG"])
+def test_halving_a_frame_first_keeps_its_thumbnail_and_colours(size, layout, levels, monkeypatch):
+    frame = av.VideoFrame.from_ndarray(view(CAT, size=size), "rgb24").reformat(format=layout, dst_color_range=levels)
+    frame.colorspace = 2  # untagged, so that its size decides
+    picture = Picture(frame, Fraction(1), Orientation())
+    thumbnail = picture.thumbnail((192, 128), Scalers())
+    monkeypatch.setattr("ingest.reading.colour.halve", lambda frame: frame)
+    whole = picture.thumbnail((192, 128), Scalers())
+    assert difference(thumbnail, whole) < 1.5
+    assert thumbnail.mean((0, 1)) == pytest.approx(whole.mean((0, 1)), abs=0.75)
