@@ -9,12 +9,13 @@ from pathlib import Path
 from av.codec.hwaccel import HWAccel
 
 from ingest.errors import UnreadableVideo
+from ingest.keyframes.candidates import Candidate
 from ingest.keyframes.writer import KeyframeWriter
 from ingest.options import IngestOptions
 from ingest.reading.reader import VideoReader, open_video
 from ingest.results import IngestResult, Shot
 from ingest.scanning import Scanner
-from ingest.shots.assembly import ShotAssembler
+from ingest.shots.assembly import EndedShot
 from ingest.shots.detectors import make_detector
 from ingest.shots.snow import SnowDetector
 
@@ -68,14 +69,14 @@ def _ingest(
     on_shot: Callable[[Shot], None],
 ) -> IngestResult:
     detector = SnowDetector(make_detector(options.detector, float(reader.nominal_rate)))
-    assembler = ShotAssembler(KeyframeWriter(folder, options.keyframe_long_side, detector.is_snow), on_shot)
-    scanner = Scanner(reader, detector)
-    with closing(scanner.frames()) as frames:
-        for frame in frames:
-            if frame.motion:
-                assembler.add_motion_frame(frame.motion)
-            assembler.times_s.append(frame.time_s)
-            assembler.add(frame.candidates, frame.boundaries, frame.settled)
-            progress(frame.time_s)
-    facts = reader.facts
-    return IngestResult(facts, assembler.finish(*scanner.finish(), facts.duration_s), tuple(reader.warnings))
+    writer, shots = KeyframeWriter(folder, options.keyframe_long_side, detector.is_snow), []
+    with closing(Scanner(reader, detector, options.keyframe_long_side).scan()) as scanned:
+        for found in scanned:
+            if isinstance(found, Candidate):
+                writer.write(found)
+            elif isinstance(found, EndedShot):
+                shots.append(found.with_keyframes(*writer.end_shot()))
+                on_shot(shots[-1])
+            else:
+                progress(found)
+    return IngestResult(reader.facts, tuple(shots), tuple(reader.warnings))

@@ -1,6 +1,7 @@
 """Select one shot's keyframes: split it into views wherever its content changes, and take one from each."""
 
 from collections import deque
+from collections.abc import Iterator
 from typing import Any
 
 import cv2
@@ -8,8 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ingest.keyframes.candidates import Candidate
-from ingest.keyframes.writer import KeyframeWriter
-from ingest.results import Keyframe, ShotKind
 
 POOL_SIZE = 6  # candidates held for a view
 MIN_VIEW_S = 3.0  # each keyframe adds a second to it, so an hour of restless picture gets at most about 80
@@ -46,23 +45,22 @@ class View:
 
 
 class KeyframeSelector:
-    """Takes one shot's candidates in order, and writes a keyframe as each view ends."""
+    """Takes one shot's candidates in order, and chooses a keyframe as each view ends."""
 
-    def __init__(self, writer: KeyframeWriter) -> None:
-        self._writer = writer
+    def __init__(self) -> None:
         self._view: View | None = None
         self._fallback: Candidate | None = None  # the best frame of a transition, for a shot with no other
         self._recent: deque[tuple[float, NDArray[np.int16]]] = deque(maxlen=2 * STEADY_CANDIDATES + 1)
         self._changed_count = 0
-        self._saved: deque[Candidate] = deque(maxlen=16)
-        self._written: list[tuple[ShotKind, Keyframe]] = []
+        self._chosen: deque[Candidate] = deque(maxlen=16)
         self._views = 0
 
     @property
     def has_candidates(self) -> bool:
         return bool(self._view or self._fallback)
 
-    def add(self, candidate: Candidate, in_transition: bool) -> None:
+    def add(self, candidate: Candidate, in_transition: bool) -> Iterator[Candidate]:
+        """Take the next candidate, and yield the keyframe of a view that it ends."""
         if in_transition:
             self._fallback = _sharper(self._fallback or candidate, candidate)
             return
@@ -70,25 +68,20 @@ class KeyframeSelector:
         if self._view is None:
             self._view = View(candidate)
         elif self._slide_changed():
-            self._write(self._view.best(until_s=self._recent[STEADY_CANDIDATES - 1][0]), self._view.slide)
+            yield from self._choose(self._view.best(until_s=self._recent[STEADY_CANDIDATES - 1][0]), self._view.slide)
             self._view = View(candidate, slide=True)
             self._recent = deque(list(self._recent)[-STEADY_CANDIDATES:], maxlen=self._recent.maxlen)
         elif self._view_changed(self._view, candidate):
-            self._write(self._view.best(), self._view.slide)
+            yield from self._choose(self._view.best(), self._view.slide)
             self._view, self._views = View(candidate), self._views + 1
         else:
             self._view.add(candidate)
 
-    def finish(self) -> tuple[ShotKind, tuple[Keyframe, ...]]:
-        """Return the shot's kind and keyframes. A blank keyframe is kept only where there is no other."""
+    def finish(self) -> Iterator[Candidate]:
+        """Yield the last view's keyframe."""
         last = self._view.best() if self._view else self._fallback
         assert last is not None, "the shot had no candidate"
-        self._write(last, slide=bool(self._view and self._view.slide))
-        kept = [entry for entry in self._written if not entry[1].blank] or self._written[:1]
-        for entry in self._written:
-            if entry[1].blank and entry not in kept:
-                entry[1].path.unlink()
-        return kept[0][0], tuple(keyframe for _, keyframe in kept)
+        yield from self._choose(last, slide=bool(self._view and self._view.slide))
 
     def _view_changed(self, view: View, candidate: Candidate) -> bool:
         """Whether much of the picture has differed from the view's first for about a second."""
@@ -111,15 +104,15 @@ class KeyframeSelector:
         stayed = (jumped & still).mean()
         return bool(stayed > MIN_SLIDE_CHANGE_SHARE and stayed > 0.5 * jumped.mean() and still.mean() > 0.8)
 
-    def _write(self, candidate: Candidate, slide: bool) -> None:
-        """Write a keyframe, unless it repeats a recent one of this shot."""
-        for saved in self._saved:
-            if slide and (np.abs(candidate.grey - saved.grey) > _MIN_DIFFERENT_LEVELS).mean() < MIN_SLIDE_CHANGE_SHARE:
+    def _choose(self, candidate: Candidate, slide: bool) -> Iterator[Candidate]:
+        """Yield a candidate, unless it repeats a recent keyframe of this shot."""
+        for other in self._chosen:
+            if slide and (np.abs(candidate.grey - other.grey) > _MIN_DIFFERENT_LEVELS).mean() < MIN_SLIDE_CHANGE_SHARE:
                 return
-            if not slide and _changed_share(candidate.tiny, saved.tiny) < MIN_CHANGED_SHARE / 2:
+            if not slide and _changed_share(candidate.tiny, other.tiny) < MIN_CHANGED_SHARE / 2:
                 return
-        self._written.append(self._writer.write(candidate))
-        self._saved.append(candidate)
+        self._chosen.append(candidate)
+        yield candidate
 
 
 def _sharper(one: Candidate, two: Candidate) -> Candidate:

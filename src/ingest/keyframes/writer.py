@@ -1,4 +1,4 @@
-"""Save a chosen frame as a JPEG, and classify it."""
+"""Save the chosen frames as JPEGs, and classify them."""
 
 import io
 from collections.abc import Callable
@@ -18,14 +18,14 @@ class KeyframeWriter:
     """Writes one video's keyframes into a folder, named by frame number."""
 
     def __init__(self, folder: Path, long_side: int, is_snow: Callable[[int], bool]) -> None:
-        self.long_side = long_side
-        self._folder = folder
+        self._folder, self._long_side = folder, long_side
         self._is_snow = is_snow  # by frame index
         self._borders = BorderFinder()
+        self._written: list[tuple[ShotKind, Keyframe]] = []  # of the current shot
 
-    def write(self, candidate: Candidate) -> tuple[ShotKind, Keyframe]:
-        """Save a candidate, and return the kind of picture that it shows and its record."""
-        jpeg = candidate.jpeg(self.long_side)
+    def write(self, candidate: Candidate) -> None:
+        """Save the current shot's next keyframe."""
+        jpeg = candidate.jpeg(self._long_side)
         self._folder.mkdir(parents=True, exist_ok=True)
         path = self._folder / f"{candidate.index:08d}.jpg"
         path.write_bytes(jpeg)
@@ -40,4 +40,13 @@ class KeyframeWriter:
             kind = "snow"
         blank = kind != "picture" or is_flat(picture)
         colour = None if blank else picture_colour(thumbnail)
-        return kind, Keyframe(candidate.time_s, candidate.index, path, box, blank, colour)
+        self._written.append((kind, Keyframe(candidate.time_s, candidate.index, path, box, blank, colour)))
+
+    def end_shot(self) -> tuple[ShotKind, tuple[Keyframe, ...]]:
+        """Return the shot's kind and keyframes. A blank keyframe is kept only where there is no other."""
+        written, self._written = self._written, []
+        kept = [entry for entry in written if not entry[1].blank] or written[:1]
+        for entry in written:
+            if entry[1].blank and entry not in kept:
+                entry[1].path.unlink()
+        return kept[0][0], tuple(keyframe for _, keyframe in kept)
