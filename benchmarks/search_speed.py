@@ -75,7 +75,7 @@ def measure_build(settings: Settings) -> None:
 
 
 def measure_recall(settings: Settings, corpus: Corpus) -> None:
-    index = IndexedArchive(settings).index
+    index = IndexedArchive(settings, many_queries=True).index
     kinds = queries(corpus, [hit.id for hit in index.most_uncertain(limit=200)])
     asked = [
         Query(

@@ -10,8 +10,8 @@ from tokenizers import Tokenizer
 from torch import Tensor
 
 from captioner.backbones import backbone_source
-from captioner.backbones.layers import replace_linear_layers
-from captioner.backbones.precision import TransposedLinear, reduce_precision
+from captioner.backbones.layers import replace_linear_layers, works_on
+from captioner.backbones.precision import Float16WeightLinear, reduce_precision
 from captioner.backbones.siglip import SiglipTextTower
 from captioner.config import SIGLIP
 from captioner.errors import ModelError
@@ -30,8 +30,6 @@ class TextEncoder:
         self._device = device
         self._tower = SiglipTextTower.from_folder(folder).requires_grad_(False).to(device)
         reduce_precision(self._tower, device, allow_int8=allow_int8)
-        if device.type == "cpu":
-            replace_linear_layers(self._tower, TransposedLinear)  # those that are still float32
         self._table = safe_open(folder / "model.safetensors", "pt").get_tensor(TOKEN_TABLE)  # type: ignore[no-untyped-call]
         # The model was trained on lower-case text padded to its full length. Other input gives wrong vectors.
         length = self._tower.position_embedding.num_embeddings
@@ -51,6 +49,11 @@ class TextEncoder:
                 f"can't load the text encoder from {backbone_source(source)}: {error}\nWithout the Hugging Face hub, "
                 f"put the {', '.join(FILES)} of {SIGLIP} in a folder, and name that in CAPTIONER_SIGLIP."
             ) from error
+
+    def pack_weights(self) -> None:
+        """Spend a second on the layers that are still float32, to save a third of the time of each single text."""
+        if works_on(Float16WeightLinear, self._device):
+            replace_linear_layers(self._tower, Float16WeightLinear)
 
     @torch.no_grad()
     def __call__(self, texts: Sequence[str]) -> Tensor:

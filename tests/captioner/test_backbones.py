@@ -10,7 +10,7 @@ from safetensors.torch import save_file
 from torch.nn.functional import cosine_similarity
 from torch.testing import assert_close
 
-from captioner.backbones import int8, load_backbone
+from captioner.backbones import int8, layers, load_backbone
 from captioner.backbones.convolutional import Vgg16
 from captioner.config import BACKBONES
 from captioner.errors import ModelError
@@ -63,7 +63,7 @@ def test_int8_is_used_where_its_operator_works():
     ],
 )
 def test_a_missing_failing_or_wrong_int8_operator_leaves_float32(pixels, monkeypatch, caplog, operators, cause):
-    monkeypatch.setattr(int8, "_passes_trial", int8._passes_trial.__wrapped__)
+    monkeypatch.setattr(layers, "_passes_trial", layers._passes_trial.__wrapped__)
     monkeypatch.setattr(torch.ops, "onednn", operators)
     fallback = load_backbone(BACKBONES["dinov2"], CPU)
     assert cause in caplog.text

@@ -44,6 +44,14 @@ def test_the_towers_give_the_embeddings_of_transformers(reference, monkeypatch, 
     assert torch.cosine_similarity(TextEncoder.load()(TEXTS), texts).min() > 0.999
 
 
+def test_packed_weights_barely_move_a_texts_vector(monkeypatch):
+    monkeypatch.setattr(precision, "has_bfloat16", lambda _: False)
+    encoder = TextEncoder.load()
+    exact = encoder(TEXTS)
+    encoder.pack_weights()
+    assert (encoder(TEXTS) - exact).norm(dim=1).max() < 0.001
+
+
 def test_a_missing_model_says_where_to_put_it(tmp_path, monkeypatch):
     monkeypatch.setenv("CAPTIONER_SIGLIP", str(tmp_path))
     for load in (TextEncoder.load, lambda: Captioner.load(captions=False)):

@@ -82,6 +82,7 @@ def test_decoding_runs_a_bounded_way_ahead_and_stops_with_the_analysis(tmp_path,
     monkeypatch.setattr(reader, "check_duration", read := Mock())  # called for each frame
     monkeypatch.setattr(read_ahead, "BATCHES_AHEAD", 2)
     monkeypatch.setattr(read_ahead, "MAX_BATCH_PIXELS", 1)
+    monkeypatch.setattr(read_ahead, "MAX_BATCH_FRAMES", 8)
     with pytest.raises(KeyboardInterrupt):
         ingest_video(write(tmp_path / "a.mp4", take(CAT, 100)), tmp_path, progress=cancel)
     assert 1 < read.call_count < 40

@@ -34,7 +34,7 @@ def with_vectors(folder_site, shotscribe, monkeypatch):
         np.save(context.file(context.sidecar.vectors.file), np.full((len(keyframes), 4), 0.5, np.float16))
 
     encoder = QueryEncoder("test", 4, MINILM_SCALE, lambda: lambda texts: np.ones((len(texts), 4)), None)
-    monkeypatch.setattr("shotscribe.searching.encoders.query_encoders", lambda _: [encoder])
+    monkeypatch.setattr("shotscribe.searching.encoders.query_encoders", lambda *_, **__: [encoder])
     fakes = {"load": lambda _: None, "fingerprint": lambda _: "1", "run": store_vectors, "batch_size": 1000}
     for name, value in fakes.items():
         monkeypatch.setattr(Concepts, name, value)

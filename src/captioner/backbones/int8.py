@@ -1,17 +1,9 @@
 """Eight-bit matrix products for x86 CPUs, on private oneDNN operators. Without those, layers stay `nn.Linear`."""
 
-import logging
-import platform
-from functools import cache
-
 import torch
 from torch import Tensor, nn
 
-from captioner.backbones.layers import replace_linear_layers
-
-logger = logging.getLogger(__name__)
-
-MAX_TRIAL_ERROR = 0.05  # relative to float32; rounding alone gives about 0.01
+from captioner.backbones.layers import replace_linear_layers, works_on
 
 
 class Int8Linear(nn.Module):
@@ -44,26 +36,7 @@ def _largest_magnitude(rows: Tensor) -> Tensor:
 
 def available(device: torch.device) -> bool:
     """Whether `Int8Linear` works on this device, with this build of torch."""
-    return device.type == "cpu" and platform.machine().lower() in {"x86_64", "amd64"} and _passes_trial()
-
-
-@cache
-def _passes_trial() -> bool:
-    """Compare one small product with float32, since a release of torch may drop or change a private operator."""
-    generator, linear = torch.Generator().manual_seed(0), nn.Linear(64, 32, device="meta")
-    weight, bias, tokens = (torch.randn(shape, generator=generator) for shape in [(32, 64), (32,), (2, 5, 64)])
-    linear.load_state_dict({"weight": weight, "bias": bias}, assign=True)
-    expected = linear.requires_grad_(False)(tokens)
-    try:
-        error = float((Int8Linear(linear)(tokens) - expected).norm() / expected.norm())
-    except (AttributeError, RuntimeError, TypeError) as failure:
-        cause = str(failure).partition("\n")[0]
-    else:
-        if error < MAX_TRIAL_ERROR:
-            return True
-        cause = f"a trial was off by {error:.0%}"
-    logger.warning("8-bit products don't work in torch %s, so slower float32 is used: %s", torch.__version__, cause)
-    return False
+    return works_on(Int8Linear, device)
 
 
 def quantise(module: nn.Module) -> None:

@@ -20,15 +20,16 @@ class Bfloat16Linear(nn.Module):
         return F.linear(tokens.bfloat16(), self.weight, self.bias)
 
 
-class TransposedLinear(nn.Module):
-    """A frozen float32 layer that takes its weight as the left factor, which MKL shares out better for few tokens."""
+class Float16WeightLinear(nn.Module):
+    """A frozen layer that computes in float32 from float16 weights, packed once. That is faster for few tokens."""
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
-        self.weight, self.bias = linear.weight.detach(), linear.bias.detach()[:, None]
+        self.packed = torch.ops.quantized.linear_prepack_fp16(linear.weight, linear.bias)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return torch.addmm(self.bias, self.weight, tokens.flatten(0, -2).T).T.view(*tokens.shape[:-1], -1)
+        product: Tensor = torch.ops.quantized.linear_dynamic_fp16(tokens, self.packed)
+        return product
 
 
 def has_bfloat16(device: torch.device) -> bool:

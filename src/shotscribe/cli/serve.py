@@ -41,7 +41,7 @@ def serve(
     settings = load_settings(videos=videos, annotations=annotations, uploads=uploads, index_url=index_url)
     _check_token(settings, host)
     limits = Limits(upload_bytes=round(upload_limit_gb * GB), playback_cache_bytes=round(playback_cache_gb * GB))
-    server = ServerState(IndexedArchive(settings), limits)
+    server = ServerState(IndexedArchive(settings, many_queries=True), limits)
     app = create_app(server)
     config = uvicorn.Config(
         app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=SHUTDOWN_TIMEOUT_S

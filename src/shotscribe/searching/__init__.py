@@ -27,8 +27,9 @@ class IndexedArchive:
     edits, the review list and progress.
     """
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, *, many_queries: bool = False) -> None:
+        """With `many_queries`, the text encoder takes longer to load and less time for each query."""
+        self.settings, self._many_queries = settings, many_queries
         self.archive = settings.open_archive()
 
     @cached_property
@@ -75,7 +76,7 @@ class IndexedArchive:
     def _encoders(self) -> "list[QueryEncoder]":
         from shotscribe.searching.encoders import query_encoders
 
-        return query_encoders(self.settings.model)
+        return query_encoders(self.settings.model, many_queries=self._many_queries)
 
     @property
     def _embedded_path(self) -> Path:

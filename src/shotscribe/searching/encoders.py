@@ -19,11 +19,12 @@ from shotscribe.searching.multilingual import multilingual_minilm, search_vector
 PRESETS = {SIGLIP: "default", MINILM: "classic"}  # a model that puts pictures into each encoder's space
 
 
-def query_encoders(model: str) -> list[QueryEncoder]:
+def query_encoders(model: str, *, many_queries: bool = False) -> list[QueryEncoder]:
     """Return an encoder for each kind of vector that a sidecar may hold. `model` is the configured captioner."""
     load_siglip_image, load_minilm_image = (partial(_load_image_model, model, name) for name in (SIGLIP, MINILM))
+    load_siglip_text = partial(_load_siglip_text, many_queries=many_queries)
     return [
-        QueryEncoder(SIGLIP, 768, weights.SIGLIP_SCALE, _load_siglip_text, load_siglip_image),
+        QueryEncoder(SIGLIP, 768, weights.SIGLIP_SCALE, load_siglip_text, load_siglip_image),
         QueryEncoder(MINILM, 384, weights.MINILM_SCALE, _load_minilm_text, load_minilm_image, latin_only=True),
     ]
 
@@ -39,11 +40,13 @@ def download_text_model(model: str) -> None:
         _load_minilm_text()
 
 
-def _load_siglip_text() -> EmbedTexts:
+def _load_siglip_text(*, many_queries: bool = False) -> EmbedTexts:
     from captioner.text_encoder import TextEncoder
 
     with _as_unusable():
         encoder = TextEncoder.load()
+    if many_queries:
+        encoder.pack_weights()
 
     def embed(texts: Sequence[str]) -> Floats:
         return search_vectors(texts, encoder(texts).numpy())

@@ -39,7 +39,7 @@ def pictured(caption, image, **rest):
 def address(web, monkeypatch):
     """A server whose pictures are compared by their pixels, and whose queries by their words."""
     encoder = QueryEncoder("test", 64, MINILM_SCALE, lambda: lambda texts: np.zeros((1, 64)), lambda: pixels)
-    monkeypatch.setattr("shotscribe.searching.encoders.query_encoders", lambda model: [encoder])
+    monkeypatch.setattr("shotscribe.searching.encoders.query_encoders", lambda *_, **__: [encoder])
     old, pan = {"colour": "monochrome", "motion": "static"}, {"colour": "colour", "motion": "pan"}
     news = [
         shot("A dog on a quay.", attributes=old, unsure=True),
