@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -35,17 +36,17 @@ class Scorer:
         allowed[self._integers("SELECT group_concat(row) FROM shots WHERE id = ?", [plan.excluded_id])] = False
         for condition in plan.filters:
             allowed &= self._meeting(condition)
-        for clause in plan.clauses:
+        for clause in (clause for clause in plan.clauses if clause.required):
             clause_scores = self._clause_scores(clause)
             scores += clause_scores
-            if clause.required:
-                allowed &= clause_scores > 0
-        for bonus in plan.bonuses:
-            scores[np.logical_and.reduce([self.containing(group) for group in bonus.groups])] += bonus.weight
-        scores *= allowed
-        best_by_words = self._table.best(scores, BEST_BY_WORDS) if plan.vectors else np.zeros(0, np.int64)
-        for query in plan.vectors:
-            rows, similarities = self._similarities(query, np.union1d(self._nearest(query, allowed), best_by_words))
+            allowed &= clause_scores > 0
+        with ThreadPoolExecutor(1) as scanner:  # FAISS scans without the GIL, while the words are scored
+            nearest = [scanner.submit(self._nearest, query, allowed) for query in plan.vectors]
+            self._add_optional_words(plan, scores)
+            scores *= allowed
+            best_by_words = self._table.best(scores, BEST_BY_WORDS) if plan.vectors else np.zeros(0, np.int64)
+        for query, found in zip(plan.vectors, nearest, strict=True):
+            rows, similarities = self._similarities(query, np.union1d(found.result(), best_by_words))
             scores[rows] += query.weight * np.maximum(similarities - query.floor, 0)
         return scores
 
@@ -62,6 +63,12 @@ class Scorer:
                 bounds,
             ):
                 yield string, int(by_video[table.video_places[_parse_integers(videos)]].sum())
+
+    def _add_optional_words(self, plan: SearchPlan, scores: Floats) -> None:
+        for clause in (clause for clause in plan.clauses if not clause.required):
+            scores += self._clause_scores(clause)
+        for bonus in plan.bonuses:
+            scores[np.logical_and.reduce([self.containing(group) for group in bonus.groups])] += bonus.weight
 
     def _clause_scores(self, clause: Clause) -> Floats:
         scores = np.zeros(self._table.size, np.float32)
