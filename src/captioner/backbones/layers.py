@@ -10,10 +10,12 @@ from torch import nn
 
 MAX_TRIAL_ERROR = 0.05  # relative to float32; rounding to 8 bits gives about 0.01
 
+Convert = Callable[[nn.Linear], nn.Module]
+
 logger = logging.getLogger(__name__)
 
 
-def replace_linear_layers(module: nn.Module, convert: Callable[[nn.Linear], nn.Module]) -> None:
+def replace_linear_layers(module: nn.Module, convert: Convert) -> None:
     """Convert every `nn.Linear` under `module`, in place."""
     for name, child in module.named_children():
         if isinstance(child, nn.Linear):
@@ -22,13 +24,13 @@ def replace_linear_layers(module: nn.Module, convert: Callable[[nn.Linear], nn.M
             replace_linear_layers(child, convert)
 
 
-def works_on(layer: type[nn.Module], device: torch.device) -> bool:
+def works_on(layer: Convert, device: torch.device) -> bool:
     """Whether a layer that uses torch's private operators for x86 CPUs works on this device."""
     return device.type == "cpu" and platform.machine().lower() in {"x86_64", "amd64"} and _passes_trial(layer)
 
 
 @cache
-def _passes_trial(layer: type[nn.Module]) -> bool:
+def _passes_trial(layer: Convert) -> bool:
     """Compare one small product with float32, since a release of torch may drop or change a private operator."""
     generator, linear = torch.Generator().manual_seed(0), nn.Linear(64, 32, device="meta")
     weight, bias, tokens = (torch.randn(shape, generator=generator) for shape in [(32, 64), (32,), (2, 5, 64)])

@@ -30,7 +30,7 @@ def halve(frame: VideoFrame) -> VideoFrame:
     if layout.is_big_endian or any(plane.width % 2 or plane.height % 2 for plane in planes):
         return frame
     half = _blank_like(frame, frame.width // 2, frame.height // 2)
-    sample = np.uint8 if layout.components[0].bits <= 8 else np.uint16
+    sample = "uint8" if layout.components[0].bits <= 8 else "uint16"
     for pair in zip(planes, half.planes, strict=True):
         source, target = (_rows(plane).view(sample)[:, : plane.width] for plane in pair)
         cv2.resize(source, target.shape[::-1], target, interpolation=cv2.INTER_AREA)
