@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 import av
+import cv2
 from av.codec.hwaccel import HWAccel
 from av.container import InputContainer
 from av.format import Flags
@@ -41,6 +42,7 @@ from ingest.reading.timecode import StartTimecode, read_start_timecode
 from ingest.results import VideoFacts
 
 _MIN_FRAME_THREADS = 10  # each holds a packet, so that the cores have work while a frame is shrunk
+_MAX_SLICE_THREADS = 16  # FFmpeg's own limit
 _MAX_UNSLICED_PIXELS = 720 * 608  # one thread decodes such MPEG-2 as fast as it can be analysed
 
 
@@ -171,8 +173,10 @@ class VideoReader:
     def _open_decoder(self) -> None:
         if self._empty_packets_repeat:  # a repeat needs its frame at once
             self._decoder.thread_count = 1
-        elif self._decoder.name in ("mpeg1video", "mpeg2video"):  # their threads share each frame, by slices
-            self._decoder.thread_count = 1 if self._decoder.width * self._decoder.height <= _MAX_UNSLICED_PIXELS else 0
+        elif self._decoder.name in ("mpeg1video", "mpeg2video"):
+            # Each thread takes an equal part of a frame. FFmpeg would add one to the cores, and wait for that part.
+            is_small = self._decoder.width * self._decoder.height <= _MAX_UNSLICED_PIXELS
+            self._decoder.thread_count = 1 if is_small else min(cv2.getNumberOfCPUs(), _MAX_SLICE_THREADS)
         else:
             self._decoder.thread_count = _MIN_FRAME_THREADS if (os.cpu_count() or 1) < _MIN_FRAME_THREADS else 0
         self._decoder.thread_type, self._decoder.options = "AUTO", dict(DECODER_OPTIONS)
