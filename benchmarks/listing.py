@@ -28,6 +28,7 @@ from tests.servers import HOST, Seaweed
 
 INLINE_SMALL_FILES = "-filer.saveToFilerLimit=1024"  # keeps small objects out of the volumes, which speeds up filling
 ROOTS = f"s3://{Seaweed.bucket}/videos", f"s3://{Seaweed.bucket}/annotations"
+SIDECAR = b"{}"  # never read, as the listing shows the version that the record names
 FINGERPRINTS = dict.fromkeys(("shots", "captions", "concepts", "scenes"), "0123456789abcdef")
 
 
@@ -39,14 +40,15 @@ def record(key: str) -> bytes:
     attempt = layout.digest(key)[:16]
     job = Job(key=key, uri=f"{ROOTS[0]}/{key}", version=md5(b"").hexdigest(), state="done", nonce=2 * attempt)
     job = job.replace(tries=(attempt,), attempt=attempt, worker="worker-0:1", fingerprints=FINGERPRINTS)
-    return job.model_dump_json().encode()
+    return job.replace(sidecar_version=md5(SIDECAR).hexdigest()).model_dump_json().encode()
 
 
 def fill(filer_port: int, numbers: range) -> None:
-    """Write empty videos and their finished records through SeaweedFS's filer, which is far quicker than its S3."""
+    """Write empty videos, their sidecars and their records through SeaweedFS's filer, which is quicker than its S3."""
     connection = http.client.HTTPConnection(HOST, filer_port)
     for key in map(video_key, numbers):
-        for path, body in ((f"videos/{key}", b""), (f"annotations/{layout.job(key)}", record(key))):
+        annotations = {f"annotations/{layout.sidecar(key)}": SIDECAR, f"annotations/{layout.job(key)}": record(key)}
+        for path, body in {f"videos/{key}": b"", **annotations}.items():
             connection.request("PUT", f"/buckets/{Seaweed.bucket}/{path}", body)
             response = connection.getresponse()
             answer = response.read()
